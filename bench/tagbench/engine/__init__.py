@@ -1,0 +1,1 @@
+"""OpenNMT-py models: building, training, decoding and exporting them."""

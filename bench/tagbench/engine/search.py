@@ -1,0 +1,144 @@
+"""Translating with OpenNMT's beam search."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from onmt.translate import BeamSearch, GNMTGlobalScorer
+from torch import Tensor
+
+from tagbench.engine.batches import cut
+from tagbench.engine.device import DTYPES
+from tagbench.engine.model import Model, build_model, load_weights
+from tagbench.engine.tuned.decoder import Weights, advance
+from tagbench.engine.tuned.encoder import encode
+from tagbench.engine.tuned.products import linear, pack, product
+from tagbench.jobs import Network
+from tagbench.text.vocabulary import BOS, EOS, PAD, UNK, Sequences, Vocabulary
+
+BATCH_ROWS = 320  # Sentences times beams.
+
+
+class _StockSteps:
+    """Next-token logits from OpenNMT's own decoder."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def begin(self, source: Tensor, lengths: Tensor) -> None:
+        self.outputs, final, self.lengths = self.model.encoder(source[..., None], lengths)
+        self.model.decoder.init_state(source, self.outputs, final)
+
+    def select(self, rows: Tensor, sentences: Tensor | None) -> None:
+        self.outputs, self.lengths = self.outputs[rows], self.lengths[rows]
+        self.model.decoder.map_state(lambda state, _: state[rows])
+
+    def logits(self, tokens: Tensor) -> Tensor:
+        outputs, _ = self.model.decoder(tokens.view(-1, 1, 1), self.outputs, src_len=self.lengths)
+        logits: Tensor = self.model.generator(outputs[:, 0])
+        return logits
+
+
+class _TunedSteps:
+    """Next-token logits from the tuned decoder, whose beams share one copy of their source."""
+
+    def __init__(self, model: Model, dtype: torch.dtype) -> None:
+        self.model, self.dtype, self.weights = model, dtype, Weights.of(model, dtype)
+        matrices = (model.generator.weight.to(dtype), self.weights.query, *self.weights.layers)
+        self.generator, self.query, *self.layers = (pack(matrix, BATCH_ROWS) for matrix in matrices)
+        self.bias = model.generator.bias.to(dtype)
+
+    def begin(self, source: Tensor, lengths: Tensor) -> None:
+        encoded = encode(self.model, source, lengths, self.dtype)
+        self.source = self.weights.read(encoded)
+        self.state = [torch.zeros_like(encoded.hidden[0]), *encoded.hidden, *encoded.memory]
+
+    def select(self, rows: Tensor, sentences: Tensor | None) -> None:
+        self.state = [state.index_select(0, rows) for state in self.state]
+        if sentences is not None:
+            self.source = self.source.rows(sentences)
+
+    def logits(self, tokens: Tensor) -> Tensor:
+        embeddings = self.model.decoder.embeddings.word_lut(tokens)
+        first, *upper = self.weights.biases
+        offsets = [linear(embeddings, self.weights.embedding, first), *upper]
+        feed, *states = self.state
+        hidden, memory = states[: len(offsets)], states[len(offsets) :]
+        step = advance(self.query, self.layers, offsets, self.source, feed, hidden, memory)
+        self.state = [step.output, *(c.hidden for c in step.cells), *(c.memory for c in step.cells)]
+        return product(step.output, self.generator, self.bias).float()
+
+
+def _beam_search(sentences: int, beam_size: int, max_length: int) -> Any:
+    """The search of `onmt_translate -ban_unk_token -max_length_ratio 0`.
+
+    OpenNMT's default ratio cuts output by the longest source in the batch, which would make a
+    translation depend on its neighbours and on the tag.
+    """
+    return BeamSearch(
+        beam_size,
+        batch_size=sentences,
+        pad=PAD,
+        bos=BOS,
+        eos=EOS,
+        unk=UNK,
+        start=BOS,
+        n_best=1,
+        global_scorer=GNMTGlobalScorer(alpha=1.0, beta=0.0, length_penalty="avg", coverage_penalty="none"),
+        min_length=0,
+        max_length=max_length,
+        return_attention=False,
+        block_ngram_repeat=0,
+        exclusion_tokens=set(),
+        stepwise_penalty=False,
+        ratio=0.0,
+        ban_unk_token=True,
+    )
+
+
+class Searcher:
+    """A trained model, ready to translate."""
+
+    @torch.no_grad()
+    def __init__(self, network: Network, vocabulary: Vocabulary, weights: Path, device: torch.device) -> None:
+        model = build_model(network.options, vocabulary)
+        load_weights(model, weights)
+        model.to(device).eval()
+        self._device, self._tokens = device, vocabulary.target
+        self._steps = _TunedSteps(model, DTYPES[network.precision]) if network.tuned else _StockSteps(model)
+
+    @torch.no_grad()
+    def translate(
+        self, source: Sequences, beam_size: int, max_length: int, tick: Callable[[], None] = lambda: None
+    ) -> list[list[str]]:
+        """The tokens of each translation, calling `tick` after each batch. No source may be empty."""
+        translations: list[list[str]] = [[] for _ in range(len(source))]
+        for rows in cut(np.argsort(source.lengths, kind="stable"), max(1, BATCH_ROWS // beam_size)):
+            ids, lengths = (
+                torch.as_tensor(array, device=self._device)
+                for array in (source.padded(rows), source.lengths[rows])
+            )
+            for row, (best,) in zip(rows, self._search(ids, lengths, beam_size, max_length), strict=True):
+                translations[row] = [self._tokens[token] for token in best.tolist() if token != EOS]
+            tick()
+        return translations
+
+    def _search(self, source: Tensor, lengths: Tensor, beam_size: int, max_length: int) -> list[list[Tensor]]:
+        beam = _beam_search(len(source), beam_size, max_length)
+        beam.initialize(None, lengths, device=self._device)
+        self._steps.begin(source, lengths)
+        rows = torch.arange(len(source), device=self._device).repeat_interleave(beam_size)
+        sentences = None  # Those still unfinished, whenever some have just finished.
+        while True:
+            self._steps.select(rows, sentences)
+            beam.advance(self._steps.logits(beam.current_predictions).log_softmax(-1), None)
+            if any(map(any, beam.is_finished_list)):
+                beam.update_finished()
+            if beam.done:
+                predictions: list[list[Tensor]] = beam.predictions
+                return predictions
+            shrunk = len(beam.select_indices) < len(rows)
+            rows = beam.select_indices
+            sentences = rows[::beam_size] // beam_size if shrunk else None

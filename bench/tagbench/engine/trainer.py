@@ -1,0 +1,75 @@
+"""A model with its data and optimizer: the single steps of a run."""
+
+import time
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+
+from tagbench.engine.batches import Batch, Dataset
+from tagbench.engine.device import DTYPES, seed_dropout
+from tagbench.engine.loss import Loss, stock_loss, tuned_loss
+from tagbench.engine.model import build_model, derive_seed, initialise, load_weights
+from tagbench.engine.optimizer import Optimizer
+from tagbench.jobs import Recipe, State, Tally
+from tagbench.text.vocabulary import Integers, Vocabulary
+from tagpool.blobs import Blobs
+
+
+class Trainer:
+    def __init__(self, recipe: Recipe, state: State | None, blobs: Blobs, device: torch.device) -> None:
+        self.recipe, self.device = recipe, device
+        self.vocabulary = Vocabulary.model_validate_json(blobs.read(recipe.network.vocabulary))
+        self.train_set, self.valid_set = Dataset.load(recipe.train, blobs), Dataset.load(recipe.valid, blobs)
+        self.model = build_model(recipe.network.options, self.vocabulary)
+        if state:
+            load_weights(self.model, blobs.path(state.weights))
+        else:
+            initialise(self.model, recipe.param_init, recipe.seed)
+        self.model.to(device)
+        self.optimizer = Optimizer(self.model.parameters(), recipe.optim, recipe.max_grad_norm)
+        if state:
+            self.optimizer.load(blobs.path(state.optimizer))
+
+    def epoch(self, number: int) -> list[Integers]:
+        return self.train_set.epoch(self.recipe.batch_size, self.recipe.seed, number)
+
+    def update(self, batches: Iterable[Integers], first_step: int, rate: float) -> Tally:
+        """Take a step on each batch. Dropout derives from the step, so a resumed run draws the same."""
+        self.model.train()
+        began, losses = time.perf_counter(), []
+        for step, rows in enumerate(batches, first_step):
+            seed_dropout(self.device, derive_seed(self.recipe.seed, "dropout", step))
+            batch = self.train_set.batch(rows, self.device)
+            loss = self._loss(batch)
+            loss.objective.backward()
+            losses.append((loss.nats, loss.correct, batch.tokens))
+            del loss  # Its graph would otherwise live through the next forward pass.
+            self.optimizer.step(rate)
+        return _tally(losses, began)
+
+    @torch.no_grad()
+    def validate(self) -> Tally:
+        self.model.eval()
+        began, losses = time.perf_counter(), []
+        for rows in self.valid_set.by_length(np.arange(len(self.valid_set.source)), self.recipe.batch_size):
+            batch = self.valid_set.batch(rows, self.device)
+            loss = self._loss(batch)
+            losses.append((loss.nats, loss.correct, batch.tokens))
+        return _tally(losses, began)
+
+    def _loss(self, batch: Batch) -> Loss:
+        network = self.recipe.network
+        if network.tuned:
+            return tuned_loss(self.model, batch, DTYPES[network.precision])
+        return stock_loss(self.model, batch)
+
+
+def _tally(losses: list[tuple[torch.Tensor, torch.Tensor, int]], began: float) -> Tally:
+    nats, correct, tokens = zip(*losses, strict=True)
+    return Tally(
+        nats=sum(torch.stack(nats).tolist()),
+        correct=sum(torch.stack(correct).tolist()),
+        tokens=sum(tokens),
+        seconds=time.perf_counter() - began,
+    )

@@ -1,0 +1,91 @@
+"""A training job: epochs, validation, divergence and checkpoints."""
+
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+
+from tagbench.engine.device import describe
+from tagbench.engine.model import save_weights
+from tagbench.engine.trainer import Trainer
+from tagbench.jobs import Checkpoint, Epoch, State, Tally, Train
+from tagpool.blobs import Blobs
+
+STRIDE = 8  # Steps between looks at the loss, each of which makes a GPU wait.
+
+
+class Monitor(Protocol):
+    """Watches a job. Either call may raise to end it."""
+
+    @property
+    def wants_snapshot(self) -> bool: ...
+
+    def report(self, progress: Checkpoint) -> None: ...
+
+    def save(self, snapshot: Checkpoint) -> None: ...
+
+
+def has_diverged(curve: Sequence[Epoch], vocabulary_size: int) -> bool:
+    """Whether the last two validations were both over twice a uniform guess's perplexity.
+
+    Adam at a high rate sticks at a huge but finite loss. An untrained model is slightly worse than
+    uniform, and one bad epoch can be recovered from, so neither of those counts.
+    """
+    return len(curve) >= 2 and all(point.valid.perplexity > 2 * vocabulary_size for point in curve[-2:])
+
+
+def train(job: Train, blobs: Blobs, device: torch.device, monitor: Monitor) -> Checkpoint:
+    trainer = Trainer(job.recipe, job.start.state, blobs, device)
+    with blobs.scratch() as scratch:
+        return _Session(job, trainer, blobs, scratch).run(monitor)
+
+
+class _Session:
+    def __init__(self, job: Train, trainer: Trainer, blobs: Blobs, scratch: Path) -> None:
+        self.job, self.trainer, self.blobs, self.scratch = job, trainer, blobs, scratch
+        self.now = job.start
+        self._set(state=None, machine=describe(trainer.device, job.recipe.network))
+
+    def run(self, monitor: Monitor) -> Checkpoint:
+        for rate in self.job.rates[len(self.now.curve) :]:
+            if not self._epoch(rate, monitor):
+                return self._set(diverged=True, best=None)
+        return self._store(with_state=self.job.keep_state)
+
+    def _epoch(self, rate: float, monitor: Monitor) -> bool:
+        """Train to the end of the current epoch and validate. False if the run has diverged."""
+        batches = self.trainer.epoch(len(self.now.curve))
+        for first in range(self.now.step - len(self.now.curve) * len(batches), len(batches), STRIDE):
+            if monitor.wants_snapshot:
+                monitor.save(self._store(with_state=True))
+            stride = batches[first : first + STRIDE]
+            tally = self.trainer.update(stride, self.now.step, rate)
+            if not math.isfinite(tally.nats):
+                return False
+            monitor.report(self._set(step=self.now.step + len(stride), partial=self.now.partial + tally))
+
+        valid = self.trainer.validate()
+        if not math.isfinite(valid.nats):
+            return False
+        point = Epoch(step=self.now.step, rate=rate, train=self.now.partial, valid=valid, time=time.time())
+        self._set(curve=(*self.now.curve, point), partial=Tally())
+        if self.now.best_epoch == len(self.now.curve):
+            save_weights(self.trainer.model, self.scratch / "best")
+        return not has_diverged(self.now.curve, len(self.trainer.vocabulary.target))
+
+    def _store(self, with_state: bool) -> Checkpoint:
+        if (self.scratch / "best").exists():
+            self._set(best=self.blobs.take(self.scratch / "best"))
+        if not with_state:
+            return self.now
+        save_weights(self.trainer.model, self.scratch / "weights")
+        self.trainer.optimizer.save(self.scratch / "optimizer")
+        state = State(**{name: self.blobs.take(self.scratch / name) for name in ("weights", "optimizer")})
+        return self.now.model_copy(update={"state": state})
+
+    def _set(self, **changes: Any) -> Checkpoint:
+        self.now = self.now.model_copy(update=changes)
+        return self.now

@@ -1,0 +1,44 @@
+"""Cross-entropy that turns the logits into their own gradient, so only one such matrix ever exists."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+CACHE_FLOATS = 2**17  # A CPU takes the logits in blocks that stay in its cache between passes.
+
+
+class _CrossEntropy(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, targets: Tensor, divisor: int) -> tuple[Tensor, Tensor, Tensor]:
+        rows = max(1, CACHE_FLOATS // logits.shape[1]) if logits.is_cpu else len(logits)
+        targets = targets[:, None]
+        ctx.gradient = logits.detach()
+        wanted = logits.gather(1, targets).float()
+        blocks = []
+        for block, target in zip(ctx.gradient.split(rows), targets.split(rows), strict=True):
+            values = block.float()
+            highest, guess = values.max(1, keepdim=True)
+            probabilities = values.softmax(1)
+            blocks.append((highest, guess, probabilities.gather(1, guess)))
+            if ctx.needs_input_grad[0]:
+                block.copy_(probabilities.scatter_(1, target, -1.0, reduce="add").mul_(1 / divisor))
+        highest, guess, likeliest = map(torch.cat, zip(*blocks, strict=True))
+        # Measured from the likeliest token, because the target's own probability can underflow.
+        nats, correct = (highest - wanted - likeliest.log()).sum(), (guess == targets).sum()
+        ctx.mark_non_differentiable(nats, correct)
+        return nats / divisor, nats, correct
+
+    @staticmethod
+    def backward(ctx: Any, *_: Tensor) -> tuple[Tensor, None, None]:
+        gradient, ctx.gradient = ctx.gradient, None
+        return gradient, None, None
+
+
+def cross_entropy(logits: Tensor, targets: Tensor, divisor: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The summed loss over `divisor`, the sum itself, and the count of right guesses.
+
+    `logits` is overwritten, and the loss must be the root of the backward pass, not scaled further.
+    """
+    result: tuple[Tensor, Tensor, Tensor] = _CrossEntropy.apply(logits, targets, divisor)
+    return result

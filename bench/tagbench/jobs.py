@@ -1,0 +1,202 @@
+"""The kinds of job and their results: all that passes between the planner and a worker.
+
+A job's id is a hash of what decides its result, so nothing runs twice and nothing stale is reused.
+"""
+
+import hashlib
+import math
+from typing import ClassVar, Generic, Literal, Self, TypeVar
+
+from pydantic import ConfigDict
+
+from tagbench.study.options import Frozen, ModelOptions, Precision
+from tagpool.blobs import Digest
+
+Result = TypeVar("Result", bound=Frozen)
+
+
+def fingerprint(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
+
+
+class Spec(Frozen, Generic[Result]):
+    """What a job is to do."""
+
+    kind: ClassVar[str]
+    version: ClassVar[int]  # Raised whenever the same job would give another result.
+    result: ClassVar[type[Frozen]]
+
+    @property
+    def id(self) -> str:
+        return fingerprint(self.kind, str(self.version), self.model_dump_json(exclude={"start"}))
+
+
+class Tally(Frozen):
+    """Sums over target tokens."""
+
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
+
+    nats: float = 0
+    correct: int = 0
+    tokens: int = 0
+    seconds: float = 0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{name: value + getattr(other, name) for name, value in self})
+
+    @property
+    def loss(self) -> float:
+        return self.nats / self.tokens
+
+    @property
+    def perplexity(self) -> float:
+        return math.exp(min(self.loss, 100))  # OpenNMT's own cap
+
+    @property
+    def accuracy(self) -> float:
+        return 100 * self.correct / self.tokens
+
+
+class Epoch(Frozen):
+    """One point of a run's curves."""
+
+    step: int
+    rate: float
+    train: Tally
+    valid: Tally
+    time: float
+
+
+class Machine(Frozen):
+    """Where and how a run was trained."""
+
+    device: str
+    precision: Precision
+    step: Literal["tuned", "stock"]
+    threads: int
+    versions: dict[str, str]
+
+
+class State(Frozen):
+    """The files from which training goes on."""
+
+    weights: Digest
+    optimizer: Digest
+
+
+class Checkpoint(Frozen):
+    """A run so far, from its first step: the result of a training job, or a snapshot within one."""
+
+    step: int = 0
+    curve: tuple[Epoch, ...] = ()
+    partial: Tally = Tally()  # The steps since the last whole epoch.
+    state: State | None = None
+    best: Digest | None = None  # The weights at `best_epoch`.
+    diverged: bool = False
+    machine: Machine | None = None
+
+    @property
+    def best_epoch(self) -> int | None:
+        """The epoch, counted from 1, of the lowest validation loss."""
+        losses = [(point.valid.loss, epoch) for epoch, point in enumerate(self.curve, 1)]
+        return min(losses)[1] if losses else None
+
+    @property
+    def blobs(self) -> set[Digest]:
+        state = {self.state.weights, self.state.optimizer} if self.state else set()
+        return state | ({self.best} if self.best else set())
+
+
+class Examples(Frozen):
+    """Aligned token ids."""
+
+    source: Digest
+    target: Digest
+
+
+class Network(Frozen):
+    """What it takes to build a model and compute with it."""
+
+    options: ModelOptions
+    vocabulary: Digest
+    tuned: bool
+    precision: Precision
+
+
+class Recipe(Frozen):
+    """Everything that decides a training run, but for its learning rates."""
+
+    network: Network
+    train: Examples
+    valid: Examples
+    optim: Literal["sgd", "adam", "adadelta"]
+    batch_size: int
+    max_grad_norm: float
+    param_init: float
+    seed: int
+
+
+class Train(Spec[Checkpoint]):
+    """Train until there has been an epoch at each of `rates`.
+
+    Where it starts and what it keeps do not change what is learnt, so neither is part of the id: runs
+    whose rates agree so far share the job.
+    """
+
+    kind = "train"
+    version = 1
+    result = Checkpoint
+
+    recipe: Recipe
+    rates: tuple[float, ...]
+    start: Checkpoint = Checkpoint()
+    keep_state: bool = True
+
+    @classmethod
+    def prefix_ids(cls, recipe: Recipe, rates: tuple[float, ...]) -> list[str]:
+        """The id of the job that ends at each epoch, from epoch 0."""
+        ids = [fingerprint(cls.kind, str(cls.version), recipe.model_dump_json())]
+        for rate in rates:
+            ids.append(fingerprint(ids[-1], f"{rate:.12g}"))
+        return ids
+
+    @property
+    def id(self) -> str:
+        return self.prefix_ids(self.recipe, self.rates)[-1]
+
+
+class Decoded(Frozen):
+    text: Digest  # Detokenised, one line for each source.
+    capped: int  # How many outputs reached the length cap.
+
+
+class Decode(Spec[Decoded]):
+    """Translate a text by beam search."""
+
+    kind = "decode"
+    version = 1
+    result = Decoded
+
+    network: Network
+    weights: Digest
+    source: Digest
+    beam_size: int
+    max_length: int
+
+
+class Scored(Frozen):
+    scores: dict[str, dict[str, float]]  # By domain, then metric. The domain `all` is the pooled set.
+    signatures: dict[str, str]
+
+
+class Score(Spec[Scored]):
+    """Score a text that holds the domains one after another."""
+
+    kind = "score"
+    version = 1
+    result = Scored
+
+    hypotheses: Digest
+    references: Digest
+    language: str
+    domains: tuple[tuple[str, int], ...]  # Each with its number of lines.

@@ -1,0 +1,70 @@
+"""The options of one run. Where OpenNMT-py has the option, it has the same name and meaning here."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+class Frozen(BaseModel):
+    """A validated value that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def _off_is_none(value: Any) -> Any:
+    return None if str(value).lower() in {"off", "no", "none", "null", "false", "never", "~"} else value
+
+
+Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
+Count = Annotated[int, Field(gt=0)]
+CountOrOff = Annotated[Count | None, BeforeValidator(_off_is_none)]
+Precision = Literal["bf16", "fp32"]
+
+
+class ModelOptions(Frozen):
+    encoder_type: Annotated[Literal["brnn", "rnn"], Lower] = "brnn"
+    rnn_type: Annotated[Literal["LSTM", "GRU"], Upper] = "LSTM"
+    layers: Count = 2
+    hidden_size: Count = 500
+    word_vec_size: Count = 500
+    global_attention: Annotated[Literal["general", "dot", "mlp"], Lower] = "general"
+    input_feed: bool = True
+    dropout: float = Field(0.3, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _directions_share_the_width(self) -> Self:
+        if self.encoder_type == "brnn" and self.hidden_size % 2:
+            raise ValueError("hidden_size must be even, because the two directions of brnn get half each")
+        return self
+
+    @property
+    def tunable(self) -> bool:
+        """Whether the tuned step implements this architecture."""
+        return self.rnn_type == "LSTM" and self.global_attention == "general" and self.input_feed
+
+
+class TrainOptions(Frozen):
+    epochs: int = Field(18, gt=0, le=1000)
+    batch_size: Count = 32
+    optim: Annotated[Literal["sgd", "adam", "adadelta"], Lower] = "sgd"
+    learning_rate: Annotated[float, Field(gt=0)] | None = None
+    decay_start: CountOrOff = None
+    learning_rate_decay: float = Field(0.5, gt=0, le=1)
+    decay_epochs: Count = 1
+    max_grad_norm: float = Field(5, ge=0)
+    param_init: float = Field(0.1, gt=0)
+    step: Annotated[Literal["tuned", "stock"], Lower] = "tuned"
+
+    @property
+    def rates(self) -> tuple[float, ...]:
+        """The learning rate of each epoch. Unless set, it starts at the rate OpenNMT recommends."""
+        first = self.learning_rate or (0.001 if self.optim == "adam" else 1.0)
+        start = self.decay_start or self.epochs
+        decays = (max(0, (done - start) // self.decay_epochs + 1) for done in range(self.epochs))
+        return tuple(first * self.learning_rate_decay**times for times in decays)
+
+
+class DecodeOptions(Frozen):
+    beam_size: int = Field(5, gt=0, le=100)
+    max_length: Count | None = None

@@ -1,0 +1,1 @@
+"""From sentences to token ids and back: subwords, tags and vocabularies."""

@@ -1,0 +1,65 @@
+"""Byte-pair encoding over OpenNMT's reversible tokenisation.
+
+subword-nmt learns the merges. OpenNMT's tokenizer applies them, so `onmt_translate` can do the same to
+raw text. It marks every cut with `￭`, which is all that detokenising needs, and it cuts at every symbol,
+so text such as `@ECB@` or `<unk>` can never become the token of that name.
+"""
+
+import contextlib
+import io
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import pyonmttok
+import regex
+from subword_nmt.learn_bpe import learn_bpe
+
+from tagbench.errors import UsageError
+
+TOKENIZER_OPTIONS = {"mode": "aggressive", "joiner_annotate": True}
+
+# What the tokenizer would replace, drop or glue to a space travels as ␛, its code point, and ␛.
+_RESERVED = regex.compile(r"[␛￭￨▁％＃：｟｠\ufeff\p{Cc}]|[^\S ]|(?<= |^)\p{M}")
+_ESCAPED = regex.compile(r"␛(\d{1,6})␛", flags=regex.ASCII)
+_JOINT = regex.compile(r" ?￭ ?")
+
+
+def _escape(sentence: str) -> str:
+    return _RESERVED.sub(lambda match: f"␛{ord(match[0])}␛", sentence)
+
+
+def _unescape(match: regex.Match[str]) -> str:
+    """A model may write any number here: only a reserved character comes back, and never a line break."""
+    character = chr(int(match[1]))
+    return character if character not in "\r\n" and _RESERVED.match(character) else ""
+
+
+def learn_codes(sentences: Iterable[str], merges: int) -> str:
+    """Learn up to `merges` merges, and give them in subword-nmt's format."""
+    tokenizer = pyonmttok.Tokenizer(TOKENIZER_OPTIONS["mode"])
+    words = Counter(word for sentence in sentences for word in tokenizer(_escape(sentence)))
+    codes = io.StringIO()
+    if any(len(word) > 1 for word in words):
+        with contextlib.redirect_stderr(io.StringIO()):  # Its progress bar cannot be turned off.
+            learn_bpe([f"{word} {count}" for word, count in words.items()], codes, merges, is_dict=True)
+    if codes.getvalue().count("\n") < 2:
+        raise UsageError("the training slice is too small to learn subwords from: raise slice.train")
+    return codes.getvalue()
+
+
+class Segmenter:
+    def __init__(self, codes: str) -> None:
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(codes.encode())
+            file.flush()
+            self._tokenizer = pyonmttok.Tokenizer(**TOKENIZER_OPTIONS, bpe_model_path=file.name)
+
+    def split(self, sentence: str) -> list[str]:
+        tokens: list[str] = self._tokenizer(_escape(sentence))
+        return tokens
+
+
+def join(tokens: Sequence[str]) -> str:
+    """Undo subwords and tokenisation."""
+    return _ESCAPED.sub(_unescape, _JOINT.sub("", " ".join(tokens)))

@@ -1,0 +1,68 @@
+"""The tokens that a pair's models know, and sentences as their ids."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+SPECIALS = ("<unk>", "<blank>", "<s>", "</s>")  # OpenNMT's names, in its order
+UNK, PAD, BOS, EOS = range(len(SPECIALS))
+
+Integers = NDArray[np.int64]
+
+
+class Vocabulary(BaseModel, frozen=True):
+    """Each side's tokens, in the order of their ids."""
+
+    source: tuple[str, ...]
+    target: tuple[str, ...]
+
+    @classmethod
+    def count(cls, sources: Iterable[list[str]], targets: Iterable[list[str]], tags: Sequence[str]) -> Self:
+        """Tags are reserved on both sides, used or not, so that every variant has the same shapes."""
+
+        def side(sentences: Iterable[list[str]]) -> tuple[str, ...]:
+            return (*SPECIALS, *tags, *(token for token, _ in Counter(chain(*sentences)).most_common()))
+
+        return cls(source=side(sources), target=side(targets))
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Sentences of token ids, end to end in one array."""
+
+    ids: Integers
+    lengths: Integers
+
+    @classmethod
+    def encode(cls, sentences: Sequence[list[str]], tokens: Sequence[str]) -> Self:
+        index = {token: number for number, token in enumerate(tokens)}
+        ids = [index.get(token, UNK) for sentence in sentences for token in sentence]
+        return cls(np.array(ids, np.int64), np.array([len(sentence) for sentence in sentences], np.int64))
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        return cls(**safetensors.numpy.load(content))
+
+    def to_bytes(self) -> bytes:
+        return safetensors.numpy.save({"ids": self.ids, "lengths": self.lengths})
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def _starts(self) -> Integers:
+        return self.lengths.cumsum() - self.lengths
+
+    def padded(self, rows: Integers) -> Integers:
+        """The chosen sentences as [rows, longest]."""
+        places = np.arange(self.lengths[rows].max())
+        ids = self.ids.take(self._starts[rows, None] + places, mode="clip")
+        return np.where(places < self.lengths[rows, None], ids, PAD)

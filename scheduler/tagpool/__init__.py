@@ -1,0 +1,1 @@
+"""A pool of workers that run content-addressed jobs, handed out over MQTT."""

@@ -1,0 +1,75 @@
+"""Files named by their SHA-256: the data that is too large for a message."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+_PATTERN = "^[0-9a-f]{64}$"
+Digest = Annotated[str, StringConstraints(pattern=_PATTERN)]
+
+
+class BlobError(OSError):
+    """A blob is missing, or no longer has the content that its name promises."""
+
+
+def digest_of(path: Path) -> Digest:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Blobs:
+    """A directory of blobs. A blob appears whole or not at all, so any process may read or add one."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def __contains__(self, digest: Digest) -> bool:
+        return self._place(digest).exists()
+
+    def path(self, digest: Digest) -> Path:
+        """Where the blob is, after checking its content. A damaged one is removed, to be made again."""
+        path = self._place(digest)
+        if not path.exists():
+            raise BlobError(f"{path} is missing")
+        if digest_of(path) != digest:
+            path.unlink()
+            raise BlobError(f"{path} was damaged: its content did not match its SHA-256")
+        return path
+
+    def read(self, digest: Digest) -> bytes:
+        return self.path(digest).read_bytes()
+
+    def write(self, content: bytes) -> Digest:
+        with self.scratch() as folder:
+            (folder / "blob").write_bytes(content)
+            return self.take(folder / "blob")
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on the store's own disk, from which `take` need not copy."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.root) as folder:
+            yield Path(folder)
+
+    def take(self, path: Path) -> Digest:
+        """Move a file from a scratch folder into the store."""
+        digest = digest_of(path)
+        with path.open("rb") as file:
+            os.fsync(file.fileno())  # The ledger must never name a blob that a power cut can lose.
+        path.replace(self._place(digest))
+        return digest
+
+    def remove(self, digest: Digest) -> None:
+        self._place(digest).unlink(missing_ok=True)
+
+    def _place(self, digest: Digest) -> Path:
+        if not re.fullmatch(_PATTERN, digest):
+            raise ValueError(f"{digest!r} is not a SHA-256 digest")
+        return self.root / digest
