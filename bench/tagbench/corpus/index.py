@@ -1,0 +1,93 @@
+"""Cleaning a corpus into an index: a few numbers for each usable pair, and none of its text."""
+
+import string
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from tagbench.corpus.formats import Row
+from tagbench.corpus.lines import tidy
+from tagbench.study.options import Frozen
+from tagbench.study.schema import Slice
+from tagbench.text.vocabulary import Integers
+
+RATIO_SLACK = 15  # Characters added to both lengths, so that "Ja." may stand beside "Yes, it is."
+WORD_LENGTH = 20  # A side may have this many characters for each word allowed: not all text has spaces.
+
+_ASCII_NON_LETTERS = bytes(byte for byte in range(128) if chr(byte) not in string.ascii_letters)
+_NON_LETTERS = regex.compile(r"[^\p{L}\p{M}]+")
+
+
+def fold(text: str) -> str:
+    """Only the letters, in one case: sentences that fold alike count as the same."""
+    letters = text.casefold().encode().translate(None, _ASCII_NON_LETTERS).decode()  # The common case, fast.
+    return letters if letters.isalpha() else _NON_LETTERS.sub("", letters)
+
+
+def key(text: str) -> int:
+    """Python's hash differs between processes, so keys are only ever compared for equality."""
+    return hash(fold(text))
+
+
+class Cleaning(Frozen):
+    """What became of a corpus's pairs."""
+
+    read: int
+    empty: int = 0
+    too_long: int = 0
+    length_ratio: int = 0
+    repeats: int = 0
+
+    @property
+    def usable(self) -> int:
+        return self.read - self.empty - self.too_long - self.length_ratio - self.repeats
+
+
+@dataclass(frozen=True)
+class Index:
+    """The usable pairs in file order, each identical pair once."""
+
+    positions: Integers  # Which row of the corpus each is.
+    documents: Integers
+    keys: Integers  # [pairs, 2]: source and target
+    copies: Integers  # How often the corpus has each.
+    cleaning: Cleaning
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def touches(self, keys: Integers) -> NDArray[np.bool_]:
+        """Which pairs have one of these keys on either side."""
+        touched: NDArray[np.bool_] = np.isin(self.keys, keys).any(1)
+        return touched
+
+
+def build_index(rows: Iterable[Row], limits: Slice) -> Index:
+    table = array("q")
+    dropped: Counter[str] = Counter()
+    documents: dict[str, int] = {}
+    max_words, max_ratio = limits.max_words, limits.max_ratio
+    for position, (source, target, document) in enumerate(rows):
+        source, target = tidy(source), tidy(target)
+        short, long = sorted((len(source), len(target)))
+        if not short:
+            dropped["empty"] += 1
+        elif source.count(" ") >= max_words or target.count(" ") >= max_words or long > WORD_LENGTH * max_words:
+            dropped["too_long"] += 1
+        elif long + RATIO_SLACK > max_ratio * (short + RATIO_SLACK):
+            dropped["length_ratio"] += 1
+        else:
+            number = documents.setdefault(document, len(documents))
+            table.extend((position, number, key(source), key(target), hash((source, target))))
+
+    columns = np.frombuffer(table, np.int64).reshape(-1, 5)
+    _, first, copies = np.unique(columns[:, 4], return_index=True, return_counts=True)
+    order = first.argsort()
+    kept = columns[first[order], :4]
+    cleaning = Cleaning(read=len(columns) + dropped.total(), repeats=len(columns) - len(kept), **dropped)
+    return Index(kept[:, 0], kept[:, 1], kept[:, 2:], copies[order], cleaning)

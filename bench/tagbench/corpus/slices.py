@@ -1,0 +1,133 @@
+"""Cutting a study's corpora into slices, in two passes that never hold a whole corpus's text."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tagbench.corpus import overlap
+from tagbench.corpus.formats import Format, Row
+from tagbench.corpus.index import Cleaning, build_index, key
+from tagbench.corpus.lines import as_bytes, as_lines, tidy
+from tagbench.corpus.splits import Part, choose
+from tagbench.errors import UsageError
+from tagbench.progress import Progress
+from tagbench.study.options import Frozen
+from tagbench.study.schema import SPLITS, Slice, Split
+from tagpool.blobs import Blobs, Digest
+
+VERSION = 1  # Raised whenever the same corpora and settings would give other slices.
+
+Pairs = list[tuple[str, str]]
+
+
+class Text(Frozen):
+    """One split of one domain."""
+
+    source: Digest
+    target: Digest
+    size: int
+    words: tuple[int, int]
+    own: bool  # Brought by the user, and so not filtered.
+    # The rest is for held-out sets only.
+    shards: tuple[int, ...] = ()  # Each line's.
+    near_repeats: tuple[int, ...] = ()  # Line numbers, from 0.
+    leak: float = 0  # The share of pairs with a side in any domain's training data.
+
+    def read(self, blobs: Blobs) -> tuple[list[str], list[str]]:
+        return as_lines(blobs.read(self.source)), as_lines(blobs.read(self.target))
+
+
+class DomainSlice(Frozen):
+    texts: dict[Split, Text]
+    cleaning: Cleaning
+    by_document: bool
+    random_leak: float  # What `leak` would be under a plain random split.
+
+
+class Slices(Frozen):
+    pairs: dict[str, dict[str, DomainSlice]]  # By pair, then domain.
+
+
+class _Cut(NamedTuple):
+    pairs: Pairs
+    shards: tuple[int, ...]
+
+
+def _watched(corpus: Format, activity: str, progress: Progress) -> Iterator[Row]:
+    for number, row in enumerate(corpus.rows()):
+        if number % 100_000 == 0:
+            progress(f"{activity}: {number:,} pairs" if number else activity, None)
+        yield row
+
+
+def _whole(corpus: Format) -> Pairs:
+    pairs = [pair for source, target, _ in corpus.rows() if all(pair := (tidy(source), tidy(target)))]
+    if not pairs:
+        raise UsageError(f"{corpus.files[0]} holds no sentence pairs")
+    return pairs
+
+
+def cut_slices(
+    corpora: Mapping[tuple[Part, Split], Format], sizes: Slice, blobs: Blobs, progress: Progress
+) -> Slices:
+    """A part's `train` corpus is the one to cut; a corpus for another split is taken whole."""
+    own = {place: _whole(corpus) for place, corpus in corpora.items() if place[1] != "train"}
+    indexes = {
+        part: build_index(_watched(corpus, f"Reading {part[1]} {part[0]}", progress), sizes)
+        for (part, split), corpus in corpora.items()
+        if split == "train"
+    }
+    given = {place: np.array([key(side) for pair in pairs for side in pair]) for place, pairs in own.items()}
+    chosen, shards = choose(indexes, given, sizes)
+
+    cuts = {place: _Cut(pairs, tuple(range(len(pairs)))) for place, pairs in own.items()}
+    for part, index in indexes.items():
+        rows = {split: chosen[part, split] for split in SPLITS if (part, split) in chosen}
+        wanted = {position for some in rows.values() for position in index.positions[some].tolist()}
+        stream = enumerate(_watched(corpora[part, "train"], f"Slicing {part[1]} {part[0]}", progress))
+        found = {position: (tidy(row[0]), tidy(row[1])) for position, row in stream if position in wanted}
+        for split, some in rows.items():
+            pairs = [found[position] for position in index.positions[some].tolist()]
+            cuts[part, split] = _Cut(pairs, tuple(shards[part].of_row[some].tolist()))
+
+    progress("Measuring overlap", None)
+    texts = _describe(cuts, set(own), blobs)
+    slices: dict[str, dict[str, DomainSlice]] = {}
+    for part, index in indexes.items():
+        slices.setdefault(part[0], {})[part[1]] = DomainSlice(
+            texts={split: texts[part, split] for split in SPLITS},
+            cleaning=index.cleaning,
+            by_document=shards[part].are_documents,
+            random_leak=overlap.leak_of_random_split(index, texts[part, "train"].size, texts[part, "test"].size),
+        )
+    return Slices(pairs=slices)
+
+
+def _describe(
+    cuts: Mapping[tuple[Part, Split], _Cut], own: set[tuple[Part, Split]], blobs: Blobs
+) -> dict[tuple[Part, Split], Text]:
+    """Store each cut, and measure the held-out ones against their language pair's training data."""
+    texts = {}
+    for pair in dict.fromkeys(pair for (pair, _), _ in cuts):
+        ours = {place: cut for place, cut in cuts.items() if place[0][0] == pair}
+        training = [p for (_, split), cut in ours.items() if split == "train" for p in cut.pairs]
+        held_out = [p for (_, split), cut in ours.items() if split != "train" for p in cut.pairs]
+        near = iter(overlap.near_repeats([p[0] for p in held_out], (p[0] for p in training)))
+        seen = overlap.folded(training)
+        for place, cut in ours.items():
+            sides = list(zip(*cut.pairs, strict=True))
+            source, target = (blobs.write(as_bytes(side)) for side in sides)
+            words = [sum(sentence.count(" ") + 1 for sentence in side) for side in sides]
+            held = place[1] != "train"
+            texts[place] = Text(
+                source=source,
+                target=target,
+                size=len(cut.pairs),
+                words=(words[0], words[1]),
+                own=place in own,
+                shards=cut.shards if held else (),
+                near_repeats=tuple(line for line in range(len(cut.pairs)) if held and next(near)),
+                leak=overlap.leaked_share(cut.pairs, seen) if held else 0,
+            )
+    return texts

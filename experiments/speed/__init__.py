@@ -1,0 +1,1 @@
+"""Benchmarks of tagbench beside stock OpenNMT-py."""

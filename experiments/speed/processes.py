@@ -1,0 +1,51 @@
+"""Running and measuring commands."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+CORES = len(os.sched_getaffinity(0))
+LAYOUTS = tuple(dict.fromkeys([(1, CORES), (CORES, 1)]))  # Processes, and threads in each.
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Measured:
+    output: str
+    seconds: float
+    megabytes: float  # Peak resident memory of the largest process.
+
+
+def measure(program: str, *arguments: object, threads: int | None = None, **variables: str) -> Measured:
+    """Run a program of this Python environment."""
+    command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
+    environment = os.environ | variables | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+    with tempfile.TemporaryFile("w+") as log:
+        began = time.perf_counter()
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        output = log.read()
+    if process.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{output[-3000:]}")
+    return Measured(output, seconds, usage.ru_maxrss / 1024)
+
+
+def together(work: Callable[[Item], Result], items: Iterable[Item], at_once: int = CORES) -> list[Result]:
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(work, items))
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A Markdown table."""
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (heading, ["---"] * len(heading), *rows))

@@ -1,0 +1,74 @@
+"""Stock `onmt_train` and `onmt_translate`, given the data and options of a tagbench run."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from speed.processes import Measured, measure
+from tagbench.corpus.lines import as_bytes
+from tagbench.data import PairData
+from tagbench.study.grid import Cell
+from tagbench.study.schema import Split
+from tagbench.text.vocabulary import SPECIALS, Vocabulary
+from tagpool.blobs import Blobs
+
+
+@dataclass(frozen=True)
+class Stock:
+    folder: Path
+    data: PairData
+    blobs: Blobs
+    variant: str = "clean"
+
+    def text(self, split: Split) -> dict[str, str]:
+        text = self.data.encoding.corpora[self.variant][split].text
+        return {"path_src": str(self.blobs.path(text.source)), "path_tgt": str(self.blobs.path(text.target))}
+
+    def train(self, cell: Cell, seed: int, threads: int, validate: bool = True) -> Measured:
+        """Train for the same updates as tagbench would, reporting after each epoch."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        vocabulary = Vocabulary.model_validate_json(self.blobs.read(self.data.encoding.vocabulary))
+        for side, tokens in vocabulary:
+            (self.folder / f"{side}.vocab").write_bytes(as_bytes(tokens[len(SPECIALS) :]))
+        train, size = cell.train, self.data.size("train")
+        epoch = math.ceil(size / train.batch_size)
+        steps = epoch * train.epochs
+        config = cell.model.model_dump() | {
+            "input_feed": int(cell.model.input_feed),
+            "data": {"corpus": self.text("train")} | ({"valid": self.text("valid")} if validate else {}),
+            "src_vocab": str(self.folder / "source.vocab"),
+            "tgt_vocab": str(self.folder / "target.vocab"),
+            "src_vocab_size": len(vocabulary.source),
+            "tgt_vocab_size": len(vocabulary.target),
+            "vocab_size_multiple": 1,
+            "save_model": str(self.folder / "model"),
+            "seed": seed,
+            "optim": train.optim,
+            "learning_rate": train.rates[0],
+            "start_decay_steps": epoch * (train.decay_start or train.epochs) + 1,
+            "decay_steps": epoch * train.decay_epochs,
+            "batch_size": train.batch_size,
+            "train_steps": steps,
+            "valid_steps": epoch if validate else steps + 1,
+            "report_every": epoch,
+            "save_checkpoint_steps": steps if validate else 0,
+            # Its default bucket would hold many copies of a small corpus, and batch them together.
+            "bucket_size": size,
+            "num_workers": 0,  # Loader processes only take cores and memory from training here.
+        }
+        (self.folder / "train.yaml").write_text(yaml.safe_dump(config))
+        return measure("onmt_train", "-config", self.folder / "train.yaml", threads=threads)
+
+    def translate(self, model: Path, source: Path | str, max_length: int, threads: int, batch: int = 64) -> Measured:
+        """Beam-5 decoding into `output` in the folder."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return measure(
+            "onmt_translate",
+            *("-model", model, "-src", source, "-output", self.folder / "output", "-report_time"),
+            *("-beam_size", 5, "-batch_size", batch, "-ban_unk_token"),
+            *("-max_length", max_length, "-max_length_ratio", 0),
+            threads=threads,
+            TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1",
+        )
