@@ -2,3 +2,50 @@
 
 The operations are imported on first use, so that `import tagbench` loads neither torch nor MLflow.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tagbench.demo import demo_study as demo_study
+    from tagbench.directory import Results as Results
+    from tagbench.directory import load_results as load_results
+    from tagbench.directory import prepare as prepare
+    from tagbench.errors import UsageError as UsageError
+    from tagbench.report.evidence import compare as compare
+    from tagbench.report.writing import write_report as write_report
+    from tagbench.running import run as run
+    from tagbench.status import read_status as read_status
+    from tagbench.steering import cancel as cancel
+    from tagbench.steering import retry as retry
+    from tagbench.steering import stop as stop
+    from tagbench.study.file import load_study as load_study
+    from tagbench.study.schema import Study as Study
+    from tagbench.sweep.forecast import forecast as forecast
+    from tagbench.translation import Translator as Translator
+
+_HOMES = {
+    "Results": "directory",
+    "Study": "study.schema",
+    "Translator": "translation",
+    "UsageError": "errors",
+    "cancel": "steering",
+    "compare": "report.evidence",
+    "demo_study": "demo",
+    "forecast": "sweep.forecast",
+    "load_results": "directory",
+    "load_study": "study.file",
+    "prepare": "directory",
+    "read_status": "status",
+    "retry": "steering",
+    "run": "running",
+    "stop": "steering",
+    "write_report": "report.writing",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tagbench' has no attribute {name!r}")
+    return getattr(import_module(f"tagbench.{_HOMES[name]}"), name)

@@ -1,6 +1,7 @@
 """Preparing a study's data: slices, subwords and each variant's token ids, each made once."""
 
 from collections.abc import Callable, Iterable
+from itertools import accumulate, pairwise, starmap
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,6 +52,17 @@ class PairData(Frozen):
 
     def size(self, split: Split) -> int:
         return sum(domain.texts[split].size for domain in self.domains.values())
+
+    def lines(self, split: Split) -> dict[str, range]:
+        """Where each domain lies in the pooled set."""
+        ends = accumulate(domain.texts[split].size for domain in self.domains.values())
+        return dict(zip(self.domains, starmap(range, pairwise([0, *ends])), strict=True))
+
+    def near_repeats(self, split: Split) -> tuple[int, ...]:
+        lines = self.lines(split)
+        return tuple(
+            lines[name][n] for name, domain in self.domains.items() for n in domain.texts[split].near_repeats
+        )
 
 
 class Data(Frozen):
@@ -122,7 +134,9 @@ def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progr
     return Data(pairs=pairs, sources={str(path): digest for path, digest in sources.items()})
 
 
-def _encode(domains: dict[str, DomainSlice], codes: Digest, variants: Iterable[str], blobs: Blobs) -> Encoding:
+def _encode(
+    domains: dict[str, DomainSlice], codes: Digest, variants: Iterable[str], blobs: Blobs
+) -> Encoding:
     segmenter = Segmenter(blobs.read(codes).decode())
     sources: dict[Split, list[tuple[list[str], str]]] = {split: [] for split in SPLITS}
     references: dict[Split, list[str]] = {split: [] for split in SPLITS}
@@ -164,7 +178,9 @@ def data_files(data: Data) -> dict[str, Digest]:
         files[f"{pair}/bpe.codes"] = prepared.encoding.codes
         for split in SPLITS:
             texts = {f"{split}.{name}": domain.texts[split] for name, domain in prepared.domains.items()}
-            corpora = {f"{name}/{split}": corpus[split].text for name, corpus in prepared.encoding.corpora.items()}
+            corpora = {
+                f"{name}/{split}": corpus[split].text for name, corpus in prepared.encoding.corpora.items()
+            }
             for name, text in (texts | corpora).items():
                 files |= {f"{pair}/{name}.{source}": text.source, f"{pair}/{name}.{target}": text.target}
     return files

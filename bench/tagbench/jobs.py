@@ -5,10 +5,11 @@ A job's id is a hash of what decides its result, so nothing runs twice and nothi
 
 import hashlib
 import math
-from typing import ClassVar, Generic, Literal, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import ConfigDict
 
+from tagbench.study.grid import Grid, Value
 from tagbench.study.options import Frozen, ModelOptions, Precision
 from tagpool.blobs import Digest
 
@@ -186,7 +187,9 @@ class Decode(Spec[Decoded]):
 
 class Scored(Frozen):
     scores: dict[str, dict[str, float]]  # By domain, then metric. The domain `all` is the pooled set.
+    novel: dict[str, dict[str, float]]  # The same without near-repeats of training sentences.
     signatures: dict[str, str]
+    statistics: Digest  # Each sentence's, from which any subset can be scored again.
 
 
 class Score(Spec[Scored]):
@@ -200,3 +203,30 @@ class Score(Spec[Scored]):
     references: Digest
     language: str
     domains: tuple[tuple[str, int], ...]  # Each with its number of lines.
+    near_repeats: tuple[int, ...]  # Line numbers, from 0.
+
+
+class Trial(Frozen):
+    values: dict[str, Value]
+    score: float
+
+
+class Proposed(Frozen):
+    cells: tuple[dict[str, Value], ...]
+
+
+class Propose(Spec[Proposed]):
+    """Ask Optuna for the next cells to try. As a job, its answer is on record whatever Optuna becomes."""
+
+    kind = "propose"
+    version = 1
+    result = Proposed
+
+    grid: Grid
+    history: tuple[Trial, ...]
+    count: int
+    seed: int
+
+
+KINDS: dict[str, type[Spec[Any]]] = {kind.kind: kind for kind in (Train, Decode, Score, Propose)}
+ENGINE = "engine " + ".".join(str(kind.version) for kind in KINDS.values())

@@ -8,3 +8,9 @@ Progress = Callable[[str, float | None], None]
 
 def silent(activity: str, fraction: float | None) -> None:
     """Progress that nobody watches."""
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"

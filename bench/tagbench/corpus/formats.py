@@ -128,7 +128,9 @@ class Tsv:
             return
         columns, width = self._header(first[1]), len(first[1])
         if not columns:
-            backwards = re.search(r"(?<![a-z]){1}[-_.]{0}(?![a-z])".format(*self.languages), self.files[0].path.name)
+            backwards = re.search(
+                r"(?<![a-z]){1}[-_.]{0}(?![a-z])".format(*self.languages), self.files[0].path.name
+            )
             columns, width = (1, 0) if backwards else (0, 1), 2
         for number, cells in table if self._header(first[1]) else chain([first], table):
             if any(cells[width:]):
@@ -163,7 +165,9 @@ class Tsv:
     def _header(self, cells: Sequence[str]) -> tuple[int, int] | None:
         source, target = (
             next((column for column, cell in enumerate(cells) if _names_side(cell, language, roles)), None)
-            for language, roles in zip(self.languages, ({"source", "src"}, {"target", "tgt", "trg"}), strict=True)
+            for language, roles in zip(
+                self.languages, ({"source", "src"}, {"target", "tgt", "trg"}), strict=True
+            )
         )
         return None if source is None or target is None or source == target else (source, target)
 

@@ -3,8 +3,9 @@
 import string
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import regex
@@ -48,6 +49,26 @@ class Cleaning(Frozen):
         return self.read - self.empty - self.too_long - self.length_ratio - self.repeats
 
 
+class Extent(Frozen):
+    """How much text there is. Pairs of numbers are source and target."""
+
+    sentences: int
+    spaces: tuple[int, int]
+    characters: tuple[int, int]
+
+    @classmethod
+    def of(cls, source: Sequence[str], target: Sequence[str]) -> Self:
+        left, right = "".join(source), "".join(target)
+        return cls(
+            sentences=len(source),
+            spaces=(left.count(" "), right.count(" ")),
+            characters=(len(left), len(right)),
+        )
+
+    def words(self, side: int) -> int:
+        return self.spaces[side] + self.sentences
+
+
 @dataclass(frozen=True)
 class Index:
     """The usable pairs in file order, each identical pair once."""
@@ -57,6 +78,7 @@ class Index:
     keys: Integers  # [pairs, 2]: source and target
     copies: Integers  # How often the corpus has each.
     cleaning: Cleaning
+    original: Extent  # Of all pairs with two sides.
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -71,13 +93,18 @@ def build_index(rows: Iterable[Row], limits: Slice) -> Index:
     table = array("q")
     dropped: Counter[str] = Counter()
     documents: dict[str, int] = {}
+    spaces = characters = (0, 0)
     max_words, max_ratio = limits.max_words, limits.max_ratio
     for position, (source, target, document) in enumerate(rows):
         source, target = tidy(source), tidy(target)
         short, long = sorted((len(source), len(target)))
         if not short:
             dropped["empty"] += 1
-        elif source.count(" ") >= max_words or target.count(" ") >= max_words or long > WORD_LENGTH * max_words:
+            continue
+        left, right = source.count(" "), target.count(" ")
+        spaces = spaces[0] + left, spaces[1] + right
+        characters = characters[0] + len(source), characters[1] + len(target)
+        if left >= max_words or right >= max_words or long > WORD_LENGTH * max_words:
             dropped["too_long"] += 1
         elif long + RATIO_SLACK > max_ratio * (short + RATIO_SLACK):
             dropped["length_ratio"] += 1
@@ -90,4 +117,5 @@ def build_index(rows: Iterable[Row], limits: Slice) -> Index:
     order = first.argsort()
     kept = columns[first[order], :4]
     cleaning = Cleaning(read=len(columns) + dropped.total(), repeats=len(columns) - len(kept), **dropped)
-    return Index(kept[:, 0], kept[:, 1], kept[:, 2:], copies[order], cleaning)
+    original = Extent(sentences=cleaning.read - cleaning.empty, spaces=spaces, characters=characters)
+    return Index(kept[:, 0], kept[:, 1], kept[:, 2:], copies[order], cleaning, original)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagbench.corpus import overlap
 from tagbench.corpus.formats import Format, Row
-from tagbench.corpus.index import Cleaning, build_index, key
+from tagbench.corpus.index import Cleaning, Extent, build_index, key
 from tagbench.corpus.lines import as_bytes, as_lines, tidy
 from tagbench.corpus.splits import Part, choose
 from tagbench.errors import UsageError
@@ -26,13 +26,16 @@ class Text(Frozen):
 
     source: Digest
     target: Digest
-    size: int
-    words: tuple[int, int]
+    extent: Extent
     own: bool  # Brought by the user, and so not filtered.
     # The rest is for held-out sets only.
     shards: tuple[int, ...] = ()  # Each line's.
     near_repeats: tuple[int, ...] = ()  # Line numbers, from 0.
     leak: float = 0  # The share of pairs with a side in any domain's training data.
+
+    @property
+    def size(self) -> int:
+        return self.extent.sentences
 
     def read(self, blobs: Blobs) -> tuple[list[str], list[str]]:
         return as_lines(blobs.read(self.source)), as_lines(blobs.read(self.target))
@@ -41,6 +44,7 @@ class Text(Frozen):
 class DomainSlice(Frozen):
     texts: dict[Split, Text]
     cleaning: Cleaning
+    original: Extent
     by_document: bool
     random_leak: float  # What `leak` would be under a plain random split.
 
@@ -98,8 +102,11 @@ def cut_slices(
         slices.setdefault(part[0], {})[part[1]] = DomainSlice(
             texts={split: texts[part, split] for split in SPLITS},
             cleaning=index.cleaning,
+            original=index.original,
             by_document=shards[part].are_documents,
-            random_leak=overlap.leak_of_random_split(index, texts[part, "train"].size, texts[part, "test"].size),
+            random_leak=overlap.leak_of_random_split(
+                index, texts[part, "train"].size, texts[part, "test"].size
+            ),
         )
     return Slices(pairs=slices)
 
@@ -118,13 +125,11 @@ def _describe(
         for place, cut in ours.items():
             sides = list(zip(*cut.pairs, strict=True))
             source, target = (blobs.write(as_bytes(side)) for side in sides)
-            words = [sum(sentence.count(" ") + 1 for sentence in side) for side in sides]
             held = place[1] != "train"
             texts[place] = Text(
                 source=source,
                 target=target,
-                size=len(cut.pairs),
-                words=(words[0], words[1]),
+                extent=Extent.of(*sides),
                 own=place in own,
                 shards=cut.shards if held else (),
                 near_repeats=tuple(line for line in range(len(cut.pairs)) if held and next(near)),

@@ -1,12 +1,17 @@
 """The device that a process computes on."""
 
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 
+import psutil
 import torch
 
 from tagbench.jobs import Machine, Network
 from tagbench.study.options import Precision
+
+Device = torch.device
 
 DTYPES: dict[Precision, torch.dtype] = {"bf16": torch.bfloat16, "fp32": torch.float32}
 
@@ -23,6 +28,23 @@ def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
+
+
+def device_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    return psutil.virtual_memory().total
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """Report a full device as Python's own `MemoryError`."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error):
+            raise MemoryError("the model or its batch does not fit this device") from error
+        raise
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -13,6 +13,15 @@ from tagbench.study.options import Frozen, ModelOptions, TrainOptions
 
 SECTIONS: dict[str, type[Frozen]] = {"model": ModelOptions, "train": TrainOptions}
 SECTION_OF = {option: section for section, kind in SECTIONS.items() for option in kind.model_fields}
+WHOLE_NUMBERS = {
+    "layers",
+    "hidden_size",
+    "word_vec_size",
+    "epochs",
+    "batch_size",
+    "decay_start",
+    "decay_epochs",
+}
 
 Value = bool | int | float | str | None
 
@@ -25,7 +34,9 @@ def show(value: Value) -> str:
     """A value as a study file writes it."""
     if value is None:
         return "off"
-    return f"{value:.12g}" if isinstance(value, float) else str(int(value) if isinstance(value, bool) else value)
+    return (
+        f"{value:.12g}" if isinstance(value, float) else str(int(value) if isinstance(value, bool) else value)
+    )
 
 
 def distinct(values: Iterable[Any]) -> Any:
@@ -83,7 +94,7 @@ def read_grid(grid: Any, place: tuple[str | int, ...]) -> Grid:
         try:
             if isinstance(values, dict | Range):
                 typed[axis] = Range.model_validate(values)
-                if kind.model_fields[axis].annotation is bool or isinstance(getattr(kind(), axis), str):
+                if isinstance(getattr(kind(), axis), bool | str):
                     raise ValueError("only a number can have a range")
             else:
                 typed[axis] = distinct(tuple(getattr(kind(**{axis: v}), axis) for v in listed(values)))
@@ -94,5 +105,3 @@ def read_grid(grid: Any, place: tuple[str | int, ...]) -> Grid:
         if not typed[axis]:
             raise MistakeAt(*place, axis, cause="it has no values")
     return typed
-
-

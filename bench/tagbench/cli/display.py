@@ -1,0 +1,83 @@
+"""What the terminal shows: live on a terminal, and as plain lines elsewhere."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from tagbench.progress import duration
+from tagbench.status import Status
+
+PLAIN_SECONDS = 10
+
+
+def console(stderr: bool = False) -> Console:
+    """Names and paths are text, never rich's markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_table(
+    caption: str, heading: Sequence[str], rows: Iterable[Sequence[str]], numbers: range = range(0)
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, padding=(0, 1))
+    for column, title in enumerate(heading):
+        table.add_column(title, justify="right" if column in numbers else "left")
+    for row in rows:
+        table.add_row(*row)
+    output = console()
+    output.width = max(output.width, output.measure(table, options=output.options.update_width(1000)).maximum)
+    output.print(f"{caption}\n", table, "", sep="\n")
+
+
+def status_line(status: Status) -> str:
+    parts = [
+        status.activity
+        + (f" {status.fraction:.0%}" if status.fraction is not None and status.fraction < 1 else "")
+    ]
+    if status.seconds_left is not None:
+        parts.append(f"about {duration(status.seconds_left)} left")
+    if status.runs:
+        parts.append("runs: " + ", ".join(f"{count} {name}" for name, count in sorted(status.counts.items())))
+    return " | ".join(parts)
+
+
+def status_details(status: Status, limit: int | None = None) -> list[str]:
+    workers = [f"  {worker.machine}, {worker.device}: {worker.doing}" for worker in status.workers]
+    if limit and len(workers) > limit:
+        workers[limit:] = [f"  and {len(workers) - limit} more workers"]
+    return [*workers, *status.warnings]
+
+
+def _view(status: Status) -> RenderableType:
+    bar = ProgressBar(total=None if status.fraction is None else 1, completed=status.fraction or 0, width=50)
+    lines = [status_line(status), *status_details(status, limit=12)]
+    return Group(bar, Text(), *(Text(line, no_wrap=True, overflow="ellipsis") for line in lines))
+
+
+@contextmanager
+def live_status() -> Iterator[Callable[[Status], None]]:
+    output = console(stderr=True)
+    if output.is_terminal:
+        output.soft_wrap = False
+        with Live(console=output, transient=True, refresh_per_second=4) as live:
+            yield lambda status: live.update(_view(status))
+        return
+
+    last, printed = Status(study="", activity=""), 0.0
+
+    def show(status: Status) -> None:
+        nonlocal last, printed
+        if status.activity != last.activity or time.monotonic() - printed > PLAIN_SECONDS:
+            output.print(status_line(status))
+            printed = time.monotonic()
+        for warning in set(status.warnings) - set(last.warnings):
+            output.print(warning)
+        last = status
+
+    yield show

@@ -1,0 +1,116 @@
+"""The commands and their arguments. A command's module is loaded only when it runs."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from tagbench.errors import UsageError
+from tagpool.errors import PoolError
+
+FAILED, MISUSED, INTERRUPTED = 1, 2, 130
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**16:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 1 to 65535")
+    return int(text)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tagbench", description="Find out whether domain tags help your MT model."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, module: str, help: str, *groups: argparse.ArgumentParser
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name, help=help, description=f"{help[0].upper()}{help[1:]}.", parents=groups
+        )
+        sub.set_defaults(handler=(module, name))
+        return sub
+
+    study, settings, out, local, directory, model = (
+        argparse.ArgumentParser(add_help=False) for _ in range(6)
+    )
+    study.add_argument("study", type=Path, metavar="STUDY", help="a study file")
+    settings.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a setting, as in train.epochs=5",
+    )
+    out.add_argument("--out", type=Path, required=True, metavar="DIR", help="the study's directory")
+    local.add_argument(
+        "--workers", type=_count, metavar="N", help="default: one for each GPU, or else each core"
+    )
+    directory.add_argument("directory", type=Path, metavar="DIR", help="a study's directory")
+    model.add_argument("--pair", help="needed if the study has several")
+    model.add_argument("--variant", help="default: the first with tags")
+    model.add_argument("--run", help="a run's name from results.csv, in place of the winner")
+
+    demo = command("demo", "studies", "run a small synthetic study, offline, in minutes", settings, local)
+    demo.add_argument(
+        "--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: %(default)s"
+    )
+    command("run", "studies", "run a study up to its report, or resume it", study, out, settings, local)
+    command(
+        "plan", "studies", "say what a study would run, and about how long it takes", study, settings, local
+    )
+    command("prepare", "studies", "only slice and segment the data", study, out, settings)
+
+    status = command("status", "steering", "show how a study stands", directory)
+    status.add_argument("--watch", action="store_true", help="keep showing it until the study stops")
+    status.add_argument("--json", action="store_true", help="print JSON, a line for each look")
+    status.add_argument("--runs", action="store_true", help="list every run")
+    for name, help in {
+        "logs": "show the workers' logs, and the tracebacks of failed jobs",
+        "cancel": "stop a study, or give up some of its runs",
+        "retry": "try failed and cancelled runs again",
+    }.items():
+        command(name, "steering", help, directory).add_argument(
+            "pattern",
+            nargs="?",
+            default="",
+            metavar="RUN",
+            help="only runs whose name has this in it; * is any text",
+        )
+
+    command("report", "results", "write the report, also of an unfinished study", directory)
+    ui = command("ui", "results", "open MLflow's dashboard", directory)
+    ui.add_argument("--port", type=_count, default=5000, help="default: %(default)s")
+    ui.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    translate = command("translate", "models", "translate raw text with a winning model", directory, model)
+    translate.add_argument("--domain", help="the text's domain")
+    translate.add_argument(
+        "--input", type=Path, metavar="FILE", help="a sentence on each line; default: standard input"
+    )
+    translate.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
+    export = command("export", "models", "write a winning model for onmt_translate", directory, model)
+    export.add_argument("--out", type=Path, metavar="FOLDER", help="default: DIR/export/RUN")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    module, name = options.handler
+    try:
+        return getattr(import_module(f"tagbench.cli.{module}"), name)(options) or 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # The reader has had enough, as `head` has.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (UsageError, PoolError, OSError) as error:
+        print(f"tagbench: {error}", file=sys.stderr)
+        return MISUSED if isinstance(error, UsageError) else FAILED

@@ -1,0 +1,38 @@
+"""Commands that show results: report and ui."""
+
+import webbrowser
+from argparse import Namespace
+from contextlib import suppress
+
+import tagbench
+from tagbench.cli.display import console, print_table
+from tagbench.directory import Results
+
+
+def print_answer(results: Results) -> None:
+    from tagbench.report.sections import answer
+
+    comparisons = tagbench.compare(results)
+    if comparisons:
+        table = answer.headline(results, comparisons)
+        print_table(table.caption, table.heading, table.rows, table.numbers)
+    for paragraph in answer.summary(results, comparisons):
+        console().print(paragraph.text)
+    console().print(f"\nReport: {results.layout.report / 'index.html'}")
+
+
+def report(options: Namespace) -> None:
+    results = tagbench.load_results(options.directory)
+    tagbench.write_report(results)
+    print_answer(results)
+
+
+def ui(options: Namespace) -> None:
+    console(stderr=True).print("Starting MLflow")
+    from tagbench.tracking.dashboard import dashboard
+
+    with suppress(KeyboardInterrupt), dashboard(options.directory, options.port) as (address, server):
+        console().print(f"Dashboard: {address} (Ctrl-C stops it)")
+        if not options.no_browser:
+            webbrowser.open(address)
+        server.wait()

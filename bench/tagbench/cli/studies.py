@@ -1,0 +1,90 @@
+"""Commands that take a study: demo, run, plan and prepare."""
+
+from argparse import Namespace
+
+import tagbench
+from tagbench.cli.display import console, live_status, print_table
+from tagbench.cli.main import FAILED
+from tagbench.progress import duration
+from tagbench.status import Status
+from tagbench.study.schema import Study
+
+
+def demo(options: Namespace) -> int:
+    return _run(tagbench.demo_study(options.out, options.set), options)
+
+
+def run(options: Namespace) -> int:
+    return _run(tagbench.load_study(options.study, options.set), options)
+
+
+def _run(study: Study, options: Namespace) -> int:
+    from tagbench.cli.results import print_answer
+
+    try:
+        with live_status() as show:
+            results = tagbench.run(study, options.out, workers=options.workers, watch=show)
+    except KeyboardInterrupt:
+        console(stderr=True).print("Stopped. The same command resumes.")
+        raise
+    print_answer(results)
+    for warning in tagbench.read_status(options.out).warnings:
+        console(stderr=True).print(warning)
+    if results.plan.jobs:
+        console(stderr=True).print(
+            f"Some jobs failed: `tagbench logs {options.out}` says why, and the same command retries."
+        )
+        return FAILED
+    return 0
+
+
+def plan(options: Namespace) -> None:
+    from tagpool.devices import cores
+
+    study = tagbench.load_study(options.study, options.set)
+    work = tagbench.forecast(study)
+    cells = f"{study.trials} trials" if study.search == "tpe" else f"{len(study.cells)} cells"
+    workers = options.workers or cores()
+    rows = [
+        (
+            "Study",
+            f"{len(study.pairs)} pairs, {len(study.variants)} variants, {cells}, {len(study.seeds)} seeds",
+        ),
+        ("Runs", f"{work.runs:,}"),
+        (
+            "Jobs",
+            f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.decodes:,} to score",
+        ),
+        ("Steps", f"{work.steps:,}, in place of {work.steps_unshared:,} without sharing or pruning"),
+        (
+            "Disk",
+            f"about {work.disk / 1e9:,.2f} GB at the end, and up to {work.peak_disk / 1e9:,.2f} GB on the way",
+        ),
+        (
+            "Time",
+            f"about {duration(work.core_seconds('bf16') / workers)} on {workers} CPU cores with bf16, "
+            f"or {duration(work.core_seconds('fp32') / workers)} without",
+        ),
+    ]
+    for name, text in rows:
+        console().print(f"{name:6} {text}")
+    if study.search != "grid":
+        console().print(f"Which cells {study.search} keeps is not known yet, so the counts are estimates.")
+    console().print("On GPUs, `run` measures the pace and shows the time left.")
+
+
+def prepare(options: Namespace) -> None:
+    from tagbench.report.document import Table
+    from tagbench.report.sections import corpora
+
+    study = tagbench.load_study(options.study, options.set)
+    with live_status() as show:
+        data = tagbench.prepare(
+            study,
+            options.out,
+            lambda what, part: show(Status(study=study.name, activity=what, fraction=part)),
+        )
+    for block in corpora.blocks(study, data):
+        if isinstance(block, Table) and not block.folded:
+            print_table(block.caption, block.heading, block.rows, block.numbers)
+    console().print(f"Slices: {options.out / 'data'}")

@@ -1,0 +1,1 @@
+"""The report: what the results show, as one document in several formats."""

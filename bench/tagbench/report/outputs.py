@@ -1,0 +1,62 @@
+"""`results.csv`, and the translations that it points to."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from tagbench.corpus.lines import as_bytes, as_lines
+from tagbench.directory import Results
+from tagbench.scoring.metrics import METRICS
+from tagbench.study.grid import show
+from tagbench.study.schema import POOLED, languages
+from tagbench.sweep.runs import Run
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def inert(cell: object) -> object:
+        is_formula = isinstance(cell, str) and re.match(
+            r"\s*(?:[=@]|[-+](?![\d.]*(?:\Z| \[[-+\d., ]+\]\Z)))", cell
+        )
+        return f"'{cell}" if is_formula else cell
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _file_name(run: Run, split: str, domain: str) -> str:
+    return f"{split}.{domain}.{languages(run.pair)[1]}"
+
+
+def hypotheses(run: Run, results: Results) -> dict[str, bytes]:
+    """A run's detokenised outputs, by file name."""
+    files = {}
+    for split, evaluation in run.evaluations.items():
+        lines = as_lines(results.blobs.read(evaluation.output.text))
+        for domain, part in (results.data.pairs[run.pair].lines(split) | {POOLED: range(len(lines))}).items():
+            files[_file_name(run, split, domain)] = as_bytes(lines[part.start : part.stop])
+    return files
+
+
+def results_csv(results: Results) -> bytes:
+    """A run without scores still has its validation rows, with the status that says why."""
+    axes = results.study.axes
+    rows: list[Sequence[object]] = [
+        ("run", "pair", "variant", "seed", *axes, "status", "split", "domain", *METRICS, "hypotheses")
+    ]
+    for run in results.plan.runs:
+        start = (run.name, run.pair, run.variant, run.seed, *map(show, run.cell.axes.values()), run.status)
+        for split in run.evaluations or ["valid"]:
+            for domain in (*results.study.domains, POOLED):
+                rest = [""] * (len(METRICS) + 1)
+                if run.evaluations:
+                    scores = [f"{run.score(split, domain, metric):.4f}" for metric in METRICS]
+                    rest = [
+                        *scores,
+                        f"{results.layout.outputs.name}/{run.name}/{_file_name(run, split, domain)}",
+                    ]
+                rows.append((*start, split, domain, *rest))
+    return as_csv(rows)

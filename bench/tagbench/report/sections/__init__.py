@@ -1,0 +1,1 @@
+"""The sections of the report. Each is a function from results to blocks."""

@@ -1,0 +1,147 @@
+"""The answer: in words, as a figure and as a table."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tagbench.directory import Results
+from tagbench.report import figures
+from tagbench.report.document import (
+    Block,
+    Figures,
+    Paragraph,
+    Table,
+    bracketed,
+    counted,
+    domain_name,
+    probability,
+    series,
+    signed,
+    spread,
+)
+from tagbench.report.evidence import PRIMARY, Comparison, stalled
+from tagbench.scoring.metrics import TITLES
+from tagbench.scoring.significance import MEANINGFUL, needs
+from tagbench.study.schema import POOLED
+from tagbench.text.variants import BASELINE
+
+PHRASES = {
+    "helps": "helps",
+    "hurts": "hurts",
+    "no meaningful effect": "has no meaningful effect",
+    "inconclusive": "is inconclusive",
+}
+
+
+def effects_table(results: Results, comparisons: Sequence[Comparison], name: str, caption: str) -> Table:
+    rows = []
+    for comparison in comparisons:
+        for domain in (*results.study.domains, POOLED):
+            effect = comparison.effect(domain)
+            sides = (comparison.baselines, comparison.systems)
+            rows.append(
+                (
+                    *(comparison.pair, comparison.variant, domain_name(domain)),
+                    *(spread([run.score("test", domain, PRIMARY) for run in side]) for side in sides),
+                    *(
+                        signed(effect.mean),
+                        bracketed(effect.interval),
+                        probability(comparison.adjusted_p(domain)),
+                    ),
+                    comparison.verdict(domain),
+                )
+            )
+    heading = ("Pair", "Variant", "Domain", "Baseline", "Score", "Effect", "95% interval", "p", "Verdict")
+    return Table(name, caption, heading, rows, numbers=range(3, 8))
+
+
+def headline(results: Results, comparisons: Sequence[Comparison]) -> Table:
+    caption = f"Test {TITLES[PRIMARY]} at the matched cell: mean ± standard deviation over seeds"
+    return effects_table(results, comparisons, "headline", caption)
+
+
+def _finding(results: Results, comparison: Comparison) -> str:
+    effect, seeds = comparison.effect(POOLED), len(comparison.systems)
+    start = f"On {comparison.pair}, {comparison.variant}"
+    size = f"{signed(effect.mean)} {TITLES[PRIMARY]} against {BASELINE}"
+    if seeds == 1:
+        return (
+            f"{start} scored {size}. With one seed, run-to-run noise is unmeasured, so there is no verdict."
+        )
+    by_verdict: dict[str, list[str]] = {}
+    for domain in results.study.domains:
+        by_verdict.setdefault(comparison.verdict(domain), []).append(domain)
+    domains = "; it ".join(f"{PHRASES[verdict]} in {series(names)}" for verdict, names in by_verdict.items())
+    return (
+        f"{start} {PHRASES[comparison.verdict(POOLED)]} over all domains: {size}, 95% interval "
+        f"{bracketed(effect.interval)}, from {seeds} seeds. By domain, it {domains}."
+    )
+
+
+def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Paragraph]:
+    """The answer in a few sentences, and whatever should temper it."""
+    study, plan = results.study, results.plan
+    if study.note:
+        yield Paragraph(study.note, "warning")
+    yield from (Paragraph(_finding(results, comparison), "lead") for comparison in comparisons)
+    counts = Counter(run.status for run in plan.runs)
+    if unfinished := counts["waiting"] + counts["running"]:
+        yield Paragraph(
+            f"The study is unfinished: {unfinished} of {len(plan.runs)} runs have work left.", "warning"
+        )
+    elif BASELINE not in study.variants or len(study.variants) == 1:
+        yield Paragraph(
+            f"There is nothing to compare: variants needs {BASELINE} and at least one other.", "warning"
+        )
+    elif lost := [pair for pair in study.pairs if pair not in plan.choices]:
+        yield Paragraph(f"No cell of {series(lost)} has a full set of trained models to compare.", "warning")
+    if gaps := [
+        f"{counted(counts[status], 'run')} {verb}"
+        for status, verb in (("failed", "failed"), ("cancelled", "cancelled"))
+        if counts[status]
+    ]:
+        yield Paragraph(f"There are gaps: {series(gaps)}. A cell with a gap cannot be chosen.", "warning")
+    sides = [side for comparison in comparisons for side in (comparison.baselines, comparison.systems)]
+    odd = {run.name: "stalled far below its other seeds" for side in sides for run in stalled(side)}
+    odd |= {run.name: "diverged, and scores 0" for side in sides for run in side if run.status == "diverged"}
+    for name, what in odd.items():
+        yield Paragraph(f"Run {name} {what}. It is counted, and widens the interval.", "warning")
+
+
+def _needs(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
+    rows = []
+    for comparison in comparisons:
+        data = results.data.pairs[comparison.pair]
+        for domain, lines in (data.lines("test") | {POOLED: range(data.size("test"))}).items():
+            if comparison.verdict(domain) == "inconclusive":
+                need = needs(comparison.effect(domain), 1 if domain == POOLED else len(data.domains))
+                numbers = f"{need.size:.1f}", f"{need.seeds:,}", f"{need.test_factor * len(lines):,}"
+                rows.append((comparison.pair, comparison.variant, domain_name(domain), *numbers))
+    if rows:
+        caption = (
+            "About what each inconclusive case would need to detect an effect of this size four times in five"
+        )
+        heading = ("Pair", "Variant", "Domain", "Effect", "Seeds (final_seeds)", "Test sentences")
+        yield Table("needs", caption, heading, rows, numbers=range(3, 6))
+
+
+def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
+    yield from summary(results, comparisons)
+    if not comparisons:
+        return
+    study = results.study
+    panels = {
+        f"effects-{pair}": figures.effects(ours, (*study.domains, POOLED), study.variants, TITLES[PRIMARY])
+        for pair in study.pairs
+        if (ours := [comparison for comparison in comparisons if comparison.pair == pair])
+    }
+    yield Figures(
+        "Each variant less its baseline: the mean with its 95% interval, and a dot for each seed.", panels
+    )
+    yield headline(results, comparisons)
+    cells = series(f"{choice.matched.name} for {pair}" for pair, choice in results.plan.choices.items())
+    yield Paragraph(
+        f"The matched cell is the best on validation data, averaged over the variants: {cells}. Intervals cover "
+        "both the noise between seeds and the choice of test sentences; p is Holm-corrected over the domains. "
+        f"“No meaningful effect” means that the whole interval lies within ±{MEANINGFUL}."
+    )
+    yield from _needs(results, comparisons)

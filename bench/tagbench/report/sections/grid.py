@@ -1,0 +1,88 @@
+"""The grid: heat maps and a ranking of the cells."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from matplotlib.figure import Figure
+
+from tagbench.directory import Results
+from tagbench.report import figures
+from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spread
+from tagbench.study.grid import Cell, show
+from tagbench.study.schema import Study
+from tagbench.sweep.selection import Standing, rank
+
+MAX_ROWS, MAX_COLUMNS = 30, 8  # Of a heat map that can still be read.
+
+
+def _edges(study: Study, cell: Cell) -> Iterator[str]:
+    """The numeric axes on which no better value is ruled out, because the winner is the last one tried."""
+    for axis, value in cell.axes.items():
+        values = {other.axes[axis] for other in study.cells}
+        numbers = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
+        if len(numbers) > 1 and value == min(numbers):
+            yield f"{axis} {show(value)} is the lowest tried"
+        elif len(numbers) > 1 and value == max(numbers) and None not in values:
+            yield f"{axis} {show(value)} is the highest tried"
+
+
+def _heat_map(
+    study: Study, title: str, standings: Sequence[Standing], limits: tuple[float, float]
+) -> Figure | None:
+    varying = [axis for axis in study.axes if len({cell.axes[axis] for cell in study.cells}) > 1]
+    if study.search == "tpe" or len(varying) < 2:
+        return None
+    across = "learning_rate" if "learning_rate" in varying else varying[-1]
+
+    def place(cell: Cell) -> tuple[str, str]:
+        return ", ".join(show(cell.axes[axis]) for axis in varying if axis != across), show(cell.axes[across])
+
+    rows, columns = (list(dict.fromkeys(labels)) for labels in zip(*map(place, study.cells), strict=True))
+    if len(rows) > MAX_ROWS or len(columns) > MAX_COLUMNS:
+        return None
+    shown = {
+        place(s.cell): s.bleu if s.is_eligible and s.bleu is not None else s.runs[0].status for s in standings
+    }
+    cells = [[shown.get((row, column), "") for column in columns] for row in rows]
+    down = ", ".join(axis for axis in varying if axis != across)
+    return figures.heat_map(title, rows, columns, f"{across} (rows: {down})", cells, limits)
+
+
+def blocks(results: Results) -> Iterator[Block]:
+    study, runs = results.study, results.plan.runs
+    for pair in study.pairs:
+        overall = rank(study, runs, pair, study.variants)
+        own = {variant: rank(study, runs, pair, [variant]) for variant in study.variants}
+        choice = results.plan.choices.get(pair)
+        if choice and (edges := list(_edges(study, choice.matched))):
+            yield Paragraph(f"The winner for {pair} lies on the grid's edge: {'; '.join(edges)}.", "warning")
+
+        scores = [s.bleu for standings in own.values() for s in standings if s.bleu is not None] or [0]
+        limits = min(scores) - 0.5, max(scores) + 0.5
+        maps = {f"grid-{pair}-{v}": _heat_map(study, f"{pair}, {v}", own[v], limits) for v in study.variants}
+        if panels := {name: figure for name, figure in maps.items() if figure}:
+            yield Figures(f"Mean validation BLEU of each cell for {pair}.", panels)
+
+        places = {variant: {s.cell.name: (n, s) for n, s in enumerate(own[variant], 1)} for variant in own}
+        rows = []
+        for number, standing in enumerate(overall, 1):
+            by_variant = [
+                f"{spread([run.score('valid') for run in s.runs])} (#{n})" if s.bleu is not None else MISSING
+                for n, s in (places[variant][standing.cell.name] for variant in study.variants)
+            ]
+            counts = Counter(run.status for run in standing.runs)
+            rows.append(
+                (
+                    str(number) if standing.is_eligible else "",
+                    *map(show, standing.cell.axes.values()),
+                    *(spread([standing.bleu]), *by_variant),
+                    ", ".join(f"{count} {status}" for status, count in counts.items()),
+                )
+            )
+        heading = ("Rank", *study.axes, "Mean", *study.variants, "Runs")
+        caption = (
+            f"Cells of {pair} by validation BLEU, with each variant's own rank. A diverged run counts as 0"
+        )
+        yield Table(
+            f"ranking-{pair}", caption, heading, rows, range(1, len(heading) - 1), folded=len(rows) > 15
+        )

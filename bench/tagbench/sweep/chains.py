@@ -1,0 +1,83 @@
+"""Runs as chains of training jobs. Runs with the same rates so far share one chain, and then fork."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tagbench.jobs import Checkpoint, Train
+from tagbench.sweep.runs import Record, Run
+from tagpool.blobs import Digest
+
+
+class Link(NamedTuple):
+    """A run's next training job."""
+
+    run: Run
+    job: Train
+
+
+def _checkpoints(run: Run, record: Record) -> dict[int, Checkpoint]:
+    results = enumerate(map(record.results.get, run.ids))
+    return {epoch: result for epoch, result in results if isinstance(result, Checkpoint)}
+
+
+def furthest(run: Run, record: Record) -> Checkpoint:
+    checkpoints = _checkpoints(run, record)
+    return checkpoints[max(checkpoints)] if checkpoints else Checkpoint()
+
+
+def has_reached_goal(run: Run, record: Record) -> bool:
+    """A run that is to be decoded also needs its weights: if they are gone, it is trained again."""
+    if run.checkpoint.diverged:
+        return True
+    is_last = run.goal == run.cell.train.epochs
+    return len(run.checkpoint.curve) >= run.goal and (not is_last or record.has(run.checkpoint.best or ""))
+
+
+def next_links(runs: Sequence[Run], record: Record) -> list[Link]:
+    """For each run short of its goal, the job from its last usable checkpoint to the next stop.
+
+    A chain stops wherever runs part ways, and wherever one of them has its goal.
+    """
+    behind = [run for run in runs if not has_reached_goal(run, record)]
+    onward: dict[str, set[str]] = defaultdict(set)
+    for run in behind:
+        for here, there in zip(run.ids, run.ids[1:], strict=False):
+            onward[here].add(there)
+    stops = {id for id, ways in onward.items() if len(ways) > 1} | {run.ids[run.goal] for run in behind}
+
+    links = []
+    for run in behind:
+        usable = {
+            epoch: checkpoint
+            for epoch, checkpoint in _checkpoints(run, record).items()
+            if epoch < run.goal and checkpoint.state and all(map(record.has, checkpoint.blobs))
+        }
+        first = max(usable, default=0)
+        last = next(epoch for epoch in range(first + 1, run.goal + 1) if run.ids[epoch] in stops)
+        job = Train(
+            recipe=run.recipe,
+            rates=run.cell.train.rates[:last],
+            start=usable.get(first, Checkpoint()),
+            keep_state=run.ids[last] in onward,
+        )
+        links.append(Link(run, job))
+    return links
+
+
+def spent_blobs(
+    runs: Sequence[Run], links: Sequence[Link], record: Record
+) -> tuple[set[Digest], set[Digest]]:
+    """The checkpoint files of these runs that are of no more use, and those that still are."""
+    needed = {blob for link in links for blob in link.job.start.blobs}
+    everything = set()
+    for run in runs:
+        for checkpoint in _checkpoints(run, record).values():
+            everything |= checkpoint.blobs
+            if not checkpoint.state:  # The end of a run, of this study or of what it was before a change.
+                needed |= checkpoint.blobs
+        if len(run.checkpoint.curve) == run.cell.train.epochs:
+            needed |= {run.checkpoint.best or ""}
+        elif run.status not in {"pruned", "diverged"}:
+            needed |= run.checkpoint.blobs
+    return everything - needed, needed

@@ -1,0 +1,208 @@
+"""A study's runs in MLflow. The mirror holds nothing of its own, and can be made again from the ledger."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import quote, urlparse
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag, ViewType
+from mlflow.entities import Run as Mirrored
+
+from tagbench.directory import Results
+from tagbench.files import write_file
+from tagbench.jobs import Epoch, fingerprint
+from tagbench.layout import Layout
+from tagbench.report.outputs import hypotheses
+from tagbench.study.grid import show
+from tagbench.sweep.runs import Run, Status
+
+KEY, STATE, EPOCHS = "tagbench.key", "tagbench.state", "tagbench.epochs"
+PARENT = "study"
+BATCH = 900  # MLflow takes 1,000 items in a call.
+
+STATUSES: dict[Status, str] = {
+    "finished": "FINISHED",
+    "diverged": "FINISHED",  # A result, not a failure.
+    "pruned": "KILLED",
+    "cancelled": "KILLED",
+    "failed": "FAILED",
+}
+
+
+def store_uri(layout: Layout) -> str:
+    return f"sqlite:///{quote(str((layout.mlflow / 'mlflow.sqlite').absolute()))}"
+
+
+def artifact_folder(layout: Layout) -> Path:
+    return (layout.mlflow / "artifacts").absolute()
+
+
+def _curve_metrics(point: Epoch) -> dict[str, float]:
+    metrics = {"learning_rate": point.rate, "tokens_per_second": point.train.tokens / point.train.seconds}
+    for name, tally in (("train", point.train), ("valid", point.valid)):
+        metrics |= {f"{name}_{what}": getattr(tally, what) for what in ("loss", "perplexity", "accuracy")}
+    return metrics
+
+
+def _metrics(run: Run, logged_epochs: int) -> Iterator[Metric]:
+    """A point sent twice is stored once, since it carries the time of its epoch and not of its sending."""
+    curve = run.latest.curve
+    for epoch, point in enumerate(curve[logged_epochs:], logged_epochs + 1):
+        yield from (
+            Metric(name, value, int(1000 * point.time), epoch)
+            for name, value in _curve_metrics(point).items()
+        )
+    final: dict[str, float] = {}
+    for split, evaluation in run.evaluations.items():
+        final |= {"best_epoch": run.checkpoint.best_epoch or 0, f"{split}_capped": evaluation.output.capped}
+        for domain, scores in evaluation.scored.scores.items():
+            place = (
+                "" if domain == "all" else "/" + re.sub(r"\.(?=\.|$)|\+", "_", domain)
+            )  # As MLflow allows.
+            final |= {f"{split}_{metric}{place}": score for metric, score in scores.items()}
+    yield from (Metric(name, value, int(1000 * curve[-1].time), len(curve)) for name, value in final.items())
+
+
+def _tags(run: Run, results: Results) -> dict[str, str]:
+    choice = results.plan.choices.get(run.pair)
+    tags = {
+        "mlflow.runName": run.name,
+        "status": run.status,
+        "cell": run.cell.name,
+        "chosen": str(bool(choice and choice.matched.name == run.cell.name)).lower(),
+    }
+    if machine := run.latest.machine:
+        tags |= {name: str(value) for name, value in machine if name != "versions"}
+        tags |= {f"version.{package}": version for package, version in machine.versions.items()}
+    if "valid" in run.evaluations:
+        tags |= {
+            f"signature.{name}": text for name, text in run.evaluations["valid"].scored.signatures.items()
+        }
+    return tags
+
+
+def _params(run: Run, results: Results) -> dict[str, str]:
+    options = run.cell.model.model_dump() | run.cell.train.model_dump() | results.study.decode.model_dump()
+    options |= {
+        "learning_rate": run.cell.train.rates[0],
+        "pair": run.pair,
+        "variant": run.variant,
+        "seed": run.seed,
+    }
+    return {name: show(value) for name, value in options.items()}
+
+
+class Mirror:
+    """The one writer of a study's experiment. Artifact locations are `mlflow-artifacts:/`, so they can move."""
+
+    def __init__(self, layout: Layout, name: str) -> None:
+        self._layout = layout
+        layout.mlflow.mkdir(exist_ok=True)
+        self._client = MlflowClient(store_uri(layout))
+        experiment = self._client.get_experiment_by_name(name)
+        if experiment and experiment.lifecycle_stage != "active":
+            self._client.restore_experiment(experiment.experiment_id)
+        self.experiment = (
+            experiment.experiment_id
+            if experiment
+            else self._client.create_experiment(name, f"mlflow-artifacts:/{fingerprint(name)[:8]}")
+        )
+        self._known: dict[str, Mirrored] = {}
+        page = None
+        while page is None or page.token:
+            page = self._client.search_runs(
+                [self.experiment], run_view_type=ViewType.ALL, page_token=page and page.token
+            )
+            self._known |= {run.data.tags[KEY]: run for run in page if KEY in run.data.tags}
+
+    def sync(self, results: Results, stopped: bool) -> None:
+        """Bring MLflow up to date. Once `stopped`, no run is left as running."""
+        parent = self._ensure(PARENT, results.study.name, {}, {})
+        keys = {PARENT}
+        for run in results.plan.runs:
+            params = _params(run, results)
+            key = fingerprint(run.ids[-1], str(params))
+            keys.add(key)
+            if run.latest.step or run.is_settled:
+                self._sync_run(key, run, params, parent.info.run_id, results, stopped)
+        for key in (
+            self._known.keys() - keys
+        ):  # Of the study before a change: hidden, so that the two never mix.
+            if self._known[key].info.lifecycle_stage == "active":
+                self._set_status(self._known[key], "KILLED", only_from="RUNNING")
+                self._client.delete_run(self._known[key].info.run_id)
+                self._refresh(key)
+        self._set_status(parent, "RUNNING" if not stopped else "KILLED" if results.plan.jobs else "FINISHED")
+        if stopped and self._layout.results.exists():
+            reports = [
+                self._layout.results,
+                *(path for path in self._layout.report.rglob("*") if path.is_file()),
+            ]
+            self._upload(
+                parent, {str(path.relative_to(self._layout.root)): path.read_bytes() for path in reports}
+            )
+        self._refresh(PARENT)
+
+    def _sync_run(
+        self, key: str, run: Run, params: dict[str, str], parent: str, results: Results, stopped: bool
+    ) -> None:
+        is_open = not run.is_settled
+        status = "KILLED" if stopped and is_open else "RUNNING" if is_open else STATUSES[run.status]
+        tags = _tags(run, results) | {"mlflow.parentRunId": parent, EPOCHS: str(len(run.latest.curve))}
+        if is_open:
+            tags["status"] = "stopped" if stopped else "running"
+        state = fingerprint(status, str(tags), *run.evaluations)
+        mirrored = self._ensure(key, run.name, params, tags | {EPOCHS: "0"}, run.latest.curve[:1])
+        if mirrored.data.tags.get(STATE) == state:
+            return
+        id, metrics = mirrored.info.run_id, list(_metrics(run, int(mirrored.data.tags[EPOCHS])))
+        for start in range(0, len(metrics), BATCH):
+            self._client.log_batch(id, metrics[start : start + BATCH])
+        self._upload(mirrored, {f"outputs/{name}": text for name, text in hypotheses(run, results).items()})
+        self._set_status(mirrored, status, at=run.latest.curve[-1].time if run.latest.curve else None)
+        # Last, so that whatever was cut short is sent again.
+        self._client.log_batch(id, tags=[RunTag(*tag) for tag in (tags | {STATE: state}).items()])
+        self._refresh(key)
+
+    def _ensure(
+        self,
+        key: str,
+        name: str,
+        params: Mapping[str, str],
+        tags: Mapping[str, str],
+        first: tuple[Epoch, ...] = (),
+    ) -> Mirrored:
+        if key not in self._known:
+            began = first[0].time - first[0].train.seconds if first else time.time()
+            self._known[key] = self._client.create_run(
+                self.experiment, int(1000 * began), {**tags, KEY: key}, name
+            )
+        if self._known[key].info.lifecycle_stage != "active":
+            self._client.restore_run(self._known[key].info.run_id)
+            self._refresh(key)
+        if params and not self._known[key].data.params:
+            self._client.log_batch(
+                self._known[key].info.run_id, params=[Param(*param) for param in params.items()]
+            )
+        return self._known[key]
+
+    def _refresh(self, key: str) -> None:
+        self._known[key] = self._client.get_run(self._known[key].info.run_id)
+
+    def _set_status(
+        self, run: Mirrored, status: str, at: float | None = None, only_from: str | None = None
+    ) -> None:
+        if run.info.status == status or (only_from and run.info.status != only_from):
+            return
+        if status == "RUNNING":
+            self._client.update_run(run.info.run_id, status)
+        else:
+            self._client.set_terminated(run.info.run_id, status, int(1000 * (at or time.time())))
+
+    def _upload(self, run: Mirrored, files: Mapping[str, bytes]) -> None:
+        """Where MLflow's server would put them, had it been running."""
+        folder = artifact_folder(self._layout) / urlparse(run.info.artifact_uri).path.lstrip("/")
+        for name, content in files.items():
+            write_file(folder / name, content)

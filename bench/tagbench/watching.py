@@ -1,0 +1,122 @@
+"""Turning a sweep's state into a status, with the time left."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+
+from tagbench.directory import Results
+from tagbench.files import write_file
+from tagbench.jobs import Checkpoint
+from tagbench.layout import Layout
+from tagbench.pool import Pool
+from tagbench.status import RunStatus, Status, WorkerStatus
+from tagbench.study.schema import Study
+from tagbench.sweep.forecast import forecast
+from tagbench.tracking.background import Tracker
+
+VERBS = {"train": "training", "decode": "translating with", "score": "scoring", "propose": "proposing cells"}
+
+
+def steps_taken(results: Results, progress: Mapping[str, Checkpoint]) -> int:
+    """Those that runs share count once."""
+    steps: dict[str, int] = {}
+    for run in results.plan.runs:
+        latest = next((progress[id] for id in run.jobs if id in progress), run.checkpoint)
+        ends = [0, *(point.step for point in latest.curve), latest.step]
+        for id, start, end in zip(run.ids[1:], ends, ends[1:], strict=False):
+            steps[id] = max(steps.get(id, 0), end - start)
+    return sum(steps.values())
+
+
+def steps_spared(results: Results) -> int:
+    """Those that diverged, failed and cancelled runs will not take."""
+    spared, wanted = {}, set()
+    for run in results.plan.runs:
+        if run.status in {"diverged", "failed", "cancelled"}:
+            steps = -(-results.data.pairs[run.pair].size("train") // run.cell.train.batch_size)
+            spared |= dict.fromkeys(run.ids[len(run.checkpoint.curve) + 1 : run.goal + 1], steps)
+        else:
+            wanted.update(run.ids)
+    return sum(steps for id, steps in spared.items() if id not in wanted)
+
+
+class Watcher:
+    def __init__(
+        self, study: Study, layout: Layout, watch: Callable[[Status], None], tracker: Tracker
+    ) -> None:
+        self._layout, self._watch, self._tracker = layout, watch, tracker
+        self._status = Status(study=study.name, activity="Starting")
+        self._total = forecast(study, tokens=1).steps
+        self._first: tuple[float, int] | None = (
+            None  # When this process first saw training, and at what step.
+        )
+        self._written = 0.0
+
+    def say(self, activity: str, fraction: float | None) -> None:
+        self._tell(activity=activity, fraction=fraction, seconds_left=None, workers=())
+
+    def finish(self) -> None:
+        self._written = 0
+        self._tell(activity="Finished", fraction=1, active=False, warnings=tuple(self._tracker.problems))
+
+    def show(self, results: Results, pool: Pool, progress: Mapping[str, Checkpoint]) -> None:
+        now, taken = time.monotonic(), steps_taken(results, progress)
+        total = max(self._total - steps_spared(results), taken, 1)
+        is_training = any(job.kind == "train" for job in results.plan.jobs)
+        if progress and not self._first:
+            self._first = now, taken
+        began, at_first = self._first or (now, taken)
+        can_tell = is_training and taken > at_first and now - began > 3
+        running = pool.coordinator.dispatcher.ledger.ids("running")
+        runs = tuple(
+            RunStatus(
+                name=run.name,
+                status=run.status
+                if run.is_settled
+                else "running"
+                if run.jobs & running.keys()
+                else "waiting",
+                epoch=len(run.latest.curve),
+                jobs=tuple(run.jobs),
+            )
+            for run in results.plan.runs
+        )
+        self._tell(
+            activity="Training" if is_training else "Translating and scoring",
+            fraction=taken / total if is_training else None,
+            seconds_left=(total - taken) * (now - began) / (taken - at_first) if can_tell else None,
+            runs=runs,
+            workers=tuple(_workers(pool, progress)),
+            warnings=(*_warnings(pool), *self._tracker.problems),
+        )
+
+    def _tell(self, **changes: object) -> None:
+        self._status = self._status.model_copy(update=changes)
+        self._watch(self._status)
+        if time.monotonic() - self._written > 0.5:
+            self._written = time.monotonic()
+            write_file(self._layout.status, self._status.model_dump_json().encode())
+
+
+def _workers(pool: Pool, progress: Mapping[str, Checkpoint]) -> Iterator[WorkerStatus]:
+    dispatcher = pool.coordinator.dispatcher
+    jobs = {entry.worker: entry.job for entry in dispatcher.ledger.entries("running")}
+    for name, peer in sorted(dispatcher.peers.items()):
+        doing = peer.refusal or "idle"
+        if job := jobs.get(name):
+            epoch = f", epoch {len(progress[job.id].curve) + 1}" if job.id in progress else ""
+            doing = f"{VERBS[job.kind]} {job.label}{epoch}"
+        yield WorkerStatus(name=name, machine=peer.profile.machine, device=peer.profile.device, doing=doing)
+
+
+def _warnings(pool: Pool) -> Iterator[str]:
+    dispatcher = pool.coordinator.dispatcher
+    if not pool.coordinator.connected:
+        yield "The broker is out of reach; workers go on with their jobs."
+    for slot in pool.crew.waiting if pool.crew else ():
+        yield f"GPU {slot.gpu} is in use by someone else, and will be taken when it is free."
+    first = next(dispatcher.ledger.entries("queued"), None)
+    lacking = sum(
+        bool(first and set(first.job.needs) - set(p.profile.features)) for p in dispatcher.peers.values()
+    )
+    if lacking:
+        yield f"{lacking} of the workers lack bf16, in which this study runs; `precision: fp32` would use them."

@@ -1,0 +1,116 @@
+"""What a worker does for each kind of job."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+
+from tagbench.corpus.lines import as_bytes, as_lines
+from tagbench.engine.device import Device, claim_device, device_memory, device_name, has_bf16, memory_errors
+from tagbench.engine.search import Searcher
+from tagbench.engine.training import train
+from tagbench.jobs import ENGINE, KINDS, Checkpoint, Decode, Decoded, Propose, Score, Scored, Train
+from tagbench.scoring.metrics import Scorer
+from tagbench.study.options import Frozen
+from tagbench.study.schema import POOLED
+from tagbench.text.subwords import join
+from tagbench.text.vocabulary import Sequences, Vocabulary
+from tagpool.blobs import Blobs
+from tagpool.crew import Briefing
+from tagpool.protocol import Job, Json, Profile
+from tagpool.worker import Attempt
+
+
+class _Monitor:
+    """An attempt, in the engine's types."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+
+    @property
+    def wants_snapshot(self) -> bool:
+        return self._attempt.wants_snapshot
+
+    def report(self, progress: Checkpoint) -> None:
+        self._attempt.report(progress.model_dump(mode="json"))
+
+    def save(self, snapshot: Checkpoint) -> None:
+        self._attempt.save(snapshot.model_dump(mode="json"))
+
+
+@lru_cache(maxsize=4)
+def _scorer(references: bytes, language: str) -> Scorer:
+    return Scorer(as_lines(references), language)
+
+
+class Workshop:
+    def __init__(self, blobs: Blobs, device: Device) -> None:
+        self.blobs, self.device = blobs, device
+
+    @classmethod
+    def for_worker(cls, briefing: Briefing) -> Self:
+        device = claim_device(briefing.slot.threads)
+        if briefing.slot.uuid and device.type != "cuda":
+            raise RuntimeError(
+                f"torch cannot use GPU {briefing.slot.gpu}: install a build for this driver, "
+                "or set CUDA_VISIBLE_DEVICES= to train on the CPU"
+            )
+        return cls(Blobs(Path(briefing.settings["blobs"])), device)
+
+    def profile(self, briefing: Briefing) -> Profile:
+        return Profile(
+            name=briefing.name,
+            machine=briefing.machine,
+            version=ENGINE,
+            device=device_name(self.device),
+            memory=device_memory(self.device),
+            features=("bf16",) if has_bf16(self.device) else (),
+        )
+
+    def run(self, job: Job, attempt: Attempt) -> Json:
+        result: Frozen
+        with memory_errors():
+            match KINDS[job.kind].model_validate(job.payload):
+                case Train() as spec:
+                    result = self._train(spec, attempt)
+                case Decode() as spec:
+                    result = self._decode(spec, attempt)
+                case Score() as spec:
+                    result = self._score(spec)
+                case Propose() as spec:
+                    from tagbench.sweep.tpe import propose  # Only this search pays for Optuna.
+
+                    result = propose(spec)
+        return result.model_dump(mode="json")
+
+    def _train(self, job: Train, attempt: Attempt) -> Checkpoint:
+        if attempt.snapshot:
+            snapshot = Checkpoint.model_validate(attempt.snapshot)
+            if snapshot.step > job.start.step and all(blob in self.blobs for blob in snapshot.blobs):
+                job = job.model_copy(update={"start": snapshot})
+        return train(job, self.blobs, self.device, _Monitor(attempt))
+
+    def _decode(self, job: Decode, attempt: Attempt) -> Decoded:
+        vocabulary = Vocabulary.model_validate_json(self.blobs.read(job.network.vocabulary))
+        searcher = Searcher(job.network, vocabulary, self.blobs.path(job.weights), self.device)
+        source = Sequences.from_bytes(self.blobs.read(job.source))
+        outputs = searcher.translate(source, job.beam_size, job.max_length, lambda: attempt.save(None))
+        capped = sum(len(tokens) >= job.max_length for tokens in outputs)
+        return Decoded(text=self.blobs.write(as_bytes(map(join, outputs))), capped=capped)
+
+    def _score(self, job: Score) -> Scored:
+        scorer = _scorer(self.blobs.read(job.references), job.language)
+        statistics = scorer.statistics(as_lines(self.blobs.read(job.hypotheses)))
+        names, sizes = zip(*job.domains, strict=True)
+        domain_of = np.repeat(names, sizes)
+        subsets = {name: domain_of == name for name in names} | {POOLED: np.ones(len(domain_of), bool)}
+        is_novel = ~np.isin(np.arange(len(domain_of)), job.near_repeats)
+        novel = {name: rows & is_novel for name, rows in subsets.items()}
+        return Scored(
+            scores={name: scorer.scores(statistics, rows) for name, rows in subsets.items()},
+            novel={name: scorer.scores(statistics, rows) for name, rows in novel.items() if rows.any()},
+            signatures=scorer.signatures,
+            statistics=self.blobs.write(safetensors.numpy.save(statistics)),
+        )

@@ -1,0 +1,35 @@
+"""A worker process. A crew starts it as `python -m tagbench.worker`."""
+
+import gc
+import logging
+import os
+import sys
+from collections.abc import Callable
+
+from tagpool.crew import CANNOT_START, read_briefing
+from tagpool.worker import Worker
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    leave: list[Callable[[], None]] = [lambda: os._exit(0)]  # Until it serves, it has nothing to hand back.
+    briefing = read_briefing(lambda: leave[0]())
+    try:
+        gc.disable()  # The libraries load a million lasting objects, which collections would only walk through.
+        from tagbench.work import Workshop
+
+        workshop = Workshop.for_worker(briefing)
+        worker = Worker(briefing.access, workshop.profile(briefing), workshop.run, briefing.pace)
+        gc.freeze()
+        gc.enable()
+    except Exception:
+        logging.exception("The worker cannot start")
+        sys.exit(CANNOT_START)
+    leave[0] = worker.leaving.set
+    worker.serve()
+    logging.shutdown()
+    os._exit(0)  # Unloading torch in order takes a second.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""A connection to the broker that carries validated messages."""
+
+import logging
+import queue
+import secrets
+import socket
+import ssl
+from contextlib import suppress
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+from pydantic import Field, ValidationError
+
+from tagpool.errors import PoolError
+from tagpool.protocol import MAX_BYTES, MESSAGE, Message, Value
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 20  # Seconds to wait for the broker's first answer.
+
+
+class Access(Value):
+    """How to reach a broker."""
+
+    host: str
+    port: int = Field(gt=0, lt=2**16)
+    username: str
+    password: str = Field(repr=False)
+    tls: bool = False
+    ca: str | None = Field(None, repr=False)  # PEM. Without it, the system's authorities are trusted.
+
+
+class Link:
+    """Callbacks only enqueue: an exception or a delay in one would cost paho its connection."""
+
+    def __init__(self, access: Access, topic: str) -> None:
+        self._topic = topic
+        self._inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        # A client id is never reused, because amqtt then loses messages.
+        client = self._client = Client(CallbackAPIVersion.VERSION2, f"tagpool-{secrets.token_hex(7)}")
+        client.username_pw_set(access.username, access.password)
+        client.reconnect_delay_set(1, 4)
+        client.on_socket_open = self._on_socket_open
+        client.on_connect = self._on_connect
+        client.on_subscribe = self._on_subscribe
+        client.on_disconnect = lambda *_: self._answers.put(
+            "it closed the connection; check the password and TLS"
+        )
+        client.on_message = self._on_message
+        broker = f"the broker at {access.host}:{access.port}"
+        try:
+            if access.tls:
+                client.tls_set_context(ssl.create_default_context(cadata=access.ca))
+            client.connect(access.host, access.port, keepalive=20)
+        except OSError as error:
+            raise PoolError(f"{broker} cannot be reached: {error}") from None
+        client.loop_start()
+        try:
+            problem = self._answers.get(timeout=PATIENCE)
+        except queue.Empty:
+            problem = "it does not answer"
+        if problem:
+            self.close()
+            raise PoolError(f"{broker} cannot be used: {problem}")
+
+    @staticmethod
+    def _on_socket_open(client: Client, userdata: object, connection: Any) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each round trip waits 40 ms.
+
+    def _on_connect(
+        self, client: Client, userdata: object, flags: object, reason: Any, properties: object
+    ) -> None:
+        if reason.is_failure:
+            self._answers.put(f"it refused the user name or password ({reason})")
+        else:
+            client.subscribe(self._topic)
+
+    def _on_subscribe(
+        self, client: Client, userdata: object, mid: int, reasons: Any, properties: object
+    ) -> None:
+        self._answers.put(f"it does not allow reading {self._topic}" if reasons[0].is_failure else None)
+
+    def _on_message(self, client: Client, userdata: object, message: MQTTMessage) -> None:
+        self._inbox.put(message.payload[: MAX_BYTES + 1])
+
+    @property
+    def connected(self) -> bool:
+        return self._client.is_connected()
+
+    def send(self, topic: str, message: Message) -> None:
+        """At most once: the protocol repeats what matters."""
+        self._client.publish(topic, message.model_dump_json())
+
+    def receive(self, timeout: float) -> Message | None:
+        """The next message. None if there was none in time, or only a malformed one."""
+        with suppress(queue.Empty):
+            payload = self._inbox.get(timeout=max(0, timeout))
+            if len(payload) > MAX_BYTES:
+                log.warning("Dropped a message of over %d bytes", MAX_BYTES)
+                return None
+            try:
+                return MESSAGE.validate_json(payload)
+            except ValidationError as error:
+                detail = error.errors()[0]
+                log.warning("Dropped a malformed message: %s at %.100r", detail["type"], detail["loc"])
+        return None
+
+    def close(self) -> None:
+        self._client.disconnect()
+        self._client.loop_stop()
