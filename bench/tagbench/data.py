@@ -60,9 +60,7 @@ class PairData(Frozen):
 
     def near_repeats(self, split: Split) -> tuple[int, ...]:
         lines = self.lines(split)
-        return tuple(
-            lines[name][n] for name, domain in self.domains.items() for n in domain.texts[split].near_repeats
-        )
+        return tuple(lines[name][n] for name, domain in self.domains.items() for n in domain.texts[split].near_repeats)
 
 
 class Data(Frozen):
@@ -134,9 +132,7 @@ def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progr
     return Data(pairs=pairs, sources={str(path): digest for path, digest in sources.items()})
 
 
-def _encode(
-    domains: dict[str, DomainSlice], codes: Digest, variants: Iterable[str], blobs: Blobs
-) -> Encoding:
+def _encode(domains: dict[str, DomainSlice], codes: Digest, variants: Iterable[str], blobs: Blobs) -> Encoding:
     segmenter = Segmenter(blobs.read(codes).decode())
     sources: dict[Split, list[tuple[list[str], str]]] = {split: [] for split in SPLITS}
     references: dict[Split, list[str]] = {split: [] for split in SPLITS}
@@ -178,9 +174,7 @@ def data_files(data: Data) -> dict[str, Digest]:
         files[f"{pair}/bpe.codes"] = prepared.encoding.codes
         for split in SPLITS:
             texts = {f"{split}.{name}": domain.texts[split] for name, domain in prepared.domains.items()}
-            corpora = {
-                f"{name}/{split}": corpus[split].text for name, corpus in prepared.encoding.corpora.items()
-            }
+            corpora = {f"{name}/{split}": corpus[split].text for name, corpus in prepared.encoding.corpora.items()}
             for name, text in (texts | corpora).items():
                 files |= {f"{pair}/{name}.{source}": text.source, f"{pair}/{name}.{target}": text.target}
     return files

@@ -66,9 +66,7 @@ class Journal:
     def progress(self) -> dict[str, Checkpoint]:
         """How far each unfinished training job has come."""
         running = [entry for entry in self.ledger.entries("running") if entry.progress]
-        return self.snapshots() | {
-            entry.job.id: Checkpoint.model_validate(entry.progress) for entry in running
-        }
+        return self.snapshots() | {entry.job.id: Checkpoint.model_validate(entry.progress) for entry in running}
 
 
 def read_manifest(layout: Layout) -> Manifest:
@@ -86,9 +84,7 @@ def prepare_in(layout: Layout, study: Study, progress: Progress) -> Manifest:
     """Make the data, and make this the directory's study. The caller holds the lock."""
     blobs = Blobs(layout.blobs)
     data = prepare_data(study, blobs, layout.cache, progress)
-    if inside := [
-        path for path in data.sources if Path(path).resolve().is_relative_to(layout.data.resolve())
-    ]:
+    if inside := [path for path in data.sources if Path(path).resolve().is_relative_to(layout.data.resolve())]:
         raise UsageError(f"{inside[0]} would be overwritten by the new slices: choose another --out")
     precision = read_manifest(layout).precision if layout.manifest.exists() else None
     manifest = Manifest(study=study, data=data, precision=precision)

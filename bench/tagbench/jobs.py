@@ -1,6 +1,7 @@
 """The kinds of job and their results: all that passes between the planner and a worker.
 
 A job's id is a hash of what decides its result, so nothing runs twice and nothing stale is reused.
+Fields that are None are left out of it, so a new one with that default keeps stored results valid.
 """
 
 import hashlib
@@ -29,7 +30,7 @@ class Spec(Frozen, Generic[Result]):
 
     @property
     def id(self) -> str:
-        return fingerprint(self.kind, str(self.version), self.model_dump_json(exclude={"start"}))
+        return fingerprint(self.kind, str(self.version), self.model_dump_json(exclude_none=True))
 
 
 class Tally(Frozen):
@@ -156,7 +157,7 @@ class Train(Spec[Checkpoint]):
     @classmethod
     def prefix_ids(cls, recipe: Recipe, rates: tuple[float, ...]) -> list[str]:
         """The id of the job that ends at each epoch, from epoch 0."""
-        ids = [fingerprint(cls.kind, str(cls.version), recipe.model_dump_json())]
+        ids = [fingerprint(cls.kind, str(cls.version), recipe.model_dump_json(exclude_none=True))]
         for rate in rates:
             ids.append(fingerprint(ids[-1], f"{rate:.12g}"))
         return ids

@@ -38,9 +38,7 @@ class Layout:
             raise UsageError(f"{self.root} is a file: --out takes a directory")
         if not self.marker.exists():
             if taken := [path for path in vars(self).values() if path != self.root and path.exists()]:
-                raise UsageError(
-                    f"{taken[0]} is in the way, and {self.root} is not a study: choose a new directory"
-                )
+                raise UsageError(f"{taken[0]} is in the way, and {self.root} is not a study: choose a new directory")
             self.root.mkdir(parents=True, exist_ok=True)
             self.marker.write_text(f"tagbench study {FORMAT}\n")
         self.check()
@@ -50,9 +48,7 @@ class Layout:
         if words[:2] != [b"tagbench", b"study"] or not words[-1].isdigit():
             raise UsageError(f"{self.root} is not a study directory: give the one that `run --out` made")
         if int(words[-1]) > FORMAT:
-            raise UsageError(
-                f"{self.root} has format {int(words[-1])}, and this tagbench reads {FORMAT}: upgrade it"
-            )
+            raise UsageError(f"{self.root} has format {int(words[-1])}, and this tagbench reads {FORMAT}: upgrade it")
 
     def read_cancelled(self) -> set[str]:
         """The names of the runs that the user has given up."""
@@ -67,9 +63,7 @@ class Layout:
         try:
             lock.acquire(timeout=0.5)  # Long enough to outlast a look by `is_busy`.
         except Timeout:
-            raise UsageError(
-                f"another tagbench is working in {self.root}: see `tagbench status {self.root}`"
-            ) from None
+            raise UsageError(f"another tagbench is working in {self.root}: see `tagbench status {self.root}`") from None
         try:
             yield
         finally:

@@ -23,11 +23,7 @@ REFRESH_SECONDS = 10  # Between plans when no job ends, to bring the curves up t
 
 
 def run(
-    study: Study,
-    out: Path | str,
-    *,
-    workers: int | None = None,
-    watch: Callable[[Status], None] = lambda status: None,
+    study: Study, out: Path | str, *, workers: int | None = None, watch: Callable[[Status], None] = lambda status: None
 ) -> Results:
     """Do whatever the study still needs in `out`, and write its report. `watch` hears of progress.
 
@@ -37,9 +33,7 @@ def run(
     layout.create()
     with layout.exclusive(), closing(Ledger(layout.ledger)) as ledger, Tracker(layout) as tracker:
         layout.stop.unlink(missing_ok=True)
-        ledger.move(
-            ledger.ids("queued"), "unwanted"
-        )  # Until the plan says otherwise: the study may have changed.
+        ledger.move(ledger.ids("queued"), "unwanted")  # Until the plan says otherwise: the study may have changed.
         watcher = Watcher(study, layout, watch, tracker)
         with local_pool(layout, ledger, workers, Pace()) as pool:
             manifest = prepare_in(layout, study, watcher.say)
@@ -56,16 +50,8 @@ def run(
 class _Sweep:
     """Plans, and plans again whenever a job ends, until no job is left."""
 
-    def __init__(
-        self, layout: Layout, manifest: Manifest, pool: Pool, watcher: Watcher, tracker: Tracker
-    ) -> None:
-        self.layout, self.manifest, self.pool, self.watcher, self.tracker = (
-            layout,
-            manifest,
-            pool,
-            watcher,
-            tracker,
-        )
+    def __init__(self, layout: Layout, manifest: Manifest, pool: Pool, watcher: Watcher, tracker: Tracker) -> None:
+        self.layout, self.manifest, self.pool, self.watcher, self.tracker = (layout, manifest, pool, watcher, tracker)
         self.ledger = pool.coordinator.dispatcher.ledger
         self.journal = Journal(self.ledger, pool.blobs)
         self._saved: set[Digest] = set()  # The files of snapshots, which later ones replace.
@@ -81,11 +67,7 @@ class _Sweep:
             if not self.ledger.ids("queued", "running"):
                 return results
             self.tracker.update(results)
-            while (
-                not self._serve()
-                and self._steered() == steered
-                and time.monotonic() - planned < REFRESH_SECONDS
-            ):
+            while not self._serve() and self._steered() == steered and time.monotonic() - planned < REFRESH_SECONDS:
                 self._check_features()
                 self.watcher.show(results, self.pool, self.journal.progress())
 
@@ -108,9 +90,7 @@ class _Sweep:
         if precision is None:
             peers, crew = self.pool.coordinator.dispatcher.peers, self.pool.crew
             while not peers or (crew and not set(crew.names) <= set(peers)):
-                self.watcher.say(
-                    "Waiting for a free GPU" if crew and not crew.names else "Waiting for workers", None
-                )
+                self.watcher.say("Waiting for a free GPU" if crew and not crew.names else "Waiting for workers", None)
                 self._serve()
             precision = "bf16" if all("bf16" in peer.profile.features for peer in peers.values()) else "fp32"
         self.manifest = self.manifest.model_copy(update={"precision": precision})
@@ -118,13 +98,10 @@ class _Sweep:
 
     def _check_features(self) -> None:
         peers, crew = self.pool.coordinator.dispatcher.peers, self.pool.crew
-        if (
-            crew
-            and len(peers) >= len(crew.slots)
-            and not any("bf16" in p.profile.features for p in peers.values())
-        ):
-            if any(entry.job.needs for entry in self.ledger.entries("queued")):
-                raise UsageError("the study runs in bf16, which this machine lacks: use --set precision=fp32")
+        all_here = crew and len(peers) >= len(crew.slots)
+        has_bf16 = any("bf16" in peer.profile.features for peer in peers.values())
+        if all_here and not has_bf16 and any(entry.job.needs for entry in self.ledger.entries("queued")):
+            raise UsageError("the study runs in bf16, which this machine lacks: use --set precision=fp32")
 
     def _delete_spent(self, results: Results) -> None:
         saved = {blob for snapshot in self.journal.snapshots().values() for blob in snapshot.blobs}

@@ -45,7 +45,5 @@ def read_status(directory: Path | str) -> Status:
     status = Status.model_validate_json(layout.status.read_bytes())
     if not status.active or layout.is_busy:
         return status
-    runs = tuple(
-        run.model_copy(update={"status": run.status.replace("running", "waiting")}) for run in status.runs
-    )
+    runs = tuple(run.model_copy(update={"status": run.status.replace("running", "waiting")}) for run in status.runs)
     return Status(study=status.study, activity="Stopped", fraction=status.fraction, active=False, runs=runs)

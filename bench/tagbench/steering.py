@@ -14,9 +14,7 @@ from tagpool.ledger import Ledger
 def _matching(directory: Path | str, pattern: str) -> list[RunStatus]:
     runs = [run for run in read_status(directory).runs if fnmatchcase(run.name, f"*{pattern}*")]
     if pattern and not runs:
-        raise UsageError(
-            f"no run's name has {pattern} in it: `tagbench status {directory} --runs` lists them"
-        )
+        raise UsageError(f"no run's name has {pattern} in it: `tagbench status {directory} --runs` lists them")
     return runs
 
 

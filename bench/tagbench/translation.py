@@ -36,9 +36,7 @@ def _pick(results: Results, pair: str | None, variant: str | None, name: str | N
     if name:
         return {run.name: run for run in runs}[_one_of("finished run", name, (run.name for run in runs))]
     pair = _one_of("pair", pair, study.pairs)
-    variant = _one_of(
-        "variant", variant or next((v for v in study.variants if v != BASELINE), None), study.variants
-    )
+    variant = _one_of("variant", variant or next((v for v in study.variants if v != BASELINE), None), study.variants)
     if pair not in results.plan.choices:
         raise UsageError(f"{pair} has no winner yet: finish the study, or name a finished run with --run")
     cell = results.plan.choices[pair].best[variant].name
@@ -55,11 +53,7 @@ class Translator:
     """
 
     def __init__(
-        self,
-        directory: Path | str,
-        pair: str | None = None,
-        variant: str | None = None,
-        run: str | None = None,
+        self, directory: Path | str, pair: str | None = None, variant: str | None = None, run: str | None = None
     ) -> None:
         results = load_results(directory)
         self.run = _pick(results, pair, variant, run)
@@ -72,11 +66,7 @@ class Translator:
         self._searcher: Searcher | None = None
 
     def check_domain(self, domain: str | None) -> str:
-        return (
-            ""
-            if self.run.variant == BASELINE and not domain
-            else _one_of("domain", domain, self._study.domains)
-        )
+        return "" if self.run.variant == BASELINE and not domain else _one_of("domain", domain, self._study.domains)
 
     def translate(self, sentences: Iterable[str], domain: str | None = None) -> list[str]:
         """Raw text to raw text, one for one. A blank sentence stays blank."""
@@ -86,9 +76,7 @@ class Translator:
         sources = [self._segmenter.split(tidy(sentence)) for sentence in sentences]
         for number, source in enumerate(sources, 1):
             if len(source) > MAX_SOURCE:
-                raise UsageError(
-                    f"line {number:,} has over {MAX_SOURCE:,} subwords: put one sentence on each line"
-                )
+                raise UsageError(f"line {number:,} has over {MAX_SOURCE:,} subwords: put one sentence on each line")
         if not self._searcher:
             network = self.run.recipe.network.model_copy(update={"precision": "fp32"})
             self._searcher = Searcher(network, self._vocabulary, self._weights, claim_device())

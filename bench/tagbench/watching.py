@@ -29,7 +29,8 @@ def steps_taken(results: Results, progress: Mapping[str, Checkpoint]) -> int:
 
 def steps_spared(results: Results) -> int:
     """Those that diverged, failed and cancelled runs will not take."""
-    spared, wanted = {}, set()
+    spared: dict[str, int] = {}
+    wanted = set()
     for run in results.plan.runs:
         if run.status in {"diverged", "failed", "cancelled"}:
             steps = -(-results.data.pairs[run.pair].size("train") // run.cell.train.batch_size)
@@ -40,15 +41,11 @@ def steps_spared(results: Results) -> int:
 
 
 class Watcher:
-    def __init__(
-        self, study: Study, layout: Layout, watch: Callable[[Status], None], tracker: Tracker
-    ) -> None:
+    def __init__(self, study: Study, layout: Layout, watch: Callable[[Status], None], tracker: Tracker) -> None:
         self._layout, self._watch, self._tracker = layout, watch, tracker
         self._status = Status(study=study.name, activity="Starting")
         self._total = forecast(study, tokens=1).steps
-        self._first: tuple[float, int] | None = (
-            None  # When this process first saw training, and at what step.
-        )
+        self._first: tuple[float, int] | None = None  # When this process first saw training, and at what step.
         self._written = 0.0
 
     def say(self, activity: str, fraction: float | None) -> None:
@@ -70,11 +67,7 @@ class Watcher:
         runs = tuple(
             RunStatus(
                 name=run.name,
-                status=run.status
-                if run.is_settled
-                else "running"
-                if run.jobs & running.keys()
-                else "waiting",
+                status=run.status if run.is_settled else "running" if run.jobs & running.keys() else "waiting",
                 epoch=len(run.latest.curve),
                 jobs=tuple(run.jobs),
             )
@@ -115,8 +108,6 @@ def _warnings(pool: Pool) -> Iterator[str]:
     for slot in pool.crew.waiting if pool.crew else ():
         yield f"GPU {slot.gpu} is in use by someone else, and will be taken when it is free."
     first = next(dispatcher.ledger.entries("queued"), None)
-    lacking = sum(
-        bool(first and set(first.job.needs) - set(p.profile.features)) for p in dispatcher.peers.values()
-    )
+    lacking = sum(bool(first and set(first.job.needs) - set(p.profile.features)) for p in dispatcher.peers.values())
     if lacking:
         yield f"{lacking} of the workers lack bf16, in which this study runs; `precision: fp32` would use them."

@@ -61,9 +61,7 @@ class Stock:
         (self.folder / "train.yaml").write_text(yaml.safe_dump(config))
         return measure("onmt_train", "-config", self.folder / "train.yaml", threads=threads)
 
-    def translate(
-        self, model: Path, source: Path | str, max_length: int, threads: int, batch: int = 64
-    ) -> Measured:
+    def translate(self, model: Path, source: Path | str, max_length: int, threads: int, batch: int = 64) -> Measured:
         """Beam-5 decoding into `output` in the folder."""
         self.folder.mkdir(parents=True, exist_ok=True)
         return measure(

@@ -18,7 +18,7 @@ from tagpool.link import Access
 LOOPBACK = "127.0.0.1"
 
 
-class OnePassword(BaseAuthPlugin):
+class OnePassword(BaseAuthPlugin):  # type: ignore[misc]
     """amqtt's own plugin wants a password file, and a slow hash at every connection."""
 
     @dataclass
@@ -26,9 +26,7 @@ class OnePassword(BaseAuthPlugin):
         password: str = field(repr=False)
 
     async def authenticate(self, *, session: Session) -> bool:
-        return secrets.compare_digest(
-            (session.password or "").encode(), self._get_config_option("password").encode()
-        )
+        return secrets.compare_digest((session.password or "").encode(), self._get_config_option("password").encode())
 
 
 def free_port() -> int:

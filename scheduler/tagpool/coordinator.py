@@ -13,9 +13,7 @@ TICK = 0.25
 
 
 class Coordinator(closing["Coordinator"]):
-    def __init__(
-        self, access: Access, ledger: Ledger, owner: str, version: str, lease_seconds: float
-    ) -> None:
+    def __init__(self, access: Access, ledger: Ledger, owner: str, version: str, lease_seconds: float) -> None:
         super().__init__(self)
         self._link = Link(access, REPORTS)
         self._ticked = time.monotonic()

@@ -60,23 +60,11 @@ class Crew(closing["Crew"]):
     """Keeps a process of `module` running in each slot. Their output goes to `logs`, or else to ours."""
 
     def __init__(
-        self,
-        module: str,
-        slots: Sequence[Slot],
-        access: Access,
-        pace: Pace,
-        settings: Json,
-        logs: Path | None,
+        self, module: str, slots: Sequence[Slot], access: Access, pace: Pace, settings: Json, logs: Path | None
     ) -> None:
         super().__init__(self)
         self.slots = slots
-        self._module, self._access, self._pace, self._settings, self._logs = (
-            module,
-            access,
-            pace,
-            settings,
-            logs,
-        )
+        self._module, self._access, self._pace, self._settings, self._logs = (module, access, pace, settings, logs)
         self._members: dict[int, _Member] = {}
 
     @property
@@ -91,11 +79,7 @@ class Crew(closing["Crew"]):
     def tend(self) -> list[tuple[str, str | None]]:
         """Fill the empty slots. Gives the workers that have ended, each with an error unless it left in order."""
         ended = list(self._reap())
-        free = (
-            {gpu.uuid: gpu.free for gpu in installed_gpus()}
-            if any(slot.uuid for slot in self.waiting)
-            else {}
-        )
+        free = {gpu.uuid: gpu.free for gpu in installed_gpus()} if any(slot.uuid for slot in self.waiting) else {}
         ours = {self.slots[number].uuid for number in self._members}
         for number, slot in enumerate(self.slots):
             if number not in self._members and (slot.uuid in ours or free.get(slot.uuid, 1) >= MIN_FREE):

@@ -46,16 +46,12 @@ def allowed_gpus(installed: Sequence[Gpu], visible: str | None, chosen: Sequence
     gpus = list(installed)
     if visible is not None:
         names = [name.strip() for name in visible.split(",") if name.strip()]
-        gpus = [
-            gpu for gpu in gpus if any(name == str(gpu.number) or gpu.uuid.startswith(name) for name in names)
-        ]
+        gpus = [gpu for gpu in gpus if any(name == str(gpu.number) or gpu.uuid.startswith(name) for name in names)]
     if chosen is None:
         return gpus
     if missing := set(chosen) - {gpu.number for gpu in gpus}:
         have = ", ".join(str(gpu.number) for gpu in gpus) or "none"
-        raise PoolError(
-            f"GPU {min(missing)} is not there, or CUDA_VISIBLE_DEVICES hides it; usable GPUs: {have}"
-        )
+        raise PoolError(f"GPU {min(missing)} is not there, or CUDA_VISIBLE_DEVICES hides it; usable GPUs: {have}")
     return [gpu for gpu in gpus if gpu.number in chosen]
 
 

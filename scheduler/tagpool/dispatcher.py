@@ -37,9 +37,7 @@ class Dispatcher:
         self._free: dict[str, None] = {}
         self._held = {entry.worker: _Held(self._lease(entry), now) for entry in ledger.entries("running")}
         self._proven: set[str] = set()  # Machines that have finished a job.
-        self._suspect: dict[
-            str, set[str]
-        ] = {}  # The jobs that each machine has failed since it finished one.
+        self._suspect: dict[str, set[str]] = {}  # The jobs that each machine has failed since it finished one.
         self._strikes: Counter[str] = Counter()
 
     def hear(self, message: Message, now: float) -> Orders:
@@ -56,9 +54,7 @@ class Dispatcher:
         with self.ledger.transaction():
             for name in [name for name, peer in self.peers.items() if now - peer.heard > self.lease_seconds]:
                 self._forget(name)
-            for name in [
-                name for name, held in self._held.items() if now - held.renewed > self.lease_seconds
-            ]:
+            for name in [name for name, held in self._held.items() if now - held.renewed > self.lease_seconds]:
                 self._take_back(name, f"worker {name} was silent for {self.lease_seconds:g} seconds")
             orders = []
             for name in list(self._free):
@@ -121,9 +117,7 @@ class Dispatcher:
         return None
 
     def _note(self, entry: Entry, message: Heartbeat | Outcome) -> None:
-        self.ledger.note(
-            entry.job.id, message.progress if isinstance(message, Heartbeat) else None, message.snapshot
-        )
+        self.ledger.note(entry.job.id, message.progress if isinstance(message, Heartbeat) else None, message.snapshot)
         if message.snapshot and message.snapshot != entry.snapshot:
             self.ledger.forgive(id=entry.job.id)  # A job that gets further can outlast any number of workers.
 

@@ -121,9 +121,7 @@ class Ledger:
             self.move(before, "unwanted")
 
     def move(self, ids: Iterable[str], state: State) -> None:
-        self._db.executemany(
-            "UPDATE jobs SET state = ?, progress = NULL WHERE id = ?", [(state, i) for i in ids]
-        )
+        self._db.executemany("UPDATE jobs SET state = ?, progress = NULL WHERE id = ?", [(state, i) for i in ids])
 
     def lease(self, id: str, worker: str, machine: str) -> None:
         self._db.execute(
@@ -141,9 +139,7 @@ class Ledger:
         self._db.execute(
             "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?)", (job.id, job.kind, json.dumps(result), seconds)
         )
-        self._db.execute(
-            "UPDATE jobs SET state = 'done', progress = NULL, snapshot = NULL WHERE id = ?", (job.id,)
-        )
+        self._db.execute("UPDATE jobs SET state = 'done', progress = NULL, snapshot = NULL WHERE id = ?", (job.id,))
 
     def add_failure(self, failure: Failure) -> None:
         self._db.execute("INSERT INTO failures VALUES (?, ?, ?, ?, 1)", failure)

@@ -45,9 +45,7 @@ class Link:
         client.on_socket_open = self._on_socket_open
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
-        client.on_disconnect = lambda *_: self._answers.put(
-            "it closed the connection; check the password and TLS"
-        )
+        client.on_disconnect = lambda *_: self._answers.put("it closed the connection; check the password and TLS")
         client.on_message = self._on_message
         broker = f"the broker at {access.host}:{access.port}"
         try:
@@ -69,21 +67,17 @@ class Link:
     def _on_socket_open(client: Client, userdata: object, connection: Any) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each round trip waits 40 ms.
 
-    def _on_connect(
-        self, client: Client, userdata: object, flags: object, reason: Any, properties: object
-    ) -> None:
+    def _on_connect(self, client: Client, userdata: object, flags: object, reason: Any, properties: object) -> None:
         if reason.is_failure:
             self._answers.put(f"it refused the user name or password ({reason})")
         else:
             client.subscribe(self._topic)
 
-    def _on_subscribe(
-        self, client: Client, userdata: object, mid: int, reasons: Any, properties: object
-    ) -> None:
+    def _on_subscribe(self, client: Client, userdata: object, mid: int, reasons: Any, properties: object) -> None:
         self._answers.put(f"it does not allow reading {self._topic}" if reasons[0].is_failure else None)
 
     def _on_message(self, client: Client, userdata: object, message: MQTTMessage) -> None:
-        self._inbox.put(message.payload[: MAX_BYTES + 1])
+        self._inbox.put(bytes(message.payload[: MAX_BYTES + 1]))
 
     @property
     def connected(self) -> bool:

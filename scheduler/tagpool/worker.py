@@ -115,10 +115,7 @@ class Worker:
             return outcome.model_copy(update={"snapshot": attempt.snapshot})
         except Exception as error:
             log.exception("Failed %s %s", job.kind, job.label)
-            failure = {
-                "error": traceback.format_exc()[-20_000:],
-                "out_of_memory": isinstance(error, MemoryError),
-            }
+            failure = {"error": traceback.format_exc()[-20_000:], "out_of_memory": isinstance(error, MemoryError)}
             return outcome.model_copy(update=failure | {"snapshot": attempt.snapshot})
         log.info("Finished %s %s in %.1f s", job.kind, job.label, done.seconds)
         return done

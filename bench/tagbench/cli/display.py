@@ -22,9 +22,7 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def print_table(
-    caption: str, heading: Sequence[str], rows: Iterable[Sequence[str]], numbers: range = range(0)
-) -> None:
+def print_table(caption: str, heading: Sequence[str], rows: Iterable[Sequence[str]], numbers: range = range(0)) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, padding=(0, 1))
     for column, title in enumerate(heading):
         table.add_column(title, justify="right" if column in numbers else "left")
@@ -37,8 +35,7 @@ def print_table(
 
 def status_line(status: Status) -> str:
     parts = [
-        status.activity
-        + (f" {status.fraction:.0%}" if status.fraction is not None and status.fraction < 1 else "")
+        status.activity + (f" {status.fraction:.0%}" if status.fraction is not None and status.fraction < 1 else "")
     ]
     if status.seconds_left is not None:
         parts.append(f"about {duration(status.seconds_left)} left")

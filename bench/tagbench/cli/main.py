@@ -21,48 +21,30 @@ def _count(text: str) -> int:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="tagbench", description="Find out whether domain tags help your MT model."
-    )
+    parser = argparse.ArgumentParser(prog="tagbench", description="Find out whether domain tags help your MT model.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(
-        name: str, module: str, help: str, *groups: argparse.ArgumentParser
-    ) -> argparse.ArgumentParser:
-        sub = commands.add_parser(
-            name, help=help, description=f"{help[0].upper()}{help[1:]}.", parents=groups
-        )
+    def command(name: str, module: str, help: str, *groups: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=help, description=f"{help[0].upper()}{help[1:]}.", parents=groups)
         sub.set_defaults(handler=(module, name))
         return sub
 
-    study, settings, out, local, directory, model = (
-        argparse.ArgumentParser(add_help=False) for _ in range(6)
-    )
+    study, settings, out, local, directory, model = (argparse.ArgumentParser(add_help=False) for _ in range(6))
     study.add_argument("study", type=Path, metavar="STUDY", help="a study file")
     settings.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="change a setting, as in train.epochs=5",
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting, as in train.epochs=5"
     )
     out.add_argument("--out", type=Path, required=True, metavar="DIR", help="the study's directory")
-    local.add_argument(
-        "--workers", type=_count, metavar="N", help="default: one for each GPU, or else each core"
-    )
+    local.add_argument("--workers", type=_count, metavar="N", help="default: one for each GPU, or else each core")
     directory.add_argument("directory", type=Path, metavar="DIR", help="a study's directory")
     model.add_argument("--pair", help="needed if the study has several")
     model.add_argument("--variant", help="default: the first with tags")
     model.add_argument("--run", help="a run's name from results.csv, in place of the winner")
 
     demo = command("demo", "studies", "run a small synthetic study, offline, in minutes", settings, local)
-    demo.add_argument(
-        "--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: %(default)s"
-    )
+    demo.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: %(default)s")
     command("run", "studies", "run a study up to its report, or resume it", study, out, settings, local)
-    command(
-        "plan", "studies", "say what a study would run, and about how long it takes", study, settings, local
-    )
+    command("plan", "studies", "say what a study would run, and about how long it takes", study, settings, local)
     command("prepare", "studies", "only slice and segment the data", study, out, settings)
 
     status = command("status", "steering", "show how a study stands", directory)
@@ -75,11 +57,7 @@ def build_parser() -> argparse.ArgumentParser:
         "retry": "try failed and cancelled runs again",
     }.items():
         command(name, "steering", help, directory).add_argument(
-            "pattern",
-            nargs="?",
-            default="",
-            metavar="RUN",
-            help="only runs whose name has this in it; * is any text",
+            "pattern", nargs="?", default="", metavar="RUN", help="only runs whose name has this in it; * is any text"
         )
 
     command("report", "results", "write the report, also of an unfinished study", directory)

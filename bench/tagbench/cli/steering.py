@@ -20,9 +20,7 @@ def status(options: Namespace) -> None:
         return
     print(f"{current.study}: {status_line(current)}", *status_details(current), sep="\n")
     if options.runs:
-        print_table(
-            "", ("Run", "Status", "Epochs"), [(run.name, run.status, str(run.epoch)) for run in current.runs]
-        )
+        print_table("", ("Run", "Status", "Epochs"), [(run.name, run.status, str(run.epoch)) for run in current.runs])
 
 
 def logs(options: Namespace) -> None:

@@ -46,20 +46,11 @@ def plan(options: Namespace) -> None:
     cells = f"{study.trials} trials" if study.search == "tpe" else f"{len(study.cells)} cells"
     workers = options.workers or cores()
     rows = [
-        (
-            "Study",
-            f"{len(study.pairs)} pairs, {len(study.variants)} variants, {cells}, {len(study.seeds)} seeds",
-        ),
+        ("Study", f"{len(study.pairs)} pairs, {len(study.variants)} variants, {cells}, {len(study.seeds)} seeds"),
         ("Runs", f"{work.runs:,}"),
-        (
-            "Jobs",
-            f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.decodes:,} to score",
-        ),
+        ("Jobs", f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.decodes:,} to score"),
         ("Steps", f"{work.steps:,}, in place of {work.steps_unshared:,} without sharing or pruning"),
-        (
-            "Disk",
-            f"about {work.disk / 1e9:,.2f} GB at the end, and up to {work.peak_disk / 1e9:,.2f} GB on the way",
-        ),
+        ("Disk", f"about {work.disk / 1e9:,.2f} GB at the end, and up to {work.peak_disk / 1e9:,.2f} GB on the way"),
         (
             "Time",
             f"about {duration(work.core_seconds('bf16') / workers)} on {workers} CPU cores with bf16, "
@@ -80,9 +71,7 @@ def prepare(options: Namespace) -> None:
     study = tagbench.load_study(options.study, options.set)
     with live_status() as show:
         data = tagbench.prepare(
-            study,
-            options.out,
-            lambda what, part: show(Status(study=study.name, activity=what, fraction=part)),
+            study, options.out, lambda what, part: show(Status(study=study.name, activity=what, fraction=part))
         )
     for block in corpora.blocks(study, data):
         if isinstance(block, Table) and not block.folded:

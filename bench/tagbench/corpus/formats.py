@@ -36,9 +36,7 @@ class Moses:
         counts = [(file, sum(1 for _ in file.lines())) for file in self.files]
         first, size = counts[0]
         other, other_size = next(entry for entry in counts if entry[1] != size)
-        return UsageError(
-            f"{first} has {size:,} lines but {other} has {other_size:,}: the two must align line by line"
-        )
+        return UsageError(f"{first} has {size:,} lines but {other} has {other_size:,}: the two must align line by line")
 
 
 @dataclass(frozen=True)
@@ -128,9 +126,7 @@ class Tsv:
             return
         columns, width = self._header(first[1]), len(first[1])
         if not columns:
-            backwards = re.search(
-                r"(?<![a-z]){1}[-_.]{0}(?![a-z])".format(*self.languages), self.files[0].path.name
-            )
+            backwards = re.search(r"(?<![a-z]){1}[-_.]{0}(?![a-z])".format(*self.languages), self.files[0].path.name)
             columns, width = (1, 0) if backwards else (0, 1), 2
         for number, cells in table if self._header(first[1]) else chain([first], table):
             if any(cells[width:]):
@@ -165,9 +161,7 @@ class Tsv:
     def _header(self, cells: Sequence[str]) -> tuple[int, int] | None:
         source, target = (
             next((column for column, cell in enumerate(cells) if _names_side(cell, language, roles)), None)
-            for language, roles in zip(
-                self.languages, ({"source", "src"}, {"target", "tgt", "trg"}), strict=True
-            )
+            for language, roles in zip(self.languages, ({"source", "src"}, {"target", "tgt", "trg"}), strict=True)
         )
         return None if source is None or target is None or source == target else (source, target)
 

@@ -60,9 +60,7 @@ class Extent(Frozen):
     def of(cls, source: Sequence[str], target: Sequence[str]) -> Self:
         left, right = "".join(source), "".join(target)
         return cls(
-            sentences=len(source),
-            spaces=(left.count(" "), right.count(" ")),
-            characters=(len(left), len(right)),
+            sentences=len(source), spaces=(left.count(" "), right.count(" ")), characters=(len(left), len(right))
         )
 
     def words(self, side: int) -> int:

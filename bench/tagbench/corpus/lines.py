@@ -52,9 +52,7 @@ class File:
         if unpacked > MAX_UNPACKED:
             raise UsageError(f"{self} unpacks to over {MAX_UNPACKED >> 30} GiB, the limit for a file")
         if unpacked >= CHUNK and unpacked > MAX_EXPANSION * packed:
-            raise UsageError(
-                f"{self} unpacks to over {MAX_EXPANSION} times its size: if it is text, unpack it"
-            )
+            raise UsageError(f"{self} unpacks to over {MAX_EXPANSION} times its size: if it is text, unpack it")
 
     def lines(self) -> Iterator[str]:
         return read_lines(self.chunks(), str(self))
@@ -81,9 +79,7 @@ def _decode(line: bytes, name: str, number: int) -> str:
         return line.decode()
     except UnicodeDecodeError as error:
         byte = line[error.start]
-        raise UsageError(
-            f"{name}, line {number:,}: byte {byte:#04x} is not UTF-8: save it as UTF-8"
-        ) from None
+        raise UsageError(f"{name}, line {number:,}: byte {byte:#04x} is not UTF-8: save it as UTF-8") from None
 
 
 def tidy(text: str) -> str:

@@ -33,9 +33,7 @@ def folded(pairs: Iterable[tuple[str, str]]) -> set[str]:
 
 def leaked_share(held_out: Sequence[tuple[str, str]], training: set[str]) -> float:
     """The share of pairs with a side in the folded training data."""
-    return sum(fold(source) in training or fold(target) in training for source, target in held_out) / len(
-        held_out
-    )
+    return sum(fold(source) in training or fold(target) in training for source, target in held_out) / len(held_out)
 
 
 def leak_of_random_split(index: Index, train: int, test: int) -> float:

@@ -72,9 +72,7 @@ def _whole(corpus: Format) -> Pairs:
     return pairs
 
 
-def cut_slices(
-    corpora: Mapping[tuple[Part, Split], Format], sizes: Slice, blobs: Blobs, progress: Progress
-) -> Slices:
+def cut_slices(corpora: Mapping[tuple[Part, Split], Format], sizes: Slice, blobs: Blobs, progress: Progress) -> Slices:
     """A part's `train` corpus is the one to cut; a corpus for another split is taken whole."""
     own = {place: _whole(corpus) for place, corpus in corpora.items() if place[1] != "train"}
     indexes = {
@@ -104,9 +102,7 @@ def cut_slices(
             cleaning=index.cleaning,
             original=index.original,
             by_document=shards[part].are_documents,
-            random_leak=overlap.leak_of_random_split(
-                index, texts[part, "train"].size, texts[part, "test"].size
-            ),
+            random_leak=overlap.leak_of_random_split(index, texts[part, "train"].size, texts[part, "test"].size),
         )
     return Slices(pairs=slices)
 

@@ -40,9 +40,7 @@ def _kind(path: Path) -> str:
 
 
 def _beside(prefix: Path, suffix: str) -> File | None:
-    return next(
-        (File(p) for p in (Path(f"{prefix}.{suffix}"), Path(f"{prefix}.{suffix}.gz")) if p.is_file()), None
-    )
+    return next((File(p) for p in (Path(f"{prefix}.{suffix}"), Path(f"{prefix}.{suffix}.gz")) if p.is_file()), None)
 
 
 def _at(path: Path, sides: tuple[str, str]) -> Format | None:

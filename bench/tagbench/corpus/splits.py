@@ -42,9 +42,7 @@ class Shards:
     def count(self, rows: Mask) -> Integers:
         return np.bincount(self.of_row[rows], minlength=len(self.sizes))
 
-    def draw(
-        self, size: int, allowed: Mask, wanted: Mask, spare: int, random: np.random.RandomState
-    ) -> Integers:
+    def draw(self, size: int, allowed: Mask, wanted: Mask, spare: int, random: np.random.RandomState) -> Integers:
         """Up to `size` allowed rows of free shards, wanted ones first.
 
         Up to `spare` further rows may be used up, to reach more shards or more of the wanted rows.

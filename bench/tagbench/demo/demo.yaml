@@ -11,9 +11,9 @@ domains:
 slice: {train: 1000, valid: 60, test: 150}
 subwords: {method: bpe, size: 500}
 variants: [clean, tagged]
-model: {encoder_type: brnn, layers: 1, hidden_size: 64, word_vec_size: 32, dropout: 0.1}
-train: {epochs: 6, batch_size: 32, optim: adam}
+model: {encoder_type: brnn, layers: 1, hidden_size: 64, word_vec_size: 64, dropout: 0.1}
+train: {epochs: 4, batch_size: 32, optim: adam, param_init: 0.3}
 grid:
-  learning_rate: [0.01]
-  decay_start: [off, 4]
+  learning_rate: [0.005, 0.01]
+  decay_start: [off, 3]
 seeds: [1, 2, 3]

@@ -56,7 +56,5 @@ def sentence_pairs(domain: str, language: str, count: int) -> Iterator[tuple[str
         if draw.random() < 0.5:
             preposition, (extra, qab_extra) = pick(PREPOSITIONS), noun_phrase()
             english, qab = english + preposition + extra, qab + qab_extra + preposition
-        source = " ".join(
-            _spell(word.concept, language) for word in (english if language == "qaa" else qab + verb)
-        )
+        source = " ".join(_spell(word.concept, language) for word in (english if language == "qaa" else qab + verb))
         yield f"{source}.", f"{' '.join(word.english for word in english).capitalize()}."

@@ -117,8 +117,7 @@ class Searcher:
         translations: list[list[str]] = [[] for _ in range(len(source))]
         for rows in cut(np.argsort(source.lengths, kind="stable"), max(1, BATCH_ROWS // beam_size)):
             ids, lengths = (
-                torch.as_tensor(array, device=self._device)
-                for array in (source.padded(rows), source.lengths[rows])
+                torch.as_tensor(array, device=self._device) for array in (source.padded(rows), source.lengths[rows])
             )
             for row, (best,) in zip(rows, self._search(ids, lengths, beam_size, max_length), strict=True):
                 translations[row] = [self._tokens[token] for token in best.tolist() if token != EOS]

@@ -43,9 +43,7 @@ class Comparison:
 
 
 def runs_at(results: Results, pair: str, variant: str, cell: str) -> list[Run]:
-    return [
-        run for run in results.plan.runs if (run.pair, run.variant, run.cell.name) == (pair, variant, cell)
-    ]
+    return [run for run in results.plan.runs if (run.pair, run.variant, run.cell.name) == (pair, variant, cell)]
 
 
 def _resampled_scores(results: Results, runs: Sequence[Run]) -> dict[tuple[str, str, str], Floats]:
@@ -81,9 +79,7 @@ def compare(results: Results, own_best: bool = False) -> list[Comparison]:
         tested = {
             variant: {
                 run.seed: run
-                for run in runs_at(
-                    results, pair, variant, (choice.best[variant] if own_best else choice.matched).name
-                )
+                for run in runs_at(results, pair, variant, (choice.best[variant] if own_best else choice.matched).name)
                 if run.score("test") is not None
             }
             for variant in results.study.variants
@@ -102,12 +98,10 @@ def compare(results: Results, own_best: bool = False) -> list[Comparison]:
                             for s in seeds
                         ]
                     )
-                    for key in (
-                        (domain, metric) for domain in (*results.study.domains, POOLED) for metric in METRICS
-                    )
+                    for key in ((domain, metric) for domain in (*results.study.domains, POOLED) for metric in METRICS)
                 }
-                sides = ([side[seed] for seed in seeds] for side in (baselines, systems))
-                comparisons.append(Comparison(pair, variant, *sides, differences))
+                left, right = ([side[seed] for seed in seeds] for side in (baselines, systems))
+                comparisons.append(Comparison(pair, variant, left, right, differences))
     return comparisons
 
 

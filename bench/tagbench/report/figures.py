@@ -70,9 +70,7 @@ def encode(figure: Figure, format: str) -> bytes:
     return buffer.getvalue()
 
 
-def effects(
-    comparisons: Sequence[Comparison], domains: Sequence[str], variants: Sequence[str], unit: str
-) -> Figure:
+def effects(comparisons: Sequence[Comparison], domains: Sequence[str], variants: Sequence[str], unit: str) -> Figure:
     """One pair's effects: an interval for each domain and variant, over a dot for each seed."""
     labels = [domain_name(domain) for domain in domains]
     lanes = len(comparisons)
@@ -85,9 +83,7 @@ def effects(
             effect, y = comparison.effect(domain), row + 0.8 * ((lane + 0.5) / lanes - 0.5)
             axes.plot(effect.interval, [y, y], color=colour, linewidth=2)
             axes.plot(effect.mean, y, marker, color=colour, label=None if row else comparison.variant)
-            axes.plot(
-                effect.by_seed, [y + 0.2 / lanes] * len(effect.by_seed), ".", color="#333333", markersize=4
-            )
+            axes.plot(effect.by_seed, [y + 0.2 / lanes] * len(effect.by_seed), ".", color="#333333", markersize=4)
     axes.set_yticks(range(len(domains)), labels)
     axes.set_ylim(len(domains) - 0.5, -0.7 - 0.3 * (lanes > 3))
     axes.set_xlabel(f"Difference in test {unit}")
@@ -95,21 +91,15 @@ def effects(
     return figure
 
 
-def curves(
-    title: str, label: str, groups: Mapping[str, Sequence[Run]], value: Callable[[Epoch], float]
-) -> Figure:
+def curves(title: str, label: str, groups: Mapping[str, Sequence[Run]], value: Callable[[Epoch], float]) -> Figure:
     """A line for each run. Groups are kinds of run, or else variants."""
     figure, axes = _panel(title)
     for number, (name, runs) in enumerate(groups.items()):
-        style = KINDS.get(
-            name, {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
-        )
+        style = KINDS.get(name, {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]})
         for line, run in enumerate(run for run in runs if run.latest.curve):
             points = list(map(value, run.latest.curve))
             legend = None if line else name
-            axes.plot(
-                range(1, len(points) + 1), points, linewidth=1, markersize=3, alpha=0.8, label=legend, **style
-            )
+            axes.plot(range(1, len(points) + 1), points, linewidth=1, markersize=3, alpha=0.8, label=legend, **style)
     axes.set(xlabel="Epoch", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if axes.lines:
@@ -129,9 +119,7 @@ def heat_map(
     figure, axes = _panel(title, 0.9 + 0.3 * len(rows), _room_for(rows))
     values = np.array([[np.nan if isinstance(cell, str) else cell for cell in row] for row in cells])
     scale = mpl.colors.Normalize(*limits)
-    axes.pcolormesh(
-        values, cmap=mpl.colormaps["cividis"].with_extremes(bad="#EEEEEE"), norm=scale, edgecolors="white"
-    )
+    axes.pcolormesh(values, cmap=mpl.colormaps["cividis"].with_extremes(bad="#EEEEEE"), norm=scale, edgecolors="white")
     for (row, column), value in np.ndenumerate(values):
         text = str(cells[row][column]) if np.isnan(value) else f"{value:.1f}"
         axes.text(

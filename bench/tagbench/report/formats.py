@@ -21,9 +21,7 @@ _LATEX = str.maketrans(
 
 def _markdown_text(text: str) -> str:
     """An underscore within a word, or a bracket before a sign, is not markup."""
-    return re.sub(
-        r"[\\`*<>|&$~#!]|\[(?![-+]\d)|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split())
-    )
+    return re.sub(r"[\\`*<>|&$~#!]|\[(?![-+]\d)|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
 def _markdown(block: Block) -> Iterator[str]:
@@ -34,9 +32,7 @@ def _markdown(block: Block) -> Iterator[str]:
         case Paragraph():
             yield ("> " if block.tone == "warning" else "") + _markdown_text(block.text)
         case Table():
-            rule = row(
-                ["---:" if column in block.numbers else "---" for column in range(len(block.heading))], str
-            )
+            rule = row(["---:" if column in block.numbers else "---" for column in range(len(block.heading))], str)
             yield f"*{_markdown_text(block.caption)}*"
             yield "\n".join([row(block.heading), rule, *map(row, block.rows)])
         case Figures():
@@ -50,10 +46,7 @@ def _markdown(block: Block) -> Iterator[str]:
 def markdown(document: Document) -> str:
     parts = [f"# {_markdown_text(document.title)}"]
     for section in document.sections:
-        parts += [
-            f"## {_markdown_text(section.title)}",
-            *(p for block in section.blocks for p in _markdown(block)),
-        ]
+        parts += [f"## {_markdown_text(section.title)}", *(p for block in section.blocks for p in _markdown(block))]
     return "\n\n".join(parts) + "\n"
 
 
@@ -67,20 +60,13 @@ def latex(table: Table) -> str:
     columns = "".join("r" if column in table.numbers else "l" for column in range(len(table.heading)))
     body = [r"\hline", row(table.heading), r"\hline", *map(row, table.rows), r"\hline"]
     return "\n".join(
-        [
-            f"% {' '.join(table.caption.split())}",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *body,
-            "\\end{tabular}\n",
-        ]
+        [f"% {' '.join(table.caption.split())}", rf"\begin{{tabular}}{{{columns}}}", *body, "\\end{tabular}\n"]
     )
 
 
 def html(document: Document, images: dict[str, bytes]) -> str:
-    template = jinja2.Template(
-        resources.files(__package__).joinpath("page.html").read_text("utf-8"),
-        autoescape=True,
-        trim_blocks=True,
+    template: jinja2.Template = jinja2.Template(
+        resources.files(__package__).joinpath("page.html").read_text("utf-8"), autoescape=True, trim_blocks=True
     )
     return template.render(
         document=document, images={name: base64.b64encode(svg).decode() for name, svg in images.items()}

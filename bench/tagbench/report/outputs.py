@@ -9,7 +9,7 @@ from tagbench.corpus.lines import as_bytes, as_lines
 from tagbench.directory import Results
 from tagbench.scoring.metrics import METRICS
 from tagbench.study.grid import show
-from tagbench.study.schema import POOLED, languages
+from tagbench.study.schema import POOLED, SPLITS, languages
 from tagbench.sweep.runs import Run
 
 
@@ -17,9 +17,7 @@ def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def inert(cell: object) -> object:
-        is_formula = isinstance(cell, str) and re.match(
-            r"\s*(?:[=@]|[-+](?![\d.]*(?:\Z| \[[-+\d., ]+\]\Z)))", cell
-        )
+        is_formula = isinstance(cell, str) and re.match(r"\s*(?:[=@]|[-+](?![\d.]*(?:\Z| \[[-+\d., ]+\]\Z)))", cell)
         return f"'{cell}" if is_formula else cell
 
     text = io.StringIO()
@@ -49,14 +47,11 @@ def results_csv(results: Results) -> bytes:
     ]
     for run in results.plan.runs:
         start = (run.name, run.pair, run.variant, run.seed, *map(show, run.cell.axes.values()), run.status)
-        for split in run.evaluations or ["valid"]:
+        for split in run.evaluations or SPLITS[1:2]:
             for domain in (*results.study.domains, POOLED):
                 rest = [""] * (len(METRICS) + 1)
                 if run.evaluations:
                     scores = [f"{run.score(split, domain, metric):.4f}" for metric in METRICS]
-                    rest = [
-                        *scores,
-                        f"{results.layout.outputs.name}/{run.name}/{_file_name(run, split, domain)}",
-                    ]
+                    rest = [*scores, f"{results.layout.outputs.name}/{run.name}/{_file_name(run, split, domain)}"]
                 rows.append((*start, split, domain, *rest))
     return as_csv(rows)

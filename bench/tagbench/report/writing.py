@@ -32,9 +32,7 @@ def write_report(results: Results) -> Path:
     """Write `results.csv`, `outputs/` and `report/`, and give the path of the page."""
     layout = results.layout
     outputs = {
-        f"{run.name}/{name}": text
-        for run in results.plan.runs
-        for name, text in hypotheses(run, results).items()
+        f"{run.name}/{name}": text for run in results.plan.runs for name, text in hypotheses(run, results).items()
     }
     publish(layout, layout.outputs, outputs)
     write_file(layout.results, results_csv(results))

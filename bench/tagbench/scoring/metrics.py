@@ -93,9 +93,7 @@ TITLES = {"bleu": "BLEU", "chrf": "chrF", "rouge1": "ROUGE-1", "rouge2": "ROUGE-
 class Scorer:
     """Scores any number of outputs against the same references."""
 
-    def __init__(
-        self, references: Sequence[str], language: str, metrics: Sequence[str] = tuple(METRICS)
-    ) -> None:
+    def __init__(self, references: Sequence[str], language: str, metrics: Sequence[str] = tuple(METRICS)) -> None:
         self._size = len(references)
         self.metrics = {name: METRICS[name](references, language) for name in metrics}
 

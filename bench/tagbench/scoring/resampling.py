@@ -53,9 +53,7 @@ def _counts(units: int, resamples: int, random: np.random.Generator) -> Iterator
         yield np.array([np.bincount(row, minlength=units) for row in draws], np.float32)
 
 
-def resample(
-    tables: Mapping[object, Floats], units: Integers, resamples: int, seed: int = 0
-) -> dict[object, Floats]:
+def resample(tables: Mapping[object, Floats], units: Integers, resamples: int, seed: int = 0) -> dict[object, Floats]:
     """Each table's sums under the same resamples, with the true sums as row 0.
 
     `units` labels the sentences; those with one label are drawn together.

@@ -14,6 +14,7 @@ ALPHA = 0.05
 POWER = 0.8
 MEANINGFUL = 0.5  # Points of the metric.
 WORTH_DETECTING = 1.0
+MAX_SEEDS = 100
 
 Verdict = Literal["helps", "hurts", "no meaningful effect", "inconclusive", "no verdict"]
 
@@ -83,7 +84,7 @@ class Needs:
     """About what it would take to detect an effect of this size four times in five."""
 
     size: float
-    seeds: int
+    seeds: int | None  # None if it is over MAX_SEEDS.
     test_factor: int  # How many times as many test sentences.
 
 
@@ -92,7 +93,7 @@ def needs(effect: Effect, comparisons: int) -> Needs:
     size, level = max(abs(effect.mean), WORTH_DETECTING), 1 - ALPHA / comparisons / 2
     allowed = (size / (special.ndtri(level) + special.ndtri(POWER))) ** 2
     factor = max(1, math.ceil(2 * effect.test_variance / allowed))
-    seeds = np.arange(len(effect.by_seed) + (factor == 1), 10_000)
+    seeds = np.arange(len(effect.by_seed) + (factor == 1), MAX_SEEDS + 1)
     error = np.sqrt(effect.seed_variance / seeds + effect.test_variance / factor)
     enough = (special.stdtrit(seeds - 1, level) + special.stdtrit(seeds - 1, POWER)) * error <= size
-    return Needs(size, int(seeds[enough.argmax() if enough.any() else -1]), factor)
+    return Needs(size, int(seeds[enough.argmax()]) if enough.any() else None, factor)

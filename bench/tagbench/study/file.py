@@ -61,18 +61,14 @@ class _Reader:
                 key = str(convert(key_node, at))
                 self.origins[*at, key] = origin(key_node.start_mark)
                 if key in mapping:
-                    raise UsageError(
-                        f"{self.origins[*at, key]}: {_dotted((*at, key))}: the key is there twice"
-                    )
+                    raise UsageError(f"{self.origins[*at, key]}: {_dotted((*at, key))}: the key is there twice")
                 mapping[key] = convert(value, (*at, key))
             return mapping
 
         try:
             root = yaml.compose(text, yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
-            hint = (
-                "; quote a path that holds {pair}" if "{pair}" in text and "'{'" in str(error.problem) else ""
-            )
+            hint = "; quote a path that holds {pair}" if "{pair}" in text and "'{'" in str(error.problem) else ""
             raise UsageError(f"{origin(error.problem_mark)}: not valid YAML: {error.problem}{hint}") from None
         except (yaml.YAMLError, RecursionError) as error:
             raise UsageError(f"{name}: not valid YAML: {error}") from None

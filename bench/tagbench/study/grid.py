@@ -13,15 +13,7 @@ from tagbench.study.options import Frozen, ModelOptions, TrainOptions
 
 SECTIONS: dict[str, type[Frozen]] = {"model": ModelOptions, "train": TrainOptions}
 SECTION_OF = {option: section for section, kind in SECTIONS.items() for option in kind.model_fields}
-WHOLE_NUMBERS = {
-    "layers",
-    "hidden_size",
-    "word_vec_size",
-    "epochs",
-    "batch_size",
-    "decay_start",
-    "decay_epochs",
-}
+WHOLE_NUMBERS = {"layers", "hidden_size", "word_vec_size", "epochs", "batch_size", "decay_start", "decay_epochs"}
 
 Value = bool | int | float | str | None
 
@@ -34,9 +26,7 @@ def show(value: Value) -> str:
     """A value as a study file writes it."""
     if value is None:
         return "off"
-    return (
-        f"{value:.12g}" if isinstance(value, float) else str(int(value) if isinstance(value, bool) else value)
-    )
+    return f"{value:.12g}" if isinstance(value, float) else str(int(value) if isinstance(value, bool) else value)
 
 
 def distinct(values: Iterable[Any]) -> Any:

@@ -9,18 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from tagbench.errors import suggest
-from tagbench.study.grid import (
-    SECTION_OF,
-    SECTIONS,
-    Cell,
-    Grid,
-    Range,
-    Value,
-    corners,
-    distinct,
-    listed,
-    read_grid,
-)
+from tagbench.study.grid import SECTION_OF, SECTIONS, Cell, Grid, Range, Value, corners, distinct, listed, read_grid
 from tagbench.study.mistakes import MistakeAt
 from tagbench.study.options import Count, DecodeOptions, Frozen, Lower, ModelOptions, TrainOptions
 from tagbench.text.variants import VARIANTS
@@ -102,10 +91,7 @@ class Study(Frozen):
     ]
     slice: Slice
     subwords: Subwords = Subwords()
-    variants: Annotated[tuple[Annotated[str, Lower, AfterValidator(_variant)], ...], *Several] = (
-        "clean",
-        "tagged",
-    )
+    variants: Annotated[tuple[Annotated[str, Lower, AfterValidator(_variant)], ...], *Several] = ("clean", "tagged")
     model: ModelOptions = ModelOptions()
     train: TrainOptions = TrainOptions()
     decode: DecodeOptions = DecodeOptions()
@@ -123,9 +109,7 @@ class Study(Frozen):
         if not isinstance(study, dict):
             return study
         study = dict(study)
-        written = {
-            name: dict(study.get(name, {})) for name in SECTIONS if isinstance(study.get(name, {}), dict)
-        }
+        written = {name: dict(study.get(name, {})) for name in SECTIONS if isinstance(study.get(name, {}), dict)}
         if len(written) == len(SECTIONS):
             for section, options in written.items():
                 for option in [o for o in options if SECTION_OF.get(o, section) != section]:
@@ -145,9 +129,7 @@ class Study(Frozen):
             if isinstance(sizes, dict) and set(sizes) != set(self.domains):
                 raise MistakeAt("slice", split, cause=f"give a size for each of {', '.join(self.domains)}")
         if self.final_seeds and self.final_seeds < len(self.seeds):
-            raise MistakeAt(
-                "final_seeds", cause=f"it counts the {len(self.seeds)} seeds too, so cannot be fewer"
-            )
+            raise MistakeAt("final_seeds", cause=f"it counts the {len(self.seeds)} seeds too, so cannot be fewer")
         if self.search == "tpe" and (len(self.grid) > 1 or not self.axes):
             raise MistakeAt("grid", cause="search: tpe takes one grid, with at least one axis")
         size = 0
@@ -155,9 +137,7 @@ class Study(Frozen):
             cells = 1
             for axis, values in grid.items():
                 if isinstance(values, Range) and self.search != "tpe":
-                    raise MistakeAt(
-                        "grid", axis, cause="a range needs search: tpe; otherwise list the values"
-                    )
+                    raise MistakeAt("grid", axis, cause="a range needs search: tpe; otherwise list the values")
                 cells *= len(corners(values))
             size += cells * len(self.pairs) * len(self.variants) * len(self.seeds)
         if size > MAX_RUNS:

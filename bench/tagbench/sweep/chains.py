@@ -65,9 +65,7 @@ def next_links(runs: Sequence[Run], record: Record) -> list[Link]:
     return links
 
 
-def spent_blobs(
-    runs: Sequence[Run], links: Sequence[Link], record: Record
-) -> tuple[set[Digest], set[Digest]]:
+def spent_blobs(runs: Sequence[Run], links: Sequence[Link], record: Record) -> tuple[set[Digest], set[Digest]]:
     """The checkpoint files of these runs that are of no more use, and those that still are."""
     needed = {blob for link in links for blob in link.job.start.blobs}
     everything = set()

@@ -15,10 +15,7 @@ from tagbench.sweep.plan import TPE_FINALISTS
 
 TOKENS_PER_WORD = 1.5
 ASSUMED_WORDS = 22  # In a sentence of a corpus that is not downloaded yet.
-CORE_FLOPS = {
-    "bf16": 250e9,
-    "fp32": 130e9,
-}  # What the tuned step sustains on a core of the benchmark machine.
+CORE_FLOPS = {"bf16": 250e9, "fp32": 130e9}  # What the tuned step sustains on a core of the benchmark machine.
 OPTIMIZER_COPIES = {"sgd": 0, "adam": 2, "adadelta": 2}
 
 
@@ -70,10 +67,7 @@ def _goals(study: Study) -> Iterator[tuple[Hashable, Cell, int, int]]:
     for trial, cell in trials:
         yield trial, cell, first, goals[cell.name]
     extra = study.all_seeds[len(study.seeds) :]
-    for (trial, cell), seed in [
-        *itertools.product(finalists, others),
-        *itertools.product(finalists[:1], extra),
-    ]:
+    for (trial, cell), seed in [*itertools.product(finalists, others), *itertools.product(finalists[:1], extra)]:
         yield trial, cell, seed, cell.train.epochs
 
 

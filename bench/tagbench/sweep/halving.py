@@ -36,7 +36,9 @@ def halve(cells: Sequence[Cell], losses: Losses) -> tuple[list[Cell], bool]:
         keep = max(FINALISTS, len(groups) // 2)
         if len(groups) <= keep:
             continue
-        known = [[losses(cell, _rung_epoch(cell, share)) for cell in group][0] for group in groups.values()]
+        # Every cell is asked, so that each is trained to the rung; a group's cells then answer alike.
+        answers = {cell.name: losses(cell, _rung_epoch(cell, share)) for cell in alive}
+        known = [answers[group[0].name] for group in groups.values()]
         table = [row for row in known if row is not None]
         if len(table) < len(known):
             return alive, False
@@ -46,8 +48,6 @@ def halve(cells: Sequence[Cell], losses: Losses) -> tuple[list[Cell], bool]:
             for loss, group in sorted((loss, group) for group, loss in enumerate(column))[:keep]
             if math.isfinite(loss)
         }
-        names = {
-            cell.name for number, group in enumerate(groups.values()) if number in kept for cell in group
-        }
+        names = {cell.name for number, group in enumerate(groups.values()) if number in kept for cell in group}
         alive = [cell for cell in alive if cell.name in names]
     return alive, True

@@ -109,16 +109,11 @@ class _Planner:
                 return None
             for values, runs in zip(proposed.cells, batch, strict=True):
                 history.append(Trial(values=values, score=fmean(run.score("valid") or 0 for run in runs)))
-        return [
-            standing.cell
-            for standing in rank(study, self.runs.values(), pair, study.variants)[:TPE_FINALISTS]
-        ]
+        return [standing.cell for standing in rank(study, self.runs.values(), pair, study.variants)[:TPE_FINALISTS]]
 
     def _runs(self, pair: str, cells: Iterable[Cell], seeds: Sequence[int]) -> list[Run]:
         """These runs in every variant, which from now on are part of the study."""
-        return [
-            self._run(pair, v, cell, seed) for cell in cells for seed in seeds for v in self.study.variants
-        ]
+        return [self._run(pair, v, cell, seed) for cell in cells for seed in seeds for v in self.study.variants]
 
     def _run(self, pair: str, variant: str, cell: Cell, seed: int) -> Run:
         key = pair, variant, cell.name, seed
@@ -200,19 +195,13 @@ class _Planner:
 
     def train(self, runs: Sequence[Run]) -> list[chains.Link]:
         """Plan the next training jobs, those with the most work behind them first."""
-        links = chains.next_links(
-            [run for run in runs if run.status not in {"pruned", "cancelled"}], self.record
-        )
+        links = chains.next_links([run for run in runs if run.status not in {"pruned", "cancelled"}], self.record)
         ahead: dict[str, set[str]] = {}
         for run, job in links:
             ahead.setdefault(run.ids[len(job.rates)], set()).update(run.ids[len(job.start.curve) + 1 :])
         for run, job in links:
             id = run.ids[len(job.rates)]
-            size = (
-                self.data.pairs[run.pair].size("train")
-                * run.cell.model.layers
-                * run.cell.model.hidden_size**2
-            )
+            size = self.data.pairs[run.pair].size("train") * run.cell.model.layers * run.cell.model.hidden_size**2
             self._add(id, job, run, priority=len(ahead[id]) * size)
         return links
 

@@ -44,11 +44,7 @@ def rank(study: Study, runs: Iterable[Run], pair: str, variants: Sequence[str]) 
         standings.append(Standing(group[0].cell, group, bleu, len(group) == len(variants) * len(study.seeds)))
     return sorted(
         standings,
-        key=lambda s: (
-            not s.is_eligible,
-            -(s.bleu or 0),
-            -len(s.runs[0].checkpoint.curve) * (s.bleu is None),
-        ),
+        key=lambda s: (not s.is_eligible, -(s.bleu or 0), -len(s.runs[0].checkpoint.curve) * (s.bleu is None)),
     )
 
 
@@ -58,6 +54,4 @@ def choose(study: Study, runs: Sequence[Run], pair: str) -> Choice | None:
     if not (matched and matched[0].is_eligible):
         return None
     best = {variant: rank(study, runs, pair, [variant])[0] for variant in study.variants}
-    return Choice(
-        matched[0].cell, {name: (own if own.is_eligible else matched[0]).cell for name, own in best.items()}
-    )
+    return Choice(matched[0].cell, {name: (own if own.is_eligible else matched[0]).cell for name, own in best.items()})

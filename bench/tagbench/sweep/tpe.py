@@ -28,9 +28,7 @@ def propose(job: Propose) -> Proposed:
     sampler = optuna.samplers.TPESampler(seed=job.seed, n_startup_trials=RANDOM_TRIALS, constant_liar=True)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     for trial in job.history:
-        study.add_trial(
-            optuna.trial.create_trial(params=trial.values, distributions=space, value=trial.score)
-        )
+        study.add_trial(optuna.trial.create_trial(params=trial.values, distributions=space, value=trial.score))
     asked = [study.ask(space).params for _ in range(job.count)]
     return Proposed(
         cells=tuple({axis: _rounded(axis, v, job.grid[axis]) for axis, v in cell.items()} for cell in asked)

@@ -59,7 +59,7 @@ class Sequences:
 
     @cached_property
     def _starts(self) -> Integers:
-        return self.lengths.cumsum() - self.lengths
+        return np.subtract(self.lengths.cumsum(), self.lengths, dtype=np.int64)
 
     def padded(self, rows: Integers) -> Integers:
         """The chosen sentences as [rows, longest]."""

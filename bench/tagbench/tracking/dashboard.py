@@ -35,9 +35,7 @@ def mlflow_server(
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **variables}
     log.parent.mkdir(exist_ok=True)
     with log.open("ab") as output:
-        server = subprocess.Popen(
-            command, stdout=output, stderr=output, env=environment, start_new_session=True
-        )
+        server = subprocess.Popen(command, stdout=output, stderr=output, env=environment, start_new_session=True)
     try:
         while not _is_listening(port):
             if server.poll() is not None:
@@ -62,7 +60,5 @@ def dashboard(directory: Path | str, port: int) -> Iterator[tuple[str, subproces
         with layout.exclusive():
             mirror.sync(results, stopped=True)
     log = layout.logs / "mlflow.log"
-    with mlflow_server(
-        store_uri(layout), artifact_folder(layout), port, log, ["--host", LOOPBACK], {}
-    ) as server:
+    with mlflow_server(store_uri(layout), artifact_folder(layout), port, log, ["--host", LOOPBACK], {}) as server:
         yield f"http://{LOOPBACK}:{port}/#/experiments/{mirror.experiment}/runs", server

@@ -50,17 +50,12 @@ def _metrics(run: Run, logged_epochs: int) -> Iterator[Metric]:
     """A point sent twice is stored once, since it carries the time of its epoch and not of its sending."""
     curve = run.latest.curve
     for epoch, point in enumerate(curve[logged_epochs:], logged_epochs + 1):
-        yield from (
-            Metric(name, value, int(1000 * point.time), epoch)
-            for name, value in _curve_metrics(point).items()
-        )
+        yield from (Metric(name, value, int(1000 * point.time), epoch) for name, value in _curve_metrics(point).items())
     final: dict[str, float] = {}
     for split, evaluation in run.evaluations.items():
         final |= {"best_epoch": run.checkpoint.best_epoch or 0, f"{split}_capped": evaluation.output.capped}
         for domain, scores in evaluation.scored.scores.items():
-            place = (
-                "" if domain == "all" else "/" + re.sub(r"\.(?=\.|$)|\+", "_", domain)
-            )  # As MLflow allows.
+            place = "" if domain == "all" else "/" + re.sub(r"\.(?=\.|$)|\+", "_", domain)  # As MLflow allows.
             final |= {f"{split}_{metric}{place}": score for metric, score in scores.items()}
     yield from (Metric(name, value, int(1000 * curve[-1].time), len(curve)) for name, value in final.items())
 
@@ -77,20 +72,13 @@ def _tags(run: Run, results: Results) -> dict[str, str]:
         tags |= {name: str(value) for name, value in machine if name != "versions"}
         tags |= {f"version.{package}": version for package, version in machine.versions.items()}
     if "valid" in run.evaluations:
-        tags |= {
-            f"signature.{name}": text for name, text in run.evaluations["valid"].scored.signatures.items()
-        }
+        tags |= {f"signature.{name}": text for name, text in run.evaluations["valid"].scored.signatures.items()}
     return tags
 
 
 def _params(run: Run, results: Results) -> dict[str, str]:
     options = run.cell.model.model_dump() | run.cell.train.model_dump() | results.study.decode.model_dump()
-    options |= {
-        "learning_rate": run.cell.train.rates[0],
-        "pair": run.pair,
-        "variant": run.variant,
-        "seed": run.seed,
-    }
+    options |= {"learning_rate": run.cell.train.rates[0], "pair": run.pair, "variant": run.variant, "seed": run.seed}
     return {name: show(value) for name, value in options.items()}
 
 
@@ -113,7 +101,7 @@ class Mirror:
         page = None
         while page is None or page.token:
             page = self._client.search_runs(
-                [self.experiment], run_view_type=ViewType.ALL, page_token=page and page.token
+                [self.experiment], run_view_type=ViewType.ALL, page_token=page.token if page else None
             )
             self._known |= {run.data.tags[KEY]: run for run in page if KEY in run.data.tags}
 
@@ -127,22 +115,15 @@ class Mirror:
             keys.add(key)
             if run.latest.step or run.is_settled:
                 self._sync_run(key, run, params, parent.info.run_id, results, stopped)
-        for key in (
-            self._known.keys() - keys
-        ):  # Of the study before a change: hidden, so that the two never mix.
+        for key in self._known.keys() - keys:  # Of the study before a change: hidden, so that the two never mix.
             if self._known[key].info.lifecycle_stage == "active":
                 self._set_status(self._known[key], "KILLED", only_from="RUNNING")
                 self._client.delete_run(self._known[key].info.run_id)
                 self._refresh(key)
         self._set_status(parent, "RUNNING" if not stopped else "KILLED" if results.plan.jobs else "FINISHED")
         if stopped and self._layout.results.exists():
-            reports = [
-                self._layout.results,
-                *(path for path in self._layout.report.rglob("*") if path.is_file()),
-            ]
-            self._upload(
-                parent, {str(path.relative_to(self._layout.root)): path.read_bytes() for path in reports}
-            )
+            reports = [self._layout.results, *(path for path in self._layout.report.rglob("*") if path.is_file())]
+            self._upload(parent, {str(path.relative_to(self._layout.root)): path.read_bytes() for path in reports})
         self._refresh(PARENT)
 
     def _sync_run(
@@ -167,33 +148,22 @@ class Mirror:
         self._refresh(key)
 
     def _ensure(
-        self,
-        key: str,
-        name: str,
-        params: Mapping[str, str],
-        tags: Mapping[str, str],
-        first: tuple[Epoch, ...] = (),
+        self, key: str, name: str, params: Mapping[str, str], tags: Mapping[str, str], first: tuple[Epoch, ...] = ()
     ) -> Mirrored:
         if key not in self._known:
             began = first[0].time - first[0].train.seconds if first else time.time()
-            self._known[key] = self._client.create_run(
-                self.experiment, int(1000 * began), {**tags, KEY: key}, name
-            )
+            self._known[key] = self._client.create_run(self.experiment, int(1000 * began), {**tags, KEY: key}, name)
         if self._known[key].info.lifecycle_stage != "active":
             self._client.restore_run(self._known[key].info.run_id)
             self._refresh(key)
         if params and not self._known[key].data.params:
-            self._client.log_batch(
-                self._known[key].info.run_id, params=[Param(*param) for param in params.items()]
-            )
+            self._client.log_batch(self._known[key].info.run_id, params=[Param(*param) for param in params.items()])
         return self._known[key]
 
     def _refresh(self, key: str) -> None:
         self._known[key] = self._client.get_run(self._known[key].info.run_id)
 
-    def _set_status(
-        self, run: Mirrored, status: str, at: float | None = None, only_from: str | None = None
-    ) -> None:
+    def _set_status(self, run: Mirrored, status: str, at: float | None = None, only_from: str | None = None) -> None:
         if run.info.status == status or (only_from and run.info.status != only_from):
             return
         if status == "RUNNING":

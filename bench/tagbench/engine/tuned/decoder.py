@@ -49,9 +49,7 @@ class Weights(NamedTuple):
             keys=attention.linear_in.weight.to(dtype).T,
             values=values.contiguous(),
             query=query.contiguous(),
-            layers=[
-                torch.cat([w, cell.weight_hh.to(dtype)], 1) for w, cell in zip(below, cells, strict=True)
-            ],
+            layers=[torch.cat([w, cell.weight_hh.to(dtype)], 1) for w, cell in zip(below, cells, strict=True)],
             biases=[cell.bias_ih + cell.bias_hh for cell in cells],
         )
 
@@ -146,9 +144,7 @@ class _Unrolled(torch.autograd.Function):
                 if layer and masks:
                     d_below = d_below * masks[layer - 1]
             d_feed.copy_(d_below)
-            history.append(
-                (d_mixed[:, 0], d_scores[:, 0], step.attention[:, 0], step.cells[-1].hidden, *step.inputs)
-            )
+            history.append((d_mixed[:, 0], d_scores[:, 0], step.attention[:, 0], step.cells[-1].hidden, *step.inputs))
 
         mixed, scores, attention, top, *inputs = (list(series) for series in zip(*history[::-1], strict=True))
         return (

@@ -55,4 +55,4 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     """`product` over the last dimension, with autograd."""
     rows = inputs.to(weight.dtype).flatten(end_dim=-2)
     outputs: Tensor = _Linear.apply(rows, weight, bias if bias is None else bias.to(weight.dtype))
-    return outputs.unflatten(0, inputs.shape[:-1])
+    return outputs.view(*inputs.shape[:-1], -1)

@@ -20,10 +20,11 @@ from tagbench.report.document import (
 )
 from tagbench.report.evidence import PRIMARY, Comparison, stalled
 from tagbench.scoring.metrics import TITLES
-from tagbench.scoring.significance import MEANINGFUL, needs
+from tagbench.scoring.significance import MAX_SEEDS, MEANINGFUL, needs
 from tagbench.study.schema import POOLED
 from tagbench.text.variants import BASELINE
 
+GAPS = {"failed", "cancelled"}
 PHRASES = {
     "helps": "helps",
     "hurts": "hurts",
@@ -42,11 +43,7 @@ def effects_table(results: Results, comparisons: Sequence[Comparison], name: str
                 (
                     *(comparison.pair, comparison.variant, domain_name(domain)),
                     *(spread([run.score("test", domain, PRIMARY) for run in side]) for side in sides),
-                    *(
-                        signed(effect.mean),
-                        bracketed(effect.interval),
-                        probability(comparison.adjusted_p(domain)),
-                    ),
+                    *(signed(effect.mean), bracketed(effect.interval), probability(comparison.adjusted_p(domain))),
                     comparison.verdict(domain),
                 )
             )
@@ -64,9 +61,7 @@ def _finding(results: Results, comparison: Comparison) -> str:
     start = f"On {comparison.pair}, {comparison.variant}"
     size = f"{signed(effect.mean)} {TITLES[PRIMARY]} against {BASELINE}"
     if seeds == 1:
-        return (
-            f"{start} scored {size}. With one seed, run-to-run noise is unmeasured, so there is no verdict."
-        )
+        return f"{start} scored {size}. With one seed, run-to-run noise is unmeasured, so there is no verdict."
     by_verdict: dict[str, list[str]] = {}
     for domain in results.study.domains:
         by_verdict.setdefault(comparison.verdict(domain), []).append(domain)
@@ -85,26 +80,21 @@ def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Par
     yield from (Paragraph(_finding(results, comparison), "lead") for comparison in comparisons)
     counts = Counter(run.status for run in plan.runs)
     if unfinished := counts["waiting"] + counts["running"]:
-        yield Paragraph(
-            f"The study is unfinished: {unfinished} of {len(plan.runs)} runs have work left.", "warning"
-        )
+        yield Paragraph(f"The study is unfinished: {unfinished} of {len(plan.runs)} runs have work left.", "warning")
     elif BASELINE not in study.variants or len(study.variants) == 1:
-        yield Paragraph(
-            f"There is nothing to compare: variants needs {BASELINE} and at least one other.", "warning"
-        )
+        yield Paragraph(f"There is nothing to compare: variants needs {BASELINE} and at least one other.", "warning")
     elif lost := [pair for pair in study.pairs if pair not in plan.choices]:
         yield Paragraph(f"No cell of {series(lost)} has a full set of trained models to compare.", "warning")
-    if gaps := [
-        f"{counted(counts[status], 'run')} {verb}"
-        for status, verb in (("failed", "failed"), ("cancelled", "cancelled"))
-        if counts[status]
-    ]:
+    if gaps := [f"{counted(n, 'run')} {status}" for status, n in counts.items() if status in GAPS]:
         yield Paragraph(f"There are gaps: {series(gaps)}. A cell with a gap cannot be chosen.", "warning")
     sides = [side for comparison in comparisons for side in (comparison.baselines, comparison.systems)]
-    odd = {run.name: "stalled far below its other seeds" for side in sides for run in stalled(side)}
-    odd |= {run.name: "diverged, and scores 0" for side in sides for run in side if run.status == "diverged"}
-    for name, what in odd.items():
-        yield Paragraph(f"Run {name} {what}. It is counted, and widens the interval.", "warning")
+    odd = {
+        "Stalled far below the other seeds": [run for side in sides for run in stalled(side)],
+        "Diverged, and so scored 0": [run for side in sides for run in side if run.status == "diverged"],
+    }
+    for what, runs in odd.items():
+        if names := dict.fromkeys(f"{run.pair} {run.variant} seed {run.seed}" for run in runs):
+            yield Paragraph(f"{what}: {series(names)}. Such runs count like any other.", "warning")
 
 
 def _needs(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
@@ -114,12 +104,14 @@ def _needs(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
         for domain, lines in (data.lines("test") | {POOLED: range(data.size("test"))}).items():
             if comparison.verdict(domain) == "inconclusive":
                 need = needs(comparison.effect(domain), 1 if domain == POOLED else len(data.domains))
-                numbers = f"{need.size:.1f}", f"{need.seeds:,}", f"{need.test_factor * len(lines):,}"
+                numbers = (
+                    f"{need.size:.1f}",
+                    f"{need.seeds:,}" if need.seeds else f"over {MAX_SEEDS}",
+                    f"{need.test_factor * len(lines):,}",
+                )
                 rows.append((comparison.pair, comparison.variant, domain_name(domain), *numbers))
     if rows:
-        caption = (
-            "About what each inconclusive case would need to detect an effect of this size four times in five"
-        )
+        caption = "About what each inconclusive case would need to detect an effect of this size four times in five"
         heading = ("Pair", "Variant", "Domain", "Effect", "Seeds (final_seeds)", "Test sentences")
         yield Table("needs", caption, heading, rows, numbers=range(3, 6))
 
@@ -134,9 +126,7 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
         for pair in study.pairs
         if (ours := [comparison for comparison in comparisons if comparison.pair == pair])
     }
-    yield Figures(
-        "Each variant less its baseline: the mean with its 95% interval, and a dot for each seed.", panels
-    )
+    yield Figures("Each variant less its baseline: the mean with its 95% interval, and a dot for each seed.", panels)
     yield headline(results, comparisons)
     cells = series(f"{choice.matched.name} for {pair}" for pair, choice in results.plan.choices.items())
     yield Paragraph(

@@ -17,19 +17,13 @@ def _lengths(extent: Extent, side: int) -> tuple[str, ...]:
 
 def _overlap(part: DomainSlice) -> tuple[str, ...]:
     test = part.texts["test"]
-    drawn = (
-        "your own" if test.own else f"{len(set(test.shards))} {'documents' if part.by_document else 'blocks'}"
-    )
+    drawn = "your own" if test.own else f"{len(set(test.shards))} {'documents' if part.by_document else 'blocks'}"
     return drawn, f"{part.random_leak:.1%}", f"{test.leak:.1%}", f"{len(test.near_repeats) / test.size:.1%}"
 
 
 def blocks(study: Study, data: Data) -> Iterator[Block]:
-    parts = [
-        (pair, name, part) for pair, prepared in data.pairs.items() for name, part in prepared.domains.items()
-    ]
-    own = sorted(
-        {f"{name} {split}" for _, name, part in parts for split, text in part.texts.items() if text.own}
-    )
+    parts = [(pair, name, part) for pair, prepared in data.pairs.items() for name, part in prepared.domains.items()]
+    own = sorted({f"{name} {split}" for _, name, part in parts for split, text in part.texts.items() if text.own})
     yield Paragraph(
         f"Pairs with over {study.slice.max_words} words on a side, or with one side over {study.slice.max_ratio:g} "
         "times as long as the other, were dropped before slicing. So the validation and test sets have none either"
@@ -39,7 +33,7 @@ def blocks(study: Study, data: Data) -> Iterator[Block]:
         (pair, name, *(f"{count:,}" for _, count in part.cleaning), f"{part.cleaning.usable:,}")
         for pair, name, part in parts
     ]
-    heading = ("Pair", "Domain", "Read", "Empty side", "Too long", "Length ratio", "Repeats", "Usable")
+    heading: tuple[str, ...] = ("Pair", "Domain", "Read", "Empty side", "Too long", "Length ratio", "Repeats", "Usable")
     yield Table("cleaning", "Sentence pairs read and dropped", heading, rows, range(2, 8))
 
     rows = [

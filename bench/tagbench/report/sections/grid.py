@@ -26,9 +26,7 @@ def _edges(study: Study, cell: Cell) -> Iterator[str]:
             yield f"{axis} {show(value)} is the highest tried"
 
 
-def _heat_map(
-    study: Study, title: str, standings: Sequence[Standing], limits: tuple[float, float]
-) -> Figure | None:
+def _heat_map(study: Study, title: str, standings: Sequence[Standing], limits: tuple[float, float]) -> Figure | None:
     varying = [axis for axis in study.axes if len({cell.axes[axis] for cell in study.cells}) > 1]
     if study.search == "tpe" or len(varying) < 2:
         return None
@@ -40,9 +38,7 @@ def _heat_map(
     rows, columns = (list(dict.fromkeys(labels)) for labels in zip(*map(place, study.cells), strict=True))
     if len(rows) > MAX_ROWS or len(columns) > MAX_COLUMNS:
         return None
-    shown = {
-        place(s.cell): s.bleu if s.is_eligible and s.bleu is not None else s.runs[0].status for s in standings
-    }
+    shown = {place(s.cell): s.bleu if s.is_eligible and s.bleu is not None else s.runs[0].status for s in standings}
     cells = [[shown.get((row, column), "") for column in columns] for row in rows]
     down = ", ".join(axis for axis in varying if axis != across)
     return figures.heat_map(title, rows, columns, f"{across} (rows: {down})", cells, limits)
@@ -80,9 +76,5 @@ def blocks(results: Results) -> Iterator[Block]:
                 )
             )
         heading = ("Rank", *study.axes, "Mean", *study.variants, "Runs")
-        caption = (
-            f"Cells of {pair} by validation BLEU, with each variant's own rank. A diverged run counts as 0"
-        )
-        yield Table(
-            f"ranking-{pair}", caption, heading, rows, range(1, len(heading) - 1), folded=len(rows) > 15
-        )
+        caption = f"Cells of {pair} by validation BLEU, with each variant's own rank. A diverged run counts as 0"
+        yield Table(f"ranking-{pair}", caption, heading, rows, range(1, len(heading) - 1), folded=len(rows) > 15)

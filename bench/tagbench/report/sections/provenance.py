@@ -27,25 +27,19 @@ def blocks(results: Results) -> Iterator[Block]:
         if (m := run.latest.machine)
     )
     heading = ("Device", "Precision", "Step", "Threads", "Versions", "Runs")
-    yield Table(
-        "devices", "Where the runs were trained", heading, [(*key, str(n)) for key, n in machines.items()]
-    )
+    yield Table("devices", "Where the runs were trained", heading, [(*key, str(n)) for key, n in machines.items()])
     signatures = dict.fromkeys(
         (run.pair, TITLES[metric], signature)
         for run in runs
         for evaluation in run.evaluations.values()
         for metric, signature in evaluation.scored.signatures.items()
     )
-    yield Table(
-        "signatures", "How the scores were computed", ("Pair", "Metric", "Signature"), list(signatures)
-    )
+    yield Table("signatures", "How the scores were computed", ("Pair", "Metric", "Signature"), list(signatures))
     files = [("/".join(Path(path).parts[-2:]), digest) for path, digest in results.data.sources.items()]
     yield Table("sources", "The corpus files", ("File", "SHA-256"), files, folded=True)
 
     settings = study.model_dump(mode="json", exclude={"note"}, exclude_none=True)
     for corpus in settings["domains"].values():  # A report is for sharing, and folders are private.
-        corpus |= {
-            split: place if place.startswith("opus:") else Path(place).name for split, place in corpus.items()
-        }
+        corpus |= {split: place if place.startswith("opus:") else Path(place).name for split, place in corpus.items()}
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
     yield Listing("The study, with its defaults filled in", text)

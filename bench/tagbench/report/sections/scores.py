@@ -35,9 +35,7 @@ def _shared_share(results: Results, pairs: tuple[str, str]) -> float:
     """The share of test sentences that two pairs have in common, in the language that they share."""
 
     def sentences(pair: str, language: str) -> set[str]:
-        texts = (
-            domain.texts["test"].read(results.blobs) for domain in results.data.pairs[pair].domains.values()
-        )
+        texts = (domain.texts["test"].read(results.blobs) for domain in results.data.pairs[pair].domains.values())
         return {line for sides in texts for line in sides[languages(pair).index(language)]}
 
     shares = [0.0]
@@ -61,9 +59,7 @@ def _between_pairs(results: Results, comparisons: Sequence[Comparison]) -> Itera
             rows.append((first.variant, f"{first.pair} less {second.pair}", *numbers, reading))
     if rows:
         heading = ("Variant", "Pairs", "Difference", "95% interval", "p", "Shared sentences", "Reading")
-        yield Table(
-            "pairs", "Does the effect differ between language pairs?", heading, rows, numbers=range(2, 6)
-        )
+        yield Table("pairs", "Does the effect differ between language pairs?", heading, rows, numbers=range(2, 6))
 
 
 def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
@@ -78,10 +74,7 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
         rows = [
             (
                 *(domain_name(domain), variant),
-                *(
-                    spread([run.score("test", domain, metric) for run in matched[pair, variant]])
-                    for metric in METRICS
-                ),
+                *(spread([run.score("test", domain, metric) for run in matched[pair, variant]]) for metric in METRICS),
                 spread([_novel(run, domain) for run in matched[pair, variant]]),
             )
             for domain in domains
@@ -101,14 +94,7 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
             for runs in matched.values()
             for run in runs
         ]
-        heading = (
-            "Pair",
-            "Variant",
-            "Seed",
-            *map(domain_name, domains),
-            "Best epoch",
-            "Outputs at the length cap",
-        )
+        heading = ("Pair", "Variant", "Seed", *map(domain_name, domains), "Best epoch", "Outputs at the length cap")
         caption = f"Test {TITLES[PRIMARY]} of every seed at the matched cell"
         yield Table("seeds", caption, heading, rows, numbers=range(2, len(heading)), folded=len(rows) > 12)
     if not comparisons:
@@ -117,22 +103,14 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
     rows = [
         (
             *(comparison.pair, comparison.variant, domain_name(domain)),
-            *(
-                f"{signed((e := comparison.effect(domain, metric)).mean)} {bracketed(e.interval)}"
-                for metric in METRICS
-            ),
+            *(f"{signed((e := comparison.effect(domain, metric)).mean)} {bracketed(e.interval)}" for metric in METRICS),
         )
         for comparison in comparisons
         for domain in domains
     ]
     caption = "The effect in every metric, with its 95% interval. These describe, and carry no verdict"
     yield Table(
-        "metrics",
-        caption,
-        ("Pair", "Variant", "Domain", *titles),
-        rows,
-        range(3, 3 + len(titles)),
-        folded=True,
+        "metrics", caption, ("Pair", "Variant", "Domain", *titles), rows, range(3, 3 + len(titles)), folded=True
     )
 
     own = [
@@ -143,7 +121,7 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
     ]
     if own:
         yield Paragraph(f"Some variants did better on validation data at another cell ({'; '.join(own)}).")
-        caption = f"Test {TITLES[PRIMARY]} with each variant at its own best cell, where settings differ along with tags"
+        caption = f"Test {TITLES[PRIMARY]} with each variant at its own best cell, so settings differ too"
         yield effects_table(results, compare(results, own_best=True), "own-best", caption)
     else:
         yield Paragraph("Each variant's own best cell is the matched cell.")

@@ -24,9 +24,7 @@ def _peak(run: Run) -> float:
 def _by_kind(runs: Sequence[Run], best: float) -> dict[str, list[Run]]:
     kinds: dict[str, list[Run]] = {kind: [] for kind in figures.KINDS}
     for run in runs:
-        kinds[run.status if run.status in kinds else "good" if _peak(run) >= GOOD * best else "slow"].append(
-            run
-        )
+        kinds[run.status if run.status in kinds else "good" if _peak(run) >= GOOD * best else "slow"].append(run)
     return kinds
 
 
@@ -34,16 +32,10 @@ def blocks(results: Results) -> Iterator[Block]:
     study = results.study
     for pair in study.pairs:
         if choice := results.plan.choices.get(pair):
-            groups = {
-                variant: runs_at(results, pair, variant, choice.matched.name) for variant in study.variants
-            }
+            groups = {variant: runs_at(results, pair, variant, choice.matched.name) for variant in study.variants}
             panels = {
-                f"loss-{pair}": figures.curves(
-                    pair, "Validation loss (nats a token)", groups, lambda p: p.valid.loss
-                ),
-                f"accuracy-{pair}": figures.curves(
-                    pair, "Validation accuracy (%)", groups, ACCURACIES["validation"]
-                ),
+                f"loss-{pair}": figures.curves(pair, "Validation loss (nats a token)", groups, lambda p: p.valid.loss),
+                f"accuracy-{pair}": figures.curves(pair, "Validation accuracy (%)", groups, ACCURACIES["validation"]),
             }
             yield Figures(f"The matched cell of {pair}, with a line for each seed.", panels)
 
@@ -56,22 +48,12 @@ def blocks(results: Results) -> Iterator[Block]:
         for split, value in ACCURACIES.items():
             for variant in study.variants:
                 kinds = _by_kind([run for run in runs if run.variant == variant], best)
-                panel = figures.curves(
-                    f"{pair}, {variant}", f"{split.capitalize()} accuracy (%)", kinds, value
-                )
+                panel = figures.curves(f"{pair}, {variant}", f"{split.capitalize()} accuracy (%)", kinds, value)
                 panel.axes[0].set_ylim(0, 1.05 * top + 0.1)
                 panels[f"{split}-{pair}-{variant}"] = panel
-        yield Figures(
-            f"Every run of {pair}. A good run reaches {GOOD:.0%} of the best validation accuracy.", panels
-        )
+        yield Figures(f"Every run of {pair}. A good run reaches {GOOD:.0%} of the best validation accuracy.", panels)
 
-    rows = [
-        (run.name, run.status, str(len(run.latest.curve)))
-        for run in results.plan.runs
-        if run.status != "finished"
-    ]
+    rows = [(run.name, run.status, str(len(run.latest.curve))) for run in results.plan.runs if run.status != "finished"]
     if rows:
         caption = f"Runs without a score ({len(rows)})"
-        yield Table(
-            "unscored", caption, ("Run", "Status", "Epochs"), rows, range(2, 3), folded=len(rows) > 12
-        )
+        yield Table("unscored", caption, ("Run", "Status", "Epochs"), rows, range(2, 3), folded=len(rows) > 12)

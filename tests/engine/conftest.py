@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import torch
+
+from tagbench.engine.trainer import Trainer
+from tagbench.jobs import Examples, Network, Recipe
+from tagbench.study.options import ModelOptions
+from tagbench.text.vocabulary import SPECIALS, Sequences, Vocabulary
+from tagpool.blobs import Blobs
+
+torch.set_num_threads(1)
+
+
+@pytest.fixture
+def blobs(tmp_path):
+    return Blobs(tmp_path / "blobs")
+
+
+@pytest.fixture
+def recipe(blobs):
+    """Makes recipes over 40 random pairs of 1 to 12 tokens."""
+    random = np.random.default_rng(0)
+    tokens = (*SPECIALS, *(f"w{number}" for number in range(26)))
+
+    def side():
+        lengths = random.integers(1, 13, 40)
+        return blobs.write(Sequences(random.integers(4, 30, lengths.sum()), lengths).to_bytes())
+
+    examples = Examples(source=side(), target=side())
+    vocabulary = blobs.write(Vocabulary(source=tokens, target=tokens).model_dump_json().encode())
+
+    def recipe(optim="adam", tuned=True, precision="fp32", seed=1, param_init=0.3, max_grad_norm=5, **model):
+        options = ModelOptions(**{"layers": 2, "hidden_size": 12, "word_vec_size": 10, "dropout": 0} | model)
+        network = Network(options=options, vocabulary=vocabulary, tuned=tuned, precision=precision)
+        settings = {"optim": optim, "batch_size": 8, "param_init": param_init, "seed": seed}
+        return Recipe(network=network, train=examples, valid=examples, max_grad_norm=max_grad_norm, **settings)
+
+    return recipe
+
+
+@pytest.fixture
+def trainer(recipe, blobs):
+    return lambda **settings: Trainer(recipe(**settings), None, blobs, torch.device("cpu"))

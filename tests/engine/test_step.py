@@ -1,0 +1,116 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from onmt.inputters.inputter import dict_to_vocabs
+from onmt.utils.loss import LossCompute
+from onmt.utils.optimizers import Optimizer as OnmtOptimizer
+
+from tagbench.engine import optimizer
+from tagbench.engine.loss import stock_loss, tuned_loss
+from tagbench.engine.model import onmt_options, onmt_vocabulary
+from tagbench.engine.tuned.cell import dropout_mask
+from tagbench.study.options import TrainOptions
+
+CPU = torch.device("cpu")
+
+
+def onmt_loss(trainer, model, batch):
+    """The loss as OpenNMT's trainer computes it, and its statistics."""
+    vocabulary = dict_to_vocabs(onmt_vocabulary(trainer.vocabulary))["tgt"]
+    compute = LossCompute.from_opts(onmt_options(trainer.recipe.network.options), model, vocabulary)
+    fields = {"src": batch.source[..., None], "tgt": batch.target[..., None], "srclen": batch.source_lengths}
+    loss, statistics = compute(fields, *model(fields["src"], fields["tgt"], fields["srclen"]))
+    return loss / len(batch.target), statistics
+
+
+def gradients(model, objective):
+    return dict(
+        zip(dict(model.named_parameters()), torch.autograd.grad(objective, list(model.parameters())), strict=True)
+    )
+
+
+@pytest.mark.parametrize("rows", [1, 17])
+@pytest.mark.parametrize("layers", [1, 2, 3])
+@pytest.mark.parametrize("encoder_type", ["brnn", "rnn"])
+def test_the_tuned_loss_and_gradients_equal_opennmts_on_ragged_batches(trainer, rows, layers, encoder_type):
+    trainer = trainer(layers=layers, encoder_type=encoder_type)
+    model, batch = trainer.model, trainer.train_set.batch(np.arange(rows), CPU)
+    expected, statistics = onmt_loss(trainer, model, batch)
+    wanted = gradients(model, expected)
+    for loss in (tuned_loss(model, batch, torch.float32), stock_loss(model, batch)):
+        torch.testing.assert_close(loss.objective, expected)
+        torch.testing.assert_close(gradients(model, loss.objective), wanted, rtol=1e-4, atol=2e-6)
+        assert (loss.correct, batch.tokens) == (statistics.n_correct, statistics.n_words)
+
+
+def test_in_bf16_the_gradients_are_close(trainer):
+    trainer = trainer()
+    model, batch = trainer.model, trainer.train_set.batch(np.arange(17), CPU)
+    wanted = gradients(model, stock_loss(model, batch).objective)
+    for name, gradient in gradients(model, tuned_loss(model, batch, torch.bfloat16).objective).items():
+        assert (gradient - wanted[name]).norm() < 0.03 * wanted[name].norm(), name
+
+
+def test_with_dropout_the_gradient_is_still_the_slope_of_the_loss(trainer):
+    trainer = trainer(dropout=0.3, param_init=0.6)
+    model, batch = trainer.model, trainer.train_set.batch(np.arange(9), CPU)
+
+    def loss():
+        torch.manual_seed(0)
+        return tuned_loss(model, batch, torch.float32).objective
+
+    for parameter, gradient in zip(model.parameters(), gradients(model, loss()).values(), strict=True):
+        step, ends = 0.02 * gradient / gradient.norm(), []
+        for move in (step, -2 * step, step):
+            parameter.data += move
+            ends.append(loss().item())
+        assert (ends[0] - ends[1]) / 0.04 == pytest.approx(gradient.norm().item(), rel=0.02, abs=5e-4)
+
+
+def test_dropout_costs_as_much_loss_as_opennmts(trainer):
+    trainer = trainer(dropout=0.4, param_init=1)
+    model, batch = trainer.model, trainer.train_set.batch(np.arange(40), CPU)
+    torch.manual_seed(0)
+    with torch.no_grad():
+        tuned = np.mean([tuned_loss(model, batch, torch.float32).nats for _ in range(60)])
+        stock = np.mean([stock_loss(model, batch).nats for _ in range(60)])
+        without = stock_loss(model.eval(), batch).nats.item()
+    assert abs(tuned - stock) < 0.05 * abs(stock - without)
+
+
+def test_a_dropout_mask_keeps_the_mean():
+    torch.manual_seed(0)
+    mask = dropout_mask(torch.empty(999, 301), 0.3)
+    assert (mask == 0).float().mean().item() == pytest.approx(0.3, abs=0.003)
+    assert mask.mean().item() == pytest.approx(1, abs=0.005)
+
+
+@pytest.mark.parametrize(("optim", "rate"), [("sgd", 1), ("adam", 0.01), ("adadelta", 1)])
+def test_each_optimizer_with_clipping_and_decay_follows_opennmts(trainer, monkeypatch, optim, rate):
+    monkeypatch.setattr(optimizer, "CACHE_FLOATS", 100)
+    trainer = trainer(optim=optim, max_grad_norm=2)
+    theirs, options = copy.deepcopy(trainer.model), onmt_options(trainer.recipe.network.options)
+    vars(options).update(optim=optim, learning_rate=rate, max_grad_norm=2, start_decay_steps=2 * 5 + 1, decay_steps=5)
+    stock, norms = OnmtOptimizer.from_opt(theirs, options), []
+    for epoch, rate_now in enumerate(TrainOptions(epochs=4, decay_start=2, learning_rate=rate).rates):
+        trainer.update(trainer.epoch(epoch), 5 * epoch, rate_now)
+        for rows in trainer.epoch(epoch):
+            assert stock.learning_rate() == rate_now
+            stock.zero_grad()
+            stock.backward(onmt_loss(trainer, theirs, trainer.train_set.batch(rows, CPU))[0])
+            norms.append(torch.cat([p.grad.flatten() for p in theirs.parameters()]).norm())
+            stock.step()
+    assert min(norms) < 2 < max(norms)
+    torch.testing.assert_close(trainer.model.state_dict(), theirs.state_dict(), rtol=1e-3, atol=3e-4)
+
+
+def test_weights_start_uniform_and_depend_on_the_seed_alone(trainer):
+    first, again, other = (
+        trainer(seed=seed, optim=o).model.state_dict() for seed, o in [(1, "sgd"), (1, "adam"), (2, "sgd")]
+    )
+    assert all(first[name].equal(again[name]) and not first[name].equal(other[name]) for name in first)
+    values = torch.cat([tensor.flatten() for tensor in first.values()])
+    assert values.abs().max() <= 0.3
+    assert values.std().item() == pytest.approx(0.3 / 3**0.5, rel=0.03)

@@ -1,0 +1,109 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+from tagbench.engine import optimizer, search, training
+from tagbench.engine.search import Searcher
+from tagbench.jobs import Checkpoint, Epoch, Tally, Train
+from tagbench.text.vocabulary import Sequences, Vocabulary
+
+CPU = torch.device("cpu")
+
+
+class Monitor:
+    def __init__(self, wants_snapshot=False):
+        self.wants_snapshot, self.snapshots = wants_snapshot, []
+
+    def report(self, progress):
+        pass
+
+    def save(self, snapshot):
+        self.snapshots.append(Checkpoint.model_validate_json(snapshot.model_dump_json()))
+
+
+@pytest.fixture
+def train(blobs):
+    return lambda monitor=None, **job: training.train(Train(**job), blobs, CPU, monitor or Monitor())
+
+
+def outcome(checkpoint):
+    return checkpoint.state, checkpoint.best, [(point.train.nats, point.valid.nats) for point in checkpoint.curve]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("optim", ["sgd", "adam", "adadelta"])
+def test_a_forked_run_equals_the_run_trained_alone_bit_for_bit(recipe, train, monkeypatch, optim, precision):
+    monkeypatch.setattr(optimizer, "CACHE_FLOATS", 100)
+    recipe = recipe(optim=optim, precision=precision, dropout=0.3)
+    trunk = train(recipe=recipe, rates=(0.1, 0.1))
+    decayed, steady = (train(recipe=recipe, rates=(0.1, 0.1, last), start=trunk) for last in (0.05, 0.1))
+    assert outcome(decayed) == outcome(train(recipe=recipe, rates=(0.1, 0.1, 0.05)))
+    assert decayed.state != steady.state
+
+
+def test_a_run_resumes_bit_for_bit_from_any_snapshot(recipe, train, monkeypatch):
+    monkeypatch.setattr(training, "STRIDE", 2)
+    job, monitor = {"recipe": recipe(dropout=0.3), "rates": (0.01, 0.01)}, Monitor(wants_snapshot=True)
+    whole = train(monitor, **job)
+    assert [snapshot.step for snapshot in monitor.snapshots] == [0, 2, 4, 5, 7, 9]
+    assert all(outcome(train(**job, start=snapshot)) == outcome(whole) for snapshot in monitor.snapshots)
+
+
+def test_the_best_weights_are_those_of_the_best_epoch(recipe, train):
+    spoilt = train(recipe=recipe(), rates=(0.01, 0.01, 2), keep_state=False)
+    assert (spoilt.best_epoch, spoilt.state) == (2, None)
+    assert spoilt.best == train(recipe=recipe(), rates=(0.01, 0.01)).state.weights
+
+
+@pytest.mark.parametrize(("optim", "rate", "epochs"), [("adam", 30, 2), ("sgd", 1e38, 0)])
+def test_a_run_stops_when_it_diverges(recipe, train, optim, rate, epochs):
+    result = train(recipe=recipe(optim=optim, max_grad_norm=0), rates=(rate,) * 6)
+    assert (result.diverged, len(result.curve), result.blobs) == (True, epochs, set())
+    assert Checkpoint.model_validate_json(result.model_dump_json()) == result
+
+
+@pytest.mark.parametrize(
+    ("perplexities", "diverged"), [([110, 110], False), ([900], False), ([900, 50, 900], False), ([50, 201, 201], True)]
+)
+def test_divergence_takes_twice_uniform_twice_in_a_row(perplexities, diverged):
+    curve = [Epoch(step=0, rate=1, time=0, train=Tally(), valid=Tally(nats=np.log(p), tokens=1)) for p in perplexities]
+    assert training.has_diverged(curve, 100) == diverged
+
+
+def test_variants_get_the_same_batches_and_each_sentence_once(trainer):
+    clean = trainer().train_set
+    tagged = dataclasses.replace(clean, source=Sequences(clean.source.ids, clean.source.lengths + 1))
+    first, same, later = (
+        [rows.tolist() for rows in d.epoch(6, 1, e)] for d, e in [(clean, 0), (tagged, 0), (clean, 1)]
+    )
+    assert first == same != later
+    assert sorted(row for rows in first for row in rows) == list(range(40))
+
+
+@pytest.fixture
+def translate(recipe, train, blobs):
+    def translate(trained, beam=5, **network):
+        vocabulary = Vocabulary.model_validate_json(blobs.read(trained.network.vocabulary))
+        weights = blobs.path(train(recipe=trained, rates=(0.03,) * 12).best)
+        searcher = Searcher(trained.network.model_copy(update=network), vocabulary, weights, CPU)
+        return searcher.translate(Sequences.from_bytes(blobs.read(trained.train.source)), beam, 15)
+
+    return translate
+
+
+@pytest.mark.parametrize("beam", [1, 5])
+def test_a_translation_is_the_stock_decoders_and_does_not_depend_on_its_batch(recipe, translate, monkeypatch, beam):
+    together = translate(recipe(), beam)
+    assert len(set(map(len, together))) > 3
+    assert translate(recipe(), beam, tuned=False) == together
+    monkeypatch.setattr(search, "BATCH_ROWS", 1)
+    assert translate(recipe(), beam) == together
+
+
+@pytest.mark.parametrize("options", [{"rnn_type": "GRU"}, {"input_feed": False}, {"global_attention": "mlp"}], ids=str)
+def test_other_architectures_train_and_translate_by_the_stock_pass(recipe, translate, options):
+    recipe = recipe(tuned=False, **options)
+    assert not recipe.network.options.tunable
+    assert len({tuple(tokens) for tokens in translate(recipe)}) > 5

@@ -1,0 +1,123 @@
+from pathlib import Path
+
+import pytest
+
+from tagbench import Study, UsageError, load_study
+
+BASE = """\
+pairs: [de-en]
+domains:
+  EMEA: corpora/EMEA.{pair}
+slice: {train: 100}
+"""
+EXPERIMENTS = Path(__file__).parents[2] / "experiments"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(extra="", *overrides, base=BASE):
+        (tmp_path / "s.yaml").write_bytes((base + extra).encode())
+        return load_study(tmp_path / "s.yaml", overrides)
+
+    return load
+
+
+@pytest.mark.parametrize("path", sorted(EXPERIMENTS.glob("*.yaml")), ids=lambda path: path.name)
+def test_a_shipped_study_loads_and_survives_storage(path):
+    study = load_study(path)
+    stored = Study.model_validate_json(study.model_dump_json())
+    assert stored.cells == study.cells
+    assert stored.model_dump() == study.model_dump()
+
+
+def test_the_reference_study_has_36_cells_and_ten_final_seeds():
+    study = load_study(EXPERIMENTS / "opus.yaml")
+    assert len(study.cells) == 36
+    assert study.all_seeds == tuple(range(1, 11))
+
+
+def test_values_mean_what_their_writer_meant(load):
+    study = load(
+        "grid: {optim: Adam, learning_rate: [1e-3, 1], decay_start: [off, 5]}\nseeds: 7\ntrain: {dropout: .2}",
+        base=BASE.replace("[de-en]", "NO-en"),
+    )
+    assert (study.pairs, study.seeds, study.model.dropout) == (("no-en",), (7,), 0.2)
+    assert study.cells[0].axes == {"optim": "adam", "learning_rate": 0.001, "decay_start": None}
+    assert study.cells[-1].name == "optim=adam,learning_rate=1,decay_start=5"
+
+
+def test_a_byte_order_mark_and_crlf_change_nothing(load):
+    assert load(base="\ufeff" + BASE.replace("\n", "\r\n")) == load()
+
+
+def test_paths_start_from_the_study_file(load, tmp_path):
+    assert load().domains["EMEA"].train == f"{tmp_path}/corpora/EMEA.{{pair}}"
+
+
+def test_a_list_of_grids_is_their_union(load):
+    study = load("grid:\n- {optim: [sgd, adam]}\n- {optim: adam, learning_rate: [0.001, 0.01]}")
+    assert [cell.name for cell in study.cells] == [
+        "optim=sgd,learning_rate=1",
+        "optim=adam,learning_rate=0.001",
+        "optim=adam,learning_rate=0.01",
+    ]
+
+
+def test_decay_begins_after_its_epoch(load):
+    train = load("train: {epochs: 6, decay_start: 2, decay_epochs: 2, learning_rate: 8}").train
+    assert train.rates == (8, 8, 4, 4, 2, 2)
+
+
+def test_set_changes_a_setting(load):
+    study = load("grid: {optim: [sgd, adam]}", "train.epochs=3", "seeds=[4, 5]", "grid.optim=adadelta")
+    assert (study.train.epochs, study.seeds, len(study.cells)) == (3, (4, 5), 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("sedes: [1]", "line 5: sedes: no such key: did you mean seeds?"),
+        ("model: {hiden_size: 5}", "model.hiden_size: no such key: did you mean hidden_size?"),
+        ("epochs: 5", "epochs: no such key: put it under train"),
+        ("grid: {learnig_rate: [1]}", "grid.learnig_rate: no such option: did you mean learning_rate?"),
+        ("grid: {optim: [adma]}", "grid.optim: adma is not allowed: did you mean adam?"),
+        ("variants: [clean, taged]", "did you mean tagged?"),
+        ("grid: {learning_rate: [0,001]}", "0,001 reads as two numbers: write 0.001"),
+        ("grid: {learning_rate: [0,1]}", "grid.learning_rate: 0 should be greater than 0"),
+        ("grid: {learning_rate: [0.1, 1e-1]}", "0.1 is there twice"),
+        ("seeds: [1]\nseeds: [2]", "line 6: seeds: the key is there twice"),
+        ("grid: {decay_start: [off, 20]}", "grid.decay_start: epoch 20 is past the last epoch, 18"),
+        ("grid: {learning_rate: {low: 0.1, high: 1}}", "a range needs search: tpe"),
+        ("grid: {optim: []}", "grid.optim: it has no values"),
+        ("train: {learning_rate: nan}", "train.learning_rate: nan should be a finite number"),
+        ("train: {epochs: many}", "train.epochs: many should be a valid integer"),
+        ("model: {hidden_size: 7}", "hidden_size must be even"),
+        ("model: {pre_word_vecs_enc: /etc/passwd}", "no such key"),
+        ("final_seeds: 2", "final_seeds: it counts the 3 seeds too"),
+        ("seeds: [1", "not valid YAML"),
+        ("seeds: &loop [*loop]", "nests over"),
+        (f"grid: {{layers: {list(range(1, 99))}, batch_size: {list(range(1, 99))}}}", "the limit is 20,000"),
+    ],
+)
+def test_a_mistake_gets_its_key_and_cause(load, text, message):
+    with pytest.raises(UsageError) as error:
+        load(text)
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.epoch=2", "--set train.epoch=2: train.epoch: no such key: did you mean epochs?"),
+        ("train.optim=sgd", "set grid.optim instead"),
+        ("epochs", "write KEY=VALUE"),
+        ("domains={all: x}", "stands for the pooled domains"),
+        ("domains={../up: x}", "letters, digits"),
+        ("pairs=german", "not source-target"),
+        ("slice.train={ECB: 5}", "give a size for each of EMEA"),
+    ],
+)
+def test_a_mistake_in_set_is_named(load, override, message):
+    with pytest.raises(UsageError) as error:
+        load("grid: {optim: [adam]}", override)
+    assert message in str(error.value)

@@ -1,0 +1,66 @@
+"""What several tests need: small studies, and the real commands."""
+
+import csv
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+import tagbench
+from tagbench.demo import write_demo
+
+SHARED = Path(__file__).parents[2] / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real corpora in ../shared are absent")
+
+TINY = {
+    "name": "tiny",
+    "pairs": ["qaa-en"],
+    "domains": {name: f"{name}.{{pair}}" for name in ("Finance", "Law", "Medicine")},
+    "slice": {"train": 64, "valid": 8, "test": 8},
+    "subwords": {"size": 300},
+    "model": {"layers": 1, "hidden_size": 16, "word_vec_size": 16},
+    "train": {"epochs": 2, "optim": "adam", "learning_rate": 0.01},
+    "seeds": [1],
+}
+
+
+def write_study(folder, **changes):
+    """A study file of the demo corpus."""
+    if not (folder / "demo.yaml").exists():
+        write_demo(folder)
+    path = folder / "study.yaml"
+    path.write_text(yaml.safe_dump(TINY | changes, sort_keys=False))
+    return path
+
+
+def small_study(folder, **changes):
+    return tagbench.load_study(write_study(folder, **changes))
+
+
+def program(name, *arguments):
+    return [str(Path(sys.executable).with_name(name)), *map(str, arguments)]
+
+
+def tagbench_command(*arguments, **options):
+    return subprocess.run(program("tagbench", *arguments), capture_output=True, text=True, timeout=600, **options)
+
+
+def lines(path):
+    return path.read_bytes().decode().split("\n")[:-1]
+
+
+def result_rows(directory):
+    with (directory / "results.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def wait_for(condition, seconds=180):
+    """The condition's first true value. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value

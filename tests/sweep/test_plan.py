@@ -1,0 +1,233 @@
+"""The planner, against workers that only pretend: a cell's quality is a formula."""
+
+import hashlib
+import math
+import random
+from collections import Counter
+
+import pytest
+
+import tagbench
+from support import small_study
+from tagbench.jobs import KINDS, Checkpoint, Decode, Decoded, Epoch, Score, Scored, State, Tally, Train
+from tagbench.sweep.plan import plan
+from tagbench.sweep.runs import Record
+from tagbench.sweep.tpe import propose
+
+REFERENCE = {
+    "train": {"epochs": 18},
+    "grid": {
+        "optim": ["sgd", "adam", "adadelta"],
+        "learning_rate": [1, 0.1, 0.01, 0.001],
+        "decay_start": ["off", 5, 10],
+    },
+}
+BEST_RATE = {"sgd": 0.7, "adam": 0.001, "adadelta": 3}
+
+
+def usual(variant, recipe, rates):
+    """Adam at 0.001 is best, and more so if it decays early."""
+    return 3 + abs(math.log10(rates[0] / BEST_RATE[recipe.optim])) + 0.1 * rates[-1] / rates[0] - 0.01 * len(rates)
+
+
+class Lab:
+    def __init__(self, folder, loss=usual, order=0):
+        self.folder, self.loss, self.random = folder, loss, random.Random(order)
+        self.results, self.blobs, self.states, self.cancelled = {}, {}, {}, set()
+        self.fails = lambda job: False
+
+    def put(self, *content):
+        digest = hashlib.sha256(repr(content).encode()).hexdigest()
+        self.blobs[digest] = content
+        return digest
+
+    def run(self, **settings):
+        self.study = small_study(self.folder, **settings)
+        data = tagbench.prepare(self.study, self.folder / "out")
+        self.epochs, self.ran = 0, Counter()
+        while True:
+            current = plan(
+                self.study, data, "fp32", Record(self.results, self.blobs.__contains__, self.states, self.cancelled)
+            )
+            for digest in current.spent:
+                self.blobs.pop(digest, None)
+            jobs = [job for job in current.jobs if job.id not in self.states]
+            if not jobs:
+                return current
+            for job in self.random.sample(jobs, 1 + len(jobs) // 2):
+                self.ran[job.kind] += 1
+                if self.fails(job):
+                    self.states[job.id] = "failed"
+                else:
+                    spec = KINDS[job.kind].model_validate(job.payload)
+                    assert spec.id == job.id
+                    self.results[job.id] = self.work(spec, job.label)
+
+    def work(self, spec, label):
+        match spec:
+            case Train():
+                assert spec.start.blobs <= self.blobs.keys()
+                self.epochs += len(spec.rates) - len(spec.start.curve)
+                ends = range(1, len(spec.rates) + 1)
+                losses = [self.loss(label.split(".")[1], spec.recipe, spec.rates[:end]) for end in ends]
+                if math.inf in losses:
+                    return Checkpoint(diverged=True)
+                curve = [Epoch(step=0, rate=1, time=0, train=Tally(), valid=Tally(nats=n, tokens=1)) for n in losses]
+                state = (
+                    State(weights=self.put(spec.id, "w"), optimizer=self.put(spec.id, "o")) if spec.keep_state else None
+                )
+                return Checkpoint(curve=curve, state=state, best=self.put(spec.id, min(losses)))
+            case Decode():
+                return Decoded(text=self.put(spec.id, self.blobs[spec.weights][1]), capped=0)
+            case Score():
+                scores = {"all": {"bleu": 100 / self.blobs[spec.hypotheses][1]}}
+                return Scored(scores=scores, novel={}, signatures={}, statistics=self.put(spec.id, "s"))
+        return propose(spec)
+
+
+def statuses(plan):
+    return {run.name: run.status for run in plan.runs}
+
+
+def tested(plan):
+    return {(run.variant, run.cell.name, run.seed) for run in plan.runs if "test" in run.evaluations}
+
+
+tested.__test__ = False
+
+
+def test_decay_starts_share_a_trunk_as_forecast(tmp_path):
+    lab = Lab(tmp_path)
+    done = lab.run(**REFERENCE)
+    assert lab.epochs == 39 * 12 * 2
+    assert [len(run.checkpoint.curve) for run in done.runs] == [18] * 72
+    forecast = tagbench.forecast(lab.study)
+    assert (forecast.steps, forecast.steps_unshared) == (6 * lab.epochs, 6 * 54 * 12 * 2)
+    assert (forecast.training_jobs, forecast.decodes) == (lab.ran["train"], lab.ran["decode"])
+
+
+def test_only_each_runs_best_weights_are_kept(tmp_path):
+    lab = Lab(tmp_path)
+    done = lab.run(**REFERENCE)
+    checkpoints = {blob for result in lab.results.values() if isinstance(result, Checkpoint) for blob in result.blobs}
+    assert checkpoints & lab.blobs.keys() == {run.checkpoint.best for run in done.runs}
+
+
+def test_trunks_go_before_short_work(tmp_path):
+    study = small_study(
+        tmp_path, train={"epochs": 9}, grid=[{"optim": "sgd"}, {"optim": "adam", "decay_start": ["off", 2]}]
+    )
+    jobs = plan(study, tagbench.prepare(study, tmp_path / "out"), "fp32", Record({}, bool)).jobs
+    first = max(jobs, key=lambda job: job.priority).payload
+    assert (first["recipe"]["optim"], len(first["rates"])) == ("adam", 2)
+
+
+def test_a_grown_study_runs_only_what_is_new(tmp_path):
+    lab, train = Lab(tmp_path), {"epochs": 4, "optim": "adam"}
+    lab.run(train=train, grid={"learning_rate": [0.1]})
+    lab.run(train=train, grid={"learning_rate": [0.1]}, name="renamed")
+    assert not lab.ran
+    lab.run(train=train, grid={"learning_rate": [0.1, 0.01]}, seeds=[1, 2])
+    assert lab.epochs == 3 * 2 * 4
+    lab.run(train=train, grid={"learning_rate": [0.1]}, decode={"beam_size": 2})
+    assert (lab.epochs, lab.ran["decode"]) == (0, 4)
+
+
+def test_a_deleted_trunk_is_trained_again_once_for_the_forks_that_need_it(tmp_path):
+    lab = Lab(tmp_path)
+    lab.run(train={"epochs": 6}, variants="clean", grid={"decay_start": ["off", 3]})
+    done = lab.run(train={"epochs": 6}, variants="clean", grid={"decay_start": ["off", 3, 4, 5]})
+    assert lab.epochs == 4 + 2 + 2
+    assert set(statuses(done).values()) == {"finished"}
+
+
+def test_changed_data_reuses_nothing_and_loses_nothing(tmp_path):
+    lab = Lab(tmp_path)
+    lab.run()
+    lab.run(slice={"train": 65, "valid": 8, "test": 8})
+    assert lab.epochs == 4
+    lab.run()
+    assert not lab.ran
+
+
+def test_variants_are_tested_at_the_matched_cell_and_at_each_ones_best(tmp_path):
+    losses = {"clean": {1: 2, 2: 2.2, 3: 9, 4: 5}, "tagged": {1: 9, 2: 2.2, 3: 2, 4: 5}}
+    lab = Lab(tmp_path, lambda variant, recipe, rates: losses[variant][rates[0]])
+    done = lab.run(grid={"learning_rate": [1, 2, 3, 4]}, final_seeds=3)
+    choice = done.choices["qaa-en"]
+    assert [cell.axes["learning_rate"] for cell in (choice.matched, *choice.best.values())] == [2, 1, 3]
+    places = [(1, 1), (3, 1), (2, 1), (2, 2), (2, 3)]
+    assert tested(done) == {(variant, f"learning_rate={rate}", seed) for variant in losses for rate, seed in places}
+
+
+def test_a_diverged_seed_counts_against_its_cell(tmp_path):
+    lab = Lab(tmp_path, lambda _, recipe, rates: 3 if rates[0] == 2 else math.inf if recipe.seed == 2 else 2)
+    done = lab.run(grid={"learning_rate": [1, 2]}, seeds=[1, 2])
+    assert done.choices["qaa-en"].matched.name == "learning_rate=2"
+    assert Counter(statuses(done).values()) == {"finished": 6, "diverged": 2}
+
+
+@pytest.mark.parametrize("search", ["grid", "halving"])
+def test_if_everything_diverges_nothing_is_chosen(tmp_path, search):
+    done = Lab(tmp_path, lambda *_: math.inf).run(grid={"learning_rate": [1, 2, 3, 4]}, search=search)
+    assert (done.choices, set(statuses(done).values())) == ({}, {"diverged"})
+
+
+@pytest.mark.parametrize("kind", ["train", "decode"])
+@pytest.mark.parametrize("search", ["grid", "halving"])
+def test_a_cell_with_a_failed_run_is_not_chosen_and_the_rest_goes_on(tmp_path, kind, search):
+    lab = Lab(tmp_path)
+    lab.fails = lambda job: job.kind == kind and "tagged.learning_rate=0.001" in job.label
+    done = lab.run(grid={"learning_rate": [0.001, 0.01, 0.1, 1]}, search=search)
+    assert done.choices["qaa-en"].matched.name == "learning_rate=0.01"
+    assert statuses(done)["qaa-en.tagged.learning_rate=0.001.seed1"] == "failed"
+    assert len(done.jobs) == 1
+    lab.fails, lab.states = lambda job: False, {}
+    assert (
+        lab.run(grid={"learning_rate": [0.001, 0.01, 0.1, 1]}, search=search)
+        .choices["qaa-en"]
+        .matched.name.endswith("0.001")
+    )
+
+
+def test_cancelling_a_run_spares_the_trunk_that_it_shares(tmp_path):
+    lab = Lab(tmp_path)
+    lab.cancelled = {"qaa-en.clean.decay_start=off.seed1"}
+    done = lab.run(variants="clean", train={"epochs": 4}, grid={"decay_start": ["off", 2]})
+    assert (list(statuses(done).values()), lab.epochs) == (["cancelled", "finished"], 4)
+
+
+def test_halving_finds_the_winner_in_any_order_for_a_fraction_of_the_work(tmp_path):
+    labs = [Lab(tmp_path, order=order) for order in range(3)]
+    first, *others = [lab.run(**REFERENCE, search="halving", seeds=[1, 2]) for lab in labs]
+    assert all(statuses(other) == statuses(first) for other in others)
+    assert first.choices["qaa-en"].matched.name == "optim=adam,learning_rate=0.001,decay_start=5"
+    assert labs[0].epochs < 39 * 12 * 4 / 4
+    finalists = {run.cell.name for run in first.runs if run.status == "finished"}
+    for run in first.runs:
+        assert (run.status == "pruned") == (run.cell.name not in finalists)
+        assert run.seed == 1 or run.cell.name in finalists
+    reached = {
+        (run.cell.train.optim, run.cell.train.learning_rate, len(run.checkpoint.curve) <= 5) for run in first.runs
+    }
+    assert len(reached) == 12  # Cells that have not forked yet stand or fall together.
+
+
+def test_halving_keeps_for_all_variants_a_cell_that_one_wants(tmp_path):
+    lab = Lab(tmp_path, lambda variant, recipe, rates: rates[0] if variant == "clean" else 9 - rates[0])
+    done = lab.run(train={"epochs": 8}, grid={"learning_rate": list(range(1, 9))}, search="halving")
+    kept = Counter(run.cell.axes["learning_rate"] for run in done.runs if run.status == "finished")
+    assert kept[1] == kept[8] == 2
+
+
+def test_tpe_spends_its_trials_near_the_best_rate_in_any_order(tmp_path):
+    settings = {
+        "grid": {"learning_rate": {"low": 1e-6, "high": 1, "log": True}},
+        "search": "tpe",
+        "trials": 22,
+        "seeds": [1, 2],
+    }
+    first, second = (Lab(tmp_path, order=order).run(**settings) for order in range(2))
+    assert statuses(first) == statuses(second)
+    assert Counter(run.seed for run in first.runs) == {1: 2 * 22, 2: 2 * 3}
+    assert 0.0005 < first.choices["qaa-en"].matched.axes["learning_rate"] < 0.002

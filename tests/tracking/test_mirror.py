@@ -1,0 +1,82 @@
+import re
+import shutil
+import signal
+import subprocess
+
+import optuna
+import pytest
+import requests
+from mlflow import MlflowClient
+
+import tagbench
+from support import program
+from tagbench.tracking.mirror import STATE, Mirror, store_uri
+from tagpool.broker import free_port
+
+
+def mirrored(layout):
+    client = MlflowClient(store_uri(layout))
+    experiment = client.get_experiment_by_name("tiny").experiment_id
+    return client, {run.info.run_name: run for run in client.search_runs([experiment])}
+
+
+@pytest.fixture
+def moved(finished, tmp_path):
+    return tagbench.load_results(shutil.copytree(finished.layout.root, tmp_path / "moved 100% #1?"))
+
+
+def test_each_run_is_one_mlflow_run_with_its_whole_curve(finished):
+    client, runs = mirrored(finished.layout)
+    assert runs.keys() == {"tiny", *(run.name for run in finished.plan.runs)}
+    for run in finished.plan.runs:
+        mirror = runs[run.name]
+        assert (mirror.info.status, mirror.data.tags["status"]) == ("FINISHED", run.status)
+        assert (mirror.data.params["variant"], mirror.data.params["seed"]) == (run.variant, str(run.seed))
+        assert mirror.data.tags.keys() >= {"device", "precision", "version.torch", "mlflow.parentRunId"}
+        history = client.get_metric_history(mirror.info.run_id, "learning_rate")
+        epochs = len(run.checkpoint.curve)
+        assert [(point.step, point.value) for point in history] == list(enumerate(run.cell.train.rates[:epochs], 1))
+        assert mirror.data.metrics.keys() >= {"train_loss", "valid_perplexity", "train_accuracy", "tokens_per_second"}
+        for split in run.evaluations:
+            assert mirror.data.metrics[f"{split}_bleu/Law"] == run.score(split, "Law")
+
+
+def test_sending_a_run_again_adds_no_points(moved):
+    client, runs = mirrored(moved.layout)
+    id = runs[moved.plan.runs[0].name].info.run_id
+    client.set_tag(id, STATE, "cut short")
+    client.set_tag(id, "tagbench.epochs", "0")
+    Mirror(moved.layout, "tiny").sync(moved, stopped=True)
+    assert [len(client.get_metric_history(id, name)) for name in ("train_loss", "valid_bleu")] == [3, 1]
+
+
+def test_runs_that_left_the_study_are_hidden_and_come_back_with_it(moved):
+    tagbench.prepare(moved.study.model_copy(update={"seeds": (1,)}), moved.layout.root)
+    Mirror(moved.layout, "tiny").sync(tagbench.load_results(moved.layout.root), stopped=True)
+    assert len(mirrored(moved.layout)[1]) == 1 + 6
+    Mirror(moved.layout, "tiny").sync(moved, stopped=True)
+    assert len(mirrored(moved.layout)[1]) == 1 + 18
+
+
+def test_ui_serves_the_runs_and_outputs_of_a_moved_directory(moved):
+    port, run = free_port(), moved.plan.runs[0]
+    id = mirrored(moved.layout)[1][run.name].info.run_id
+    command = program("tagbench", "ui", moved.layout.root, "--port", port, "--no-browser")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as ui:
+        try:
+            address = re.search(r"http://[^/]+", ui.stdout.readline())[0]
+            served = requests.get(
+                f"{address}/get-artifact", {"run_uuid": id, "path": "outputs/valid.Law.en"}, timeout=90
+            )
+        finally:
+            ui.send_signal(signal.SIGINT)
+    assert served.content == (moved.layout.outputs / run.name / "valid.Law.en").read_bytes()
+    assert ui.returncode == 0
+    with pytest.raises(requests.ConnectionError):
+        requests.get(address, timeout=5)
+
+
+def test_the_cells_are_optuna_trials(finished):
+    trials = optuna.load_study(study_name="tiny qaa-en", storage=f"sqlite:///{finished.layout.optuna}")
+    assert len(trials.trials) == 3
+    assert trials.best_params == finished.plan.choices["qaa-en"].matched.axes
