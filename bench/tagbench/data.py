@@ -17,7 +17,7 @@ from tagbench.study.schema import SPLITS, Split, Study, languages
 from tagbench.text.subwords import Segmenter, learn_codes
 from tagbench.text.variants import VARIANTS, tag
 from tagbench.text.vocabulary import Sequences, Vocabulary
-from tagpool.blobs import Blobs, Digest, digest_of
+from tagpool.blobs import Blobs, Digest, digest_of, digests_in
 
 VERSION = 1  # Raised whenever the same slices would give other token ids.
 
@@ -68,16 +68,8 @@ class Data(Frozen):
     sources: dict[str, Digest]  # The SHA-256 of each file read.
 
 
-def _digests(value: object) -> Iterable[Digest]:
-    if isinstance(value, dict):
-        for item in value.values():
-            yield from _digests(item)
-    elif isinstance(value, str):
-        yield value
-
-
 class _Cache:
-    """Descriptions of what has been made, by a hash of what it was made from. Their strings are blobs."""
+    """Descriptions of what has been made, by a hash of what it was made from."""
 
     def __init__(self, folder: Path, blobs: Blobs) -> None:
         self.folder, self.blobs = folder, blobs
@@ -86,7 +78,7 @@ class _Cache:
         path = self.folder / f"{fingerprint(kind.__name__, *map(str, inputs))}.json"
         if path.exists():
             made = kind.model_validate_json(path.read_bytes())
-            if all(digest in self.blobs for digest in _digests(made.model_dump())):
+            if all(digest in self.blobs for digest in digests_in(made.model_dump())):
                 return made
         made = make()
         write_file(path, made.model_dump_json().encode())

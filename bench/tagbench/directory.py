@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from tagbench.study.options import Frozen, Precision
 from tagbench.study.schema import Study
 from tagbench.sweep.plan import Plan, plan
 from tagbench.sweep.runs import Record, Status
-from tagpool.blobs import Blobs
+from tagpool.blobs import Blobs, Digest
 from tagpool.ledger import Ledger
 
 
@@ -45,8 +45,8 @@ class Results:
 class Journal:
     """Reads a ledger into typed values, each result only once."""
 
-    def __init__(self, ledger: Ledger, blobs: Blobs) -> None:
-        self.ledger, self.blobs = ledger, blobs
+    def __init__(self, ledger: Ledger, has: Callable[[Digest], bool]) -> None:
+        self.ledger, self._has = ledger, has
         self.seconds = 0.0
         self._results: dict[str, Frozen] = {}
         self._serial = 0
@@ -58,7 +58,7 @@ class Journal:
         states: dict[str, Status] = {}
         for state in ("running", "failed"):
             states |= dict.fromkeys(self.ledger.ids(state), state)
-        return Record(self._results, self.blobs.__contains__, states, cancelled)
+        return Record(self._results, self._has, states, cancelled)
 
     def snapshots(self) -> dict[str, Checkpoint]:
         return {id: Checkpoint.model_validate(snapshot) for id, snapshot in self.ledger.snapshots().items()}
@@ -115,7 +115,7 @@ def load_results(directory: Path | str) -> Results:
     layout = Layout(directory)
     manifest = read_manifest(layout)
     with closing(Ledger(layout.ledger)) as ledger:
-        return results_of(layout, manifest, Journal(ledger, Blobs(layout.blobs)))
+        return results_of(layout, manifest, Journal(ledger, has=lambda digest: True))  # Only `run` remakes blobs.
 
 
 def publish(layout: Layout, folder: Path, files: Mapping[str, bytes]) -> None:

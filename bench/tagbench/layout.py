@@ -1,5 +1,7 @@
 """Where things are in a study directory, and who may write there."""
 
+import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,15 +42,20 @@ class Layout:
             if taken := [path for path in vars(self).values() if path != self.root and path.exists()]:
                 raise UsageError(f"{taken[0]} is in the way, and {self.root} is not a study: choose a new directory")
             self.root.mkdir(parents=True, exist_ok=True)
-            self.marker.write_text(f"tagbench study {FORMAT}\n")
+            write_file(self.marker, f"tagbench study {FORMAT} {secrets.token_hex(12)}\n".encode())
         self.check()
 
     def check(self) -> None:
-        words = self.marker.read_bytes().split() if self.marker.is_file() else []
-        if words[:2] != [b"tagbench", b"study"] or not words[-1].isdigit():
+        marker = self.marker.read_bytes() if self.marker.is_file() else b""
+        if not (match := re.match(rb"tagbench study (\d+)", marker)):
             raise UsageError(f"{self.root} is not a study directory: give the one that `run --out` made")
-        if int(words[-1]) > FORMAT:
-            raise UsageError(f"{self.root} has format {int(words[-1])}, and this tagbench reads {FORMAT}: upgrade it")
+        if int(match[1]) > FORMAT:
+            raise UsageError(f"{self.root} has format {int(match[1])}, and this tagbench reads {FORMAT}: upgrade it")
+
+    @property
+    def identity(self) -> str:
+        """Tells this study from others on a pool, wherever its directory is moved."""
+        return self.marker.read_text().split()[-1]
 
     def read_cancelled(self) -> set[str]:
         """The names of the runs that the user has given up."""

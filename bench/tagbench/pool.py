@@ -1,54 +1,210 @@
-"""The pool that a study runs on."""
+"""The pool that a study runs on: this machine alone, or machines that share a broker and a server."""
 
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import socket
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from tagbench.directory import clear_scratch
-from tagbench.jobs import ENGINE
+from tagbench.errors import UsageError
+from tagbench.jobs import ENGINE, fingerprint
 from tagbench.layout import Layout
-from tagpool.blobs import Blobs
+from tagbench.sweep.plan import Plan
+from tagpool.blobs import BlobError, Blobs, Digest, digests_in
 from tagpool.broker import embedded_broker
 from tagpool.coordinator import Coordinator
 from tagpool.crew import Crew
 from tagpool.devices import slots
+from tagpool.joining import Join
 from tagpool.ledger import Ledger
+from tagpool.protocol import Profile
+from tagpool.store import RemoteBlobs, Unreachable
 from tagpool.worker import Pace
 
 WORKER_MODULE = "tagbench.worker"
 
 
-@dataclass(frozen=True)
-class Pool:
-    coordinator: Coordinator
-    blobs: Blobs
-    crew: Crew | None = None  # The workers, if they are ours to tend.
+class Pool(ABC):
+    """What both kinds have in common."""
+
+    def __init__(self, coordinator: Coordinator, blobs: Blobs) -> None:
+        self.coordinator, self.blobs = coordinator, blobs
+        self.dispatcher, self.ledger = coordinator.dispatcher, coordinator.dispatcher.ledger
+
+    @property
+    def workers(self) -> list[Profile]:
+        return [peer.profile for peer in self.dispatcher.peers.values() if not peer.refusal]
+
+    @property
+    @abstractmethod
+    def has_gathered(self) -> bool:
+        """Whether the workers that are there to begin with have all been heard."""
 
     def serve(self, seconds: float) -> bool:
-        """Keep the pool going for a while. True if some job has finished or failed."""
-        dispatcher = self.coordinator.dispatcher
-        changes = dispatcher.changes
-        for name, error in self.crew.tend() if self.crew else ():
-            dispatcher.lose(name, error)
-        return self.coordinator.serve(seconds) or dispatcher.changes != changes
+        """Keep the pool going for a while. True if some attempt has finished or failed."""
+        return self.coordinator.serve(seconds)
+
+    def take_stock(self) -> None:  # noqa: B027 - A directory is always up to date.
+        """Bring `blobs` up to date, before planning."""
+
+    def follow(self, plan: Plan, spent: Iterable[Digest]) -> bool:
+        """Hand out the plan's jobs and delete what is spent. True once nothing is left to wait for."""
+        self.coordinator.want(plan.jobs)
+        for digest in spent:
+            self.blobs.remove(digest)
+        return not self.ledger.ids("queued", "running")
+
+    def recall(self) -> None:  # noqa: B027 - Workers of our own save and stop when the pool closes.
+        """End the running jobs, which could otherwise outlast this process."""
+
+    def _lacking(self) -> int:
+        """How many workers lack something that the next job needs."""
+        first = next(self.ledger.entries("queued"), None)
+        return sum(not set(first.job.needs) <= set(worker.features) for worker in self.workers) if first else 0
+
+    def warnings(self) -> Iterator[str]:
+        if not self.coordinator.connected:
+            yield "The broker is out of reach; workers go on with their jobs."
+
+
+class LocalPool(Pool):
+    def __init__(self, coordinator: Coordinator, blobs: Blobs, crew: Crew) -> None:
+        super().__init__(coordinator, blobs)
+        self._crew = crew
+
+    @property
+    def has_gathered(self) -> bool:
+        return bool(self.workers) and set(self._crew.names) <= set(self.dispatcher.peers)
+
+    def serve(self, seconds: float) -> bool:
+        ended = self._crew.tend()
+        for name, error in ended:
+            self.dispatcher.lose(name, error)
+        if self.has_gathered and self._lacking() == len(self.workers):
+            raise UsageError("the study runs in bf16, which this machine lacks: use --set precision=fp32")
+        return super().serve(seconds) or bool(ended)
+
+    def warnings(self) -> Iterator[str]:
+        yield from super().warnings()
+        for slot in self._crew.waiting:
+            yield f"GPU {slot.gpu} is in use by someone else, and will be taken when it is free."
+
+
+class SharedPool(Pool):
+    """The study's directory gets every text and score, and the weights of the models that were tested."""
+
+    blobs: RemoteBlobs
+
+    def __init__(self, coordinator: Coordinator, blobs: RemoteBlobs, store: str, pace: Pace) -> None:
+        super().__init__(coordinator, blobs)
+        self._store, self._pace, self._outage = store, pace, ""
+        self._heard: float | None = None
+        self._serial, self._failures = self.ledger.last_serial, len(self.ledger.failures())
+
+    @property
+    def has_gathered(self) -> bool:
+        self._heard = self._heard or (time.monotonic() if self.workers else None)
+        return bool(self._heard and self.workers and time.monotonic() - self._heard > 2 * self._pace.heartbeat)
+
+    def take_stock(self) -> None:
+        """A worker uploads before it reports. Only after a failure might a blob have gone."""
+        failures = len(self.ledger.failures())
+        if failures != self._failures:
+            with suppress(Unreachable):
+                self.blobs.refresh()
+                self._failures = failures
+        for _, _, _, result, _ in self.ledger.results(after=self._serial):
+            self.blobs.remote |= digests_in(result)
+        self.blobs.remote |= digests_in(self.ledger.snapshots())
+        self._serial = self.ledger.last_serial
+
+    def recall(self) -> None:
+        self.coordinator.want([])
+        self.serve(3 * self._pace.heartbeat)
+
+    def follow(self, plan: Plan, spent: Iterable[Digest]) -> bool:
+        jobs = [job.model_copy(update={"store": self._store}) for job in plan.jobs]
+        try:
+            self.blobs.send(digests_in([job.payload for job in jobs]))
+            self.coordinator.want(jobs)
+            for digest in spent:
+                self.blobs.remove(digest)
+            for digest in _keepsakes(plan):
+                if not self.blobs.is_cached(digest):
+                    self.blobs.path(digest)
+        except (Unreachable, BlobError) as error:
+            self._outage = f"{error}. Running jobs go on."
+            return False
+        self._outage = ""
+        return not self.ledger.ids("queued", "running")
+
+    def warnings(self) -> Iterator[str]:
+        yield from super().warnings()
+        if self._outage:
+            yield self._outage
+        if not self.dispatcher.peers:
+            yield "No worker is there: start one with `tagbench worker --pool FILE`."
+        if lacking := self._lacking():
+            yield f"{lacking} of the workers lack bf16, in which this study runs; `precision: fp32` would use them."
+
+
+def _keepsakes(plan: Plan) -> Iterator[Digest]:
+    for run in plan.runs:
+        for split, evaluation in run.evaluations.items():
+            yield from (evaluation.output.text, evaluation.scored.statistics)
+            if split == "test" and run.checkpoint.best:
+                yield run.checkpoint.best
 
 
 @contextmanager
-def local_pool(layout: Layout, ledger: Ledger, workers: int | None, pace: Pace) -> Iterator[Pool]:
+def local_pool(layout: Layout, ledger: Ledger, workers: int | None) -> Iterator[Pool]:
     """A pool of one machine: a broker on loopback, and workers that end with it."""
     clear_scratch(layout)
-    ledger.move(ledger.ids("running"), "queued")  # Their workers went with the last run.
-    settings = {"blobs": str(layout.blobs.absolute())}
+    ledger.move(ledger.ids("running"), "unwanted")  # Their workers went with the last run.
+    settings, pace = {"blobs": str(layout.blobs.absolute())}, Pace()
     with (
         embedded_broker() as access,
-        Coordinator(access, ledger, secrets.token_hex(8), ENGINE, pace.lease) as coordinator,
+        Coordinator(access, ledger, layout.identity, ENGINE, pace.lease) as coordinator,
         Crew(WORKER_MODULE, slots(workers), access, pace, settings, layout.logs) as crew,
     ):
         crew.tend()  # They load torch while the data is prepared.
         try:
-            yield Pool(coordinator, Blobs(layout.blobs), crew)
+            yield LocalPool(coordinator, Blobs(layout.blobs), crew)
         finally:
             ledger.move(ledger.ids("queued"), "unwanted")
             crew.dismiss(coordinator.serve)
-            ledger.move(ledger.ids("running"), "queued")
+            ledger.move(ledger.ids("running"), "unwanted")
+
+
+@contextmanager
+def shared_pool(layout: Layout, ledger: Ledger, join: Join) -> Iterator[Pool]:
+    """Jobs go on when this ends, and their results wait for the next coordinator of this directory."""
+    join.check()
+    owner = fingerprint(layout.identity, socket.gethostname(), str(layout.root.resolve()))  # A copy is another.
+    blobs = RemoteBlobs(layout.blobs, join.mlflow, layout.identity)
+    with Coordinator(join.broker, ledger, owner, ENGINE, join.pace.lease) as coordinator:
+        blobs.refresh()
+        yield SharedPool(coordinator, blobs, layout.identity, join.pace)
+
+
+def work_for(join: Join, workers: int | None, gpus: Sequence[int] | None, say: Callable[[str], None]) -> None:
+    """Lend this machine to a pool until interrupted, and then hand its jobs back."""
+    places = slots(workers, gpus)
+    join.check()
+    with tempfile.TemporaryDirectory(prefix="tagbench-") as cache:
+        settings = {"blobs": cache, "server": join.mlflow.model_dump()}
+        with Crew(WORKER_MODULE, places, join.broker, join.pace, settings, logs=None) as crew:
+            say(f"Starting {len(places)} workers for the pool at {join.broker.host}")
+            waiting: set[int | None] = set()
+            try:
+                while True:
+                    for name, error in crew.tend():
+                        say(f"Replacing worker {name}: {error or 'it left'}")
+                    for gpu in (now := {slot.gpu for slot in crew.waiting}) - waiting:
+                        say(f"GPU {gpu} is in use by someone else, and will be taken when it is free")
+                    waiting = now
+                    time.sleep(1)
+            finally:
+                crew.dismiss()

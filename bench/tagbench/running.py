@@ -8,37 +8,51 @@ from pathlib import Path
 from tagbench.directory import Journal, Manifest, Results, prepare_in, results_of, write_manifest
 from tagbench.errors import UsageError
 from tagbench.layout import Layout
-from tagbench.pool import Pool, local_pool
+from tagbench.pool import Pool, local_pool, shared_pool
 from tagbench.report.writing import write_report
 from tagbench.status import Status
 from tagbench.study.schema import Study
+from tagbench.sweep.plan import Plan
 from tagbench.tracking.background import Tracker
 from tagbench.watching import Watcher
-from tagpool.blobs import Digest
+from tagpool.blobs import Digest, digests_in
+from tagpool.joining import read_join
 from tagpool.ledger import Ledger
-from tagpool.worker import Pace
 
 LOOK_SECONDS = 0.5
 REFRESH_SECONDS = 10  # Between plans when no job ends, to bring the curves up to date.
 
 
 def run(
-    study: Study, out: Path | str, *, workers: int | None = None, watch: Callable[[Status], None] = lambda status: None
+    study: Study,
+    out: Path | str,
+    *,
+    workers: int | None = None,
+    pool: Path | str | None = None,
+    watch: Callable[[Status], None] = lambda status: None,
 ) -> Results:
     """Do whatever the study still needs in `out`, and write its report. `watch` hears of progress.
 
-    On KeyboardInterrupt the workers save where they are and stop; calling again resumes.
+    It runs on this machine's `workers`, or on the pool whose join file is `pool`. After an interruption,
+    calling it again resumes.
     """
+    if workers and pool:
+        raise UsageError("--workers is for this machine alone: a pool has the workers that have joined it")
+    join = read_join(pool) if pool else None
     layout = Layout(out)
     layout.create()
-    with layout.exclusive(), closing(Ledger(layout.ledger)) as ledger, Tracker(layout) as tracker:
+    with (
+        layout.exclusive(),
+        closing(Ledger(layout.ledger)) as ledger,
+        Tracker(layout, join.mlflow if join else None) as tracker,
+    ):
         layout.stop.unlink(missing_ok=True)
-        ledger.move(ledger.ids("queued"), "unwanted")  # Until the plan says otherwise: the study may have changed.
+        # The study may have changed, so nothing is handed out before it is planned. Failed jobs get fresh tries.
+        ledger.move(ledger.ids("queued", "failed"), "unwanted")
         watcher = Watcher(study, layout, watch, tracker)
-        with local_pool(layout, ledger, workers, Pace()) as pool:
+        with shared_pool(layout, ledger, join) if join else local_pool(layout, ledger, workers) as opened:
             manifest = prepare_in(layout, study, watcher.say)
-            ledger.retry(ledger.ids("failed"))
-            results = _Sweep(layout, manifest, pool, watcher, tracker).finish()
+            results = _Sweep(layout, manifest, opened, watcher, tracker).finish()
         watcher.say("Writing the report", None)
         write_report(results)
         watcher.say("Updating MLflow", None)
@@ -51,35 +65,32 @@ class _Sweep:
     """Plans, and plans again whenever a job ends, until no job is left."""
 
     def __init__(self, layout: Layout, manifest: Manifest, pool: Pool, watcher: Watcher, tracker: Tracker) -> None:
-        self.layout, self.manifest, self.pool, self.watcher, self.tracker = (layout, manifest, pool, watcher, tracker)
-        self.ledger = pool.coordinator.dispatcher.ledger
-        self.journal = Journal(self.ledger, pool.blobs)
+        self.layout, self.manifest, self.pool, self.watcher, self.tracker = layout, manifest, pool, watcher, tracker
+        self.journal = Journal(pool.ledger, pool.blobs.__contains__)
         self._saved: set[Digest] = set()  # The files of snapshots, which later ones replace.
 
     def finish(self) -> Results:
         self._settle_precision()
         while True:
-            steered, planned = self._steered(), time.monotonic()
+            steered, stale = self._steered(), time.monotonic() + REFRESH_SECONDS
+            self.pool.take_stock()
             results = results_of(self.layout, self.manifest, self.journal)
-            self.pool.coordinator.want(results.plan.jobs)
-            self._delete_spent(results)
+            is_over = self.pool.follow(results.plan, self._spent(results.plan))
             self.watcher.show(results, self.pool, self.journal.progress())
-            if not self.ledger.ids("queued", "running"):
+            if is_over:
                 return results
             self.tracker.update(results)
-            while not self._serve() and self._steered() == steered and time.monotonic() - planned < REFRESH_SECONDS:
-                self._check_features()
+            while not self._serve() and self._steered() == steered and time.monotonic() < stale:
                 self.watcher.show(results, self.pool, self.journal.progress())
 
     def _steered(self) -> object:
         """Changes when another terminal cancels or retries."""
-        return self.ledger.edition, self.layout.read_cancelled()
+        return self.pool.ledger.edition, self.layout.read_cancelled()
 
     def _serve(self) -> bool:
         if self.layout.stop.exists():
             self.layout.stop.unlink()
-            self.ledger.want([])
-            self.pool.serve(2 * Pace().heartbeat if not self.pool.crew else 0)
+            self.pool.recall()
             raise KeyboardInterrupt
         return self.pool.serve(LOOK_SECONDS)
 
@@ -88,23 +99,14 @@ class _Sweep:
         wanted = self.manifest.study.precision
         precision = self.manifest.precision if wanted == "auto" else wanted
         if precision is None:
-            peers, crew = self.pool.coordinator.dispatcher.peers, self.pool.crew
-            while not peers or (crew and not set(crew.names) <= set(peers)):
-                self.watcher.say("Waiting for a free GPU" if crew and not crew.names else "Waiting for workers", None)
+            while not self.pool.has_gathered:
+                self.watcher.wait(self.pool)
                 self._serve()
-            precision = "bf16" if all("bf16" in peer.profile.features for peer in peers.values()) else "fp32"
+            precision = "bf16" if all("bf16" in worker.features for worker in self.pool.workers) else "fp32"
         self.manifest = self.manifest.model_copy(update={"precision": precision})
         write_manifest(self.layout, self.manifest)
 
-    def _check_features(self) -> None:
-        peers, crew = self.pool.coordinator.dispatcher.peers, self.pool.crew
-        all_here = crew and len(peers) >= len(crew.slots)
-        has_bf16 = any("bf16" in peer.profile.features for peer in peers.values())
-        if all_here and not has_bf16 and any(entry.job.needs for entry in self.ledger.entries("queued")):
-            raise UsageError("the study runs in bf16, which this machine lacks: use --set precision=fp32")
-
-    def _delete_spent(self, results: Results) -> None:
-        saved = {blob for snapshot in self.journal.snapshots().values() for blob in snapshot.blobs}
-        for digest in (results.plan.spent | self._saved) - results.plan.needed - saved:
-            self.pool.blobs.remove(digest)
-        self._saved = saved
+    def _spent(self, plan: Plan) -> set[Digest]:
+        saved = digests_in(self.pool.ledger.snapshots())
+        self._saved = {digest for digest in self._saved if digest in self.pool.blobs} | saved
+        return (plan.spent | self._saved) - plan.needed - saved

@@ -6,6 +6,8 @@ from pathlib import Path
 from tagbench.layout import Layout
 from tagbench.study.options import Frozen
 
+WAITING = "Waiting for workers"
+
 
 class WorkerStatus(Frozen):
     name: str

@@ -8,7 +8,7 @@ from tagbench.files import write_file
 from tagbench.jobs import Checkpoint
 from tagbench.layout import Layout
 from tagbench.pool import Pool
-from tagbench.status import RunStatus, Status, WorkerStatus
+from tagbench.status import WAITING, RunStatus, Status, WorkerStatus
 from tagbench.study.schema import Study
 from tagbench.sweep.forecast import forecast
 from tagbench.tracking.background import Tracker
@@ -51,6 +51,9 @@ class Watcher:
     def say(self, activity: str, fraction: float | None) -> None:
         self._tell(activity=activity, fraction=fraction, seconds_left=None, workers=())
 
+    def wait(self, pool: Pool) -> None:
+        self._tell(activity=WAITING, workers=tuple(_workers(pool, {})), warnings=tuple(pool.warnings()))
+
     def finish(self) -> None:
         self._written = 0
         self._tell(activity="Finished", fraction=1, active=False, warnings=tuple(self._tracker.problems))
@@ -63,7 +66,7 @@ class Watcher:
             self._first = now, taken
         began, at_first = self._first or (now, taken)
         can_tell = is_training and taken > at_first and now - began > 3
-        running = pool.coordinator.dispatcher.ledger.ids("running")
+        running = pool.ledger.ids("running")
         runs = tuple(
             RunStatus(
                 name=run.name,
@@ -79,7 +82,7 @@ class Watcher:
             seconds_left=(total - taken) * (now - began) / (taken - at_first) if can_tell else None,
             runs=runs,
             workers=tuple(_workers(pool, progress)),
-            warnings=(*_warnings(pool), *self._tracker.problems),
+            warnings=(*pool.warnings(), *self._tracker.problems),
         )
 
     def _tell(self, **changes: object) -> None:
@@ -91,7 +94,7 @@ class Watcher:
 
 
 def _workers(pool: Pool, progress: Mapping[str, Checkpoint]) -> Iterator[WorkerStatus]:
-    dispatcher = pool.coordinator.dispatcher
+    dispatcher = pool.dispatcher
     jobs = {entry.worker: entry.job for entry in dispatcher.ledger.entries("running")}
     for name, peer in sorted(dispatcher.peers.items()):
         doing = peer.refusal or "idle"
@@ -99,15 +102,3 @@ def _workers(pool: Pool, progress: Mapping[str, Checkpoint]) -> Iterator[WorkerS
             epoch = f", epoch {len(progress[job.id].curve) + 1}" if job.id in progress else ""
             doing = f"{VERBS[job.kind]} {job.label}{epoch}"
         yield WorkerStatus(name=name, machine=peer.profile.machine, device=peer.profile.device, doing=doing)
-
-
-def _warnings(pool: Pool) -> Iterator[str]:
-    dispatcher = pool.coordinator.dispatcher
-    if not pool.coordinator.connected:
-        yield "The broker is out of reach; workers go on with their jobs."
-    for slot in pool.crew.waiting if pool.crew else ():
-        yield f"GPU {slot.gpu} is in use by someone else, and will be taken when it is free."
-    first = next(dispatcher.ledger.entries("queued"), None)
-    lacking = sum(bool(first and set(first.job.needs) - set(p.profile.features)) for p in dispatcher.peers.values())
-    if lacking:
-        yield f"{lacking} of the workers lack bf16, in which this study runs; `precision: fp32` would use them."

@@ -1,14 +1,14 @@
 """What a worker does for each kind of job."""
 
+import logging
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import safetensors.numpy
 
 from tagbench.corpus.lines import as_bytes, as_lines
-from tagbench.engine.device import Device, claim_device, device_memory, device_name, has_bf16, memory_errors
+from tagbench.engine.device import claim_device, device_memory, device_name, has_bf16, memory_errors
 from tagbench.engine.search import Searcher
 from tagbench.engine.training import train
 from tagbench.jobs import ENGINE, KINDS, Checkpoint, Decode, Decoded, Propose, Score, Scored, Train
@@ -17,17 +17,21 @@ from tagbench.study.options import Frozen
 from tagbench.study.schema import POOLED
 from tagbench.text.subwords import join
 from tagbench.text.vocabulary import Sequences, Vocabulary
-from tagpool.blobs import Blobs
+from tagpool.blobs import Blobs, Digest, digests_in
 from tagpool.crew import Briefing
 from tagpool.protocol import Job, Json, Profile
+from tagpool.store import RemoteBlobs, Server, Unreachable
 from tagpool.worker import Attempt
+
+log = logging.getLogger(__name__)
 
 
 class _Monitor:
     """An attempt, in the engine's types."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt = attempt
+    def __init__(self, attempt: Attempt, blobs: Blobs) -> None:
+        self._attempt, self._blobs = attempt, blobs
+        self._previous: set[Digest] = set()
 
     @property
     def wants_snapshot(self) -> bool:
@@ -37,7 +41,15 @@ class _Monitor:
         self._attempt.report(progress.model_dump(mode="json"))
 
     def save(self, snapshot: Checkpoint) -> None:
-        self._attempt.save(snapshot.model_dump(mode="json"))
+        if isinstance(self._blobs, RemoteBlobs):
+            for digest in self._previous - snapshot.blobs:
+                self._blobs.uncache(digest)
+            self._previous = snapshot.blobs
+            try:
+                self._blobs.send(snapshot.blobs, patiently=False)
+            except Unreachable:  # Training need not wait: the snapshot before this one stands.
+                return self._attempt.save(None)
+        return self._attempt.save(snapshot.model_dump(mode="json"))
 
 
 @lru_cache(maxsize=4)
@@ -46,21 +58,20 @@ def _scorer(references: bytes, language: str) -> Scorer:
 
 
 class Workshop:
-    def __init__(self, blobs: Blobs, device: Device) -> None:
-        self.blobs, self.device = blobs, device
+    """A worker's device and blobs. On a pool, the folder of blobs is a cache of the server's."""
 
-    @classmethod
-    def for_worker(cls, briefing: Briefing) -> Self:
-        device = claim_device(briefing.slot.threads)
-        if briefing.slot.uuid and device.type != "cuda":
+    def __init__(self, briefing: Briefing) -> None:
+        self._folder = Path(briefing.settings["blobs"])
+        self._server = Server(**briefing.settings["server"]) if "server" in briefing.settings else None
+        if self._server:
+            self._folder /= f"worker-{briefing.number}"
+        self.blobs, self.device = Blobs(self._folder), claim_device(briefing.slot.threads)
+        if briefing.slot.uuid and self.device.type != "cuda":
             raise RuntimeError(
                 f"torch cannot use GPU {briefing.slot.gpu}: install a build for this driver, "
                 "or set CUDA_VISIBLE_DEVICES= to train on the CPU"
             )
-        return cls(Blobs(Path(briefing.settings["blobs"])), device)
-
-    def profile(self, briefing: Briefing) -> Profile:
-        return Profile(
+        self.profile = Profile(
             name=briefing.name,
             machine=briefing.machine,
             version=ENGINE,
@@ -70,6 +81,20 @@ class Workshop:
         )
 
     def run(self, job: Job, attempt: Attempt) -> Json:
+        if not self._server:
+            return self._run(job, attempt)
+        blobs = self.blobs = RemoteBlobs(self._folder, self._server, job.store)
+        blobs.pause = attempt.check
+        try:
+            blobs.refresh()
+            result = self._run(job, attempt)
+            blobs.refresh()
+            blobs.send(digests_in(result))
+            return result
+        finally:
+            blobs.trim()
+
+    def _run(self, job: Job, attempt: Attempt) -> Json:
         result: Frozen
         with memory_errors():
             match KINDS[job.kind].model_validate(job.payload):
@@ -89,14 +114,15 @@ class Workshop:
         if attempt.snapshot:
             snapshot = Checkpoint.model_validate(attempt.snapshot)
             if snapshot.step > job.start.step and all(blob in self.blobs for blob in snapshot.blobs):
+                log.info("Resuming from step %d", snapshot.step)
                 job = job.model_copy(update={"start": snapshot})
-        return train(job, self.blobs, self.device, _Monitor(attempt))
+        return train(job, self.blobs, self.device, _Monitor(attempt, self.blobs))
 
     def _decode(self, job: Decode, attempt: Attempt) -> Decoded:
         vocabulary = Vocabulary.model_validate_json(self.blobs.read(job.network.vocabulary))
         searcher = Searcher(job.network, vocabulary, self.blobs.path(job.weights), self.device)
         source = Sequences.from_bytes(self.blobs.read(job.source))
-        outputs = searcher.translate(source, job.beam_size, job.max_length, lambda: attempt.save(None))
+        outputs = searcher.translate(source, job.beam_size, job.max_length, attempt.check)
         capped = sum(len(tokens) >= job.max_length for tokens in outputs)
         return Decoded(text=self.blobs.write(as_bytes(map(join, outputs))), capped=capped)
 

@@ -18,8 +18,8 @@ def main() -> None:
         gc.disable()  # The libraries load a million lasting objects, which collections would only walk through.
         from tagbench.work import Workshop
 
-        workshop = Workshop.for_worker(briefing)
-        worker = Worker(briefing.access, workshop.profile(briefing), workshop.run, briefing.pace)
+        workshop = Workshop(briefing)
+        worker = Worker(briefing.access, workshop.profile, workshop.run, briefing.pace)
         gc.freeze()
         gc.enable()
     except Exception:

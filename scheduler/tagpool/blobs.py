@@ -1,6 +1,7 @@
 """Files named by their SHA-256: the data that is too large for a message."""
 
 import hashlib
+import json
 import os
 import re
 import tempfile
@@ -17,6 +18,11 @@ Digest = Annotated[str, StringConstraints(pattern=_PATTERN)]
 
 class BlobError(OSError):
     """A blob is missing, or no longer has the content that its name promises."""
+
+
+def digests_in(value: object) -> set[Digest]:
+    """The blobs that a JSON value names."""
+    return set(re.findall(r'"([0-9a-f]{64})"', json.dumps(value)))
 
 
 def digest_of(path: Path) -> Digest:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +13,7 @@ from amqtt.plugins.base import BaseAuthPlugin
 from amqtt.session import Session
 
 from tagpool.link import Access
-
-LOOPBACK = "127.0.0.1"
+from tagpool.services import LOOPBACK, free_port
 
 
 class OnePassword(BaseAuthPlugin):  # type: ignore[misc]
@@ -27,12 +25,6 @@ class OnePassword(BaseAuthPlugin):  # type: ignore[misc]
 
     async def authenticate(self, *, session: Session) -> bool:
         return secrets.compare_digest((session.password or "").encode(), self._get_config_option("password").encode())
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        port: int = probe.getsockname()[1]
-        return port
 
 
 @contextmanager

@@ -31,7 +31,7 @@ class Coordinator(closing["Coordinator"]):
         self._tick()
 
     def serve(self, seconds: float) -> bool:
-        """Answer workers for this long, or until some job has finished or failed. True if one has."""
+        """Answer workers for this long, or until some attempt has finished or failed. True if one has."""
         changes, end = self.dispatcher.changes, time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
             changed = self.dispatcher.changes != changes

@@ -27,6 +27,7 @@ CANNOT_START = 3  # The exit status of a worker that never got as far as serving
 class Briefing(Value):
     """What a worker process is told. It goes through a pipe, since arguments and environments are public."""
 
+    number: int
     name: str
     machine: str
     slot: Slot
@@ -106,6 +107,7 @@ class Crew(closing["Crew"]):
     def _start(self, number: int, slot: Slot) -> _Member:
         host = socket.gethostname()
         briefing = Briefing(
+            number=number,
             name=f"w{number + 1}-{secrets.token_hex(6)}",
             machine=host if slot.gpu is None else f"{host} GPU {slot.gpu}",
             slot=slot,

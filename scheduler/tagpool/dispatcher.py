@@ -33,7 +33,7 @@ class Dispatcher:
     def __init__(self, ledger: Ledger, owner: str, version: str, lease_seconds: float, now: float) -> None:
         self.ledger, self.owner, self.version, self.lease_seconds = ledger, owner, version, lease_seconds
         self.peers: dict[str, Peer] = {}
-        self.changes = 0  # Counts the jobs that have finished or failed.
+        self.changes = 0  # Counts the attempts that have finished or failed.
         self._free: dict[str, None] = {}
         self._held = {entry.worker: _Held(self._lease(entry), now) for entry in ledger.entries("running")}
         self._proven: set[str] = set()  # Machines that have finished a job.
@@ -160,7 +160,7 @@ class Dispatcher:
             sound = {failure.machine for failure in tries if not failure.too_little_memory} & self._proven
             failed = len(tries) >= TRIES and (len(sound) >= TRIES or not self._untried(entry.job, tries))
         self.ledger.move([id], "failed" if failed else "queued")
-        self.changes += failed
+        self.changes += error is not None
 
     def _untried(self, job: Job, tries: list[Failure]) -> set[str]:
         """The machines that could run a job, and are neither one that failed it nor as small."""

@@ -102,22 +102,29 @@ class Ledger:
         for serial, id, kind, result, seconds in rows:
             yield serial, id, kind, json.loads(result), seconds
 
+    @property
+    def last_serial(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(serial), 0) FROM results").fetchone()[0])
+
     def snapshots(self) -> dict[str, Json]:
         rows = self._db.execute("SELECT id, snapshot FROM jobs WHERE snapshot IS NOT NULL")
         return {id: json.loads(snapshot) for id, snapshot in rows}
 
     def want(self, jobs: Iterable[Job]) -> None:
-        """Make these the only open jobs. One that is done is run again; a failed one is not."""
+        """Make these the only open jobs. One that is done is run again, a failed one only if it has changed."""
         with self.transaction():
-            before = self.ids("queued", "running")
+            before = self.ids("queued", "running", "failed")
             for job in jobs:
-                before.pop(job.id, None)
-                self._db.execute(
-                    """INSERT INTO jobs (id, job, priority, state) VALUES (?, ?, ?, 'queued')
-                    ON CONFLICT (id) DO UPDATE SET job = excluded.job, priority = excluded.priority,
-                        state = CASE WHEN state IN ('done', 'unwanted') THEN 'queued' ELSE state END""",
-                    (job.id, job.model_dump_json(), job.priority),
-                )
+                state, old = before.pop(job.id, None), self.entry(job.id)
+                if not (state and old) or old.job.payload != job.payload:
+                    self.forgive(id=job.id)
+                    state = "running" if state == "running" else "queued"
+                if not old or (old.job, old.state) != (job, state):
+                    self._db.execute(
+                        """INSERT INTO jobs (id, job, priority, state) VALUES (?1, ?2, ?3, ?4)
+                        ON CONFLICT (id) DO UPDATE SET job = ?2, priority = ?3, state = ?4""",
+                        (job.id, job.model_dump_json(), job.priority, state),
+                    )
             self.move(before, "unwanted")
 
     def move(self, ids: Iterable[str], state: State) -> None:

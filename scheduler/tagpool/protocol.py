@@ -28,6 +28,7 @@ class Job(Value):
     id: Name
     kind: Name
     payload: Json = {}
+    store: Name = "blobs"  # Where, on a pool's server, its blobs are.
     label: Label = ""
     priority: float = 0  # Higher goes first.
     needs: tuple[Name, ...] = ()  # Features that its worker must have.

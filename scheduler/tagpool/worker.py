@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from pydantic import PositiveFloat
+
 from tagpool.link import Access, Link
 from tagpool.protocol import (
     MAX_BYTES,
@@ -34,9 +36,9 @@ GOODBYE_SECONDS = 3  # How long a leaving worker waits to hear that its last out
 class Pace(Value):
     """The pool's intervals, in seconds."""
 
-    heartbeat: float = 1
-    lease: float = 60  # Of silence, after which a job goes to another worker.
-    snapshot: float = 300  # The most work that is lost with a worker.
+    heartbeat: PositiveFloat = 1
+    lease: PositiveFloat = 60  # Of silence, after which a job goes to another worker.
+    snapshot: PositiveFloat = 300  # The most work that is lost with a worker.
 
 
 class _Ended(BaseException):
@@ -56,16 +58,20 @@ class Attempt:
     def wants_snapshot(self) -> bool:
         return self._leaving.is_set() or time.monotonic() - self._saved >= self._pace.snapshot
 
+    def check(self) -> None:
+        """For a job with nothing new to save, or one that waits."""
+        if self.released or self._leaving.is_set():
+            raise _Ended
+
     def report(self, progress: Json) -> None:
         self.progress = progress
         if self.released:
             raise _Ended
 
     def save(self, snapshot: Json | None) -> None:
-        """Record where another attempt could go on from. A job with nothing to save passes None."""
-        self.snapshot, self._saved = snapshot, time.monotonic()
-        if self.released or self._leaving.is_set():
-            raise _Ended
+        """Record where another attempt could go on from. With None, the last snapshot stands."""
+        self.snapshot, self._saved = snapshot or self.snapshot, time.monotonic()
+        self.check()
 
 
 Handler = Callable[[Job, Attempt], Json]

@@ -10,12 +10,12 @@ from mlflow import MlflowClient
 
 import tagbench
 from support import program
-from tagbench.tracking.mirror import STATE, Mirror, store_uri
-from tagpool.broker import free_port
+from tagbench.tracking.mirror import STATE, Mirror
+from tagpool.services import free_port, mlflow_store
 
 
 def mirrored(layout):
-    client = MlflowClient(store_uri(layout))
+    client = MlflowClient(mlflow_store(layout.mlflow))
     experiment = client.get_experiment_by_name("tiny").experiment_id
     return client, {run.info.run_name: run for run in client.search_runs([experiment])}
 

@@ -3,10 +3,12 @@
 import argparse
 import os
 import signal
+import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from tagbench.errors import UsageError
 from tagpool.errors import PoolError
@@ -20,16 +22,27 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _numbers(text: str) -> list[int]:
+    if not all(part.strip().isdecimal() for part in text.split(",")):
+        raise argparse.ArgumentTypeError(f"{text} is not a list of numbers such as 0,2")
+    return [int(part) for part in text.split(",")]
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tagbench", description="Find out whether domain tags help your MT model.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, module: str, help: str, *groups: argparse.ArgumentParser) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=help, description=f"{help[0].upper()}{help[1:]}.", parents=groups)
+    def command(
+        name: str, module: str, help: str, *groups: argparse.ArgumentParser, under: Any = commands
+    ) -> argparse.ArgumentParser:
+        sub: argparse.ArgumentParser = under.add_parser(
+            name, help=help, description=f"{help[0].upper()}{help[1:]}.", parents=groups
+        )
         sub.set_defaults(handler=(module, name))
         return sub
 
-    study, settings, out, local, directory, model = (argparse.ArgumentParser(add_help=False) for _ in range(6))
+    study, settings, out, local, directory, model, folder = (argparse.ArgumentParser(add_help=False) for _ in range(7))
+    folder.add_argument("--dir", type=Path, default=Path("pool"), help="the pool's folder; default: %(default)s")
     study.add_argument("study", type=Path, metavar="STUDY", help="a study file")
     settings.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting, as in train.epochs=5"
@@ -43,9 +56,21 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "studies", "run a small synthetic study, offline, in minutes", settings, local)
     demo.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: %(default)s")
-    command("run", "studies", "run a study up to its report, or resume it", study, out, settings, local)
+    run = command("run", "studies", "run a study up to its report, or resume it", study, out, settings, local)
+    run.add_argument("--pool", type=Path, metavar="FILE", help="run on the pool with this join file")
+    run.add_argument("--detach", action="store_true", help="go on in the background, also after a logout")
     command("plan", "studies", "say what a study would run, and about how long it takes", study, settings, local)
     command("prepare", "studies", "only slice and segment the data", study, out, settings)
+
+    pool = commands.add_parser("pool", help="set up and serve a pool of machines").add_subparsers(required=True)
+    init = command("init", "pools", "write a pool's settings, passwords and join file", folder, under=pool)
+    init.add_argument("--host", default="localhost", metavar="NAME", help="this machine's name, as workers know it")
+    init.add_argument("--broker-port", type=_count, default=8883, metavar="PORT", help="default: %(default)s")
+    init.add_argument("--mlflow-port", type=_count, default=5443, metavar="PORT", help="default: %(default)s")
+    command("serve", "pools", "run the pool's broker and MLflow server", folder, under=pool)
+    worker = command("worker", "pools", "lend this machine to a pool", local)
+    worker.add_argument("--pool", type=Path, required=True, metavar="FILE", help="the pool's join file")
+    worker.add_argument("--gpus", type=_numbers, metavar="0,2", help="as nvidia-smi numbers them; default: all")
 
     status = command("status", "steering", "show how a study stands", directory)
     status.add_argument("--watch", action="store_true", help="keep showing it until the study stops")
@@ -89,6 +114,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader has had enough, as `head` has.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (UsageError, PoolError, OSError) as error:
+    except (UsageError, PoolError, OSError, sqlite3.OperationalError) as error:
         print(f"tagbench: {error}", file=sys.stderr)
         return MISUSED if isinstance(error, UsageError) else FAILED

@@ -1,12 +1,17 @@
 """Commands that take a study: demo, run, plan and prepare."""
 
+import subprocess
+import sys
+import time
 from argparse import Namespace
+from pathlib import Path
 
 import tagbench
 from tagbench.cli.display import console, live_status, print_table
 from tagbench.cli.main import FAILED
+from tagbench.layout import Layout
 from tagbench.progress import duration
-from tagbench.status import Status
+from tagbench.status import WAITING, Status
 from tagbench.study.schema import Study
 
 
@@ -15,15 +20,44 @@ def demo(options: Namespace) -> int:
 
 
 def run(options: Namespace) -> int:
-    return _run(tagbench.load_study(options.study, options.set), options)
+    study = tagbench.load_study(options.study, options.set)
+    return _detach(options) if options.detach else _run(study, options, options.pool)
 
 
-def _run(study: Study, options: Namespace) -> int:
+def _detach(options: Namespace) -> int:
+    """Start the same command in a session of its own, and stay until it has got past its set-up."""
+    layout = Layout(options.out)
+    layout.create()
+    with layout.exclusive():
+        layout.status.unlink(missing_ok=True)
+    flags = {"out": options.out, "workers": options.workers, "pool": options.pool}
+    command = [sys.executable, "-P", "-m", "tagbench", "run", str(options.study.absolute())]
+    command += [f"--{flag}={value}" for flag, value in [*flags.items(), *(("set", s) for s in options.set)] if value]
+    layout.logs.mkdir(exist_ok=True)
+    with (log := layout.logs / "run.log").open("wb") as output:
+        child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+    with live_status() as show:
+        while child.poll() is None:
+            if layout.status.exists():
+                show(status := tagbench.read_status(options.out))
+                if status.runs or status.activity == WAITING:
+                    break
+            time.sleep(0.3)
+    if child.returncode:
+        print(log.read_text("utf-8"), end="", file=sys.stderr)
+        return child.returncode
+    print(f"Running in the background. Follow it with: tagbench status {options.out} --watch")
+    return 0
+
+
+def _run(study: Study, options: Namespace, pool: Path | None = None) -> int:
     from tagbench.cli.results import print_answer
 
     try:
         with live_status() as show:
-            results = tagbench.run(study, options.out, workers=options.workers, watch=show)
+            results = tagbench.run(study, options.out, workers=options.workers, pool=pool, watch=show)
     except KeyboardInterrupt:
         console(stderr=True).print("Stopped. The same command resumes.")
         raise

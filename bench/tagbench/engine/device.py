@@ -11,8 +11,6 @@ import torch
 from tagbench.jobs import Machine, Network
 from tagbench.study.options import Precision
 
-Device = torch.device
-
 DTYPES: dict[Precision, torch.dtype] = {"bf16": torch.bfloat16, "fp32": torch.float32}
 
 

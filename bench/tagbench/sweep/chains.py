@@ -26,12 +26,8 @@ def furthest(run: Run, record: Record) -> Checkpoint:
     return checkpoints[max(checkpoints)] if checkpoints else Checkpoint()
 
 
-def has_reached_goal(run: Run, record: Record) -> bool:
-    """A run that is to be decoded also needs its weights: if they are gone, it is trained again."""
-    if run.checkpoint.diverged:
-        return True
-    is_last = run.goal == run.cell.train.epochs
-    return len(run.checkpoint.curve) >= run.goal and (not is_last or record.has(run.checkpoint.best or ""))
+def has_reached_goal(run: Run) -> bool:
+    return run.checkpoint.diverged or (len(run.checkpoint.curve) >= run.goal and not run.lost_weights)
 
 
 def next_links(runs: Sequence[Run], record: Record) -> list[Link]:
@@ -39,7 +35,7 @@ def next_links(runs: Sequence[Run], record: Record) -> list[Link]:
 
     A chain stops wherever runs part ways, and wherever one of them has its goal.
     """
-    behind = [run for run in runs if not has_reached_goal(run, record)]
+    behind = [run for run in runs if not has_reached_goal(run)]
     onward: dict[str, set[str]] = defaultdict(set)
     for run in behind:
         for here, there in zip(run.ids, run.ids[1:], strict=False):

@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import TypeVar, cast
 
 from tagbench.data import Data
-from tagbench.jobs import Decode, Network, Propose, Recipe, Score, Spec, Trial
+from tagbench.jobs import Decode, Decoded, Network, Propose, Recipe, Score, Spec, Trial
 from tagbench.study.grid import Cell
 from tagbench.study.options import Frozen, Precision
 from tagbench.study.schema import Split, Study, languages
@@ -145,7 +145,7 @@ class _Planner:
 
     def _have_stopped(self, runs: Sequence[Run]) -> bool:
         """Whether each run is at its goal or will never get there."""
-        behind = [run for run in runs if not chains.has_reached_goal(run, self.record)]
+        behind = [run for run in runs if not chains.has_reached_goal(run)]
         for run in behind:
             if not run.is_settled and "failed" in map(self.record.states.get, run.ids[: run.goal + 1]):
                 run.status = "failed"
@@ -169,6 +169,13 @@ class _Planner:
             beam_size=self.study.decode.beam_size,
             max_length=length_cap(self.study, self.data, run.pair),
         )
+        known = self.record.results.get(decode.id)
+        is_decoded = isinstance(known, Decoded) and self.record.has(known.text)
+        # A tested model is one that users translate with, so it keeps its weights even when decoded.
+        if not self.record.has(decode.weights) and (split == "test" or not is_decoded):
+            run.lost_weights, run.status = True, "waiting"
+            self._have_stopped([run])
+            return
         if not (output := self._need(decode, run, lambda output: output.text)):
             return
         score = Score(

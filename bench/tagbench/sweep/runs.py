@@ -43,6 +43,7 @@ class Run:
     status: Status = "waiting"
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     live: Checkpoint | None = None  # Its unfinished training job, as last heard of.
+    lost_weights: bool = False  # They are needed but gone, so it is trained again.
     evaluations: dict[Split, Evaluation] = field(default_factory=dict)
     jobs: set[str] = field(default_factory=set)  # The ids of those that it waits for.
 

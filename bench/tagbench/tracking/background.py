@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tagbench.directory import Results
 from tagbench.layout import Layout
+from tagpool.store import Server
 
 if TYPE_CHECKING:
     from tagbench.tracking.mirror import Mirror
@@ -17,10 +18,10 @@ PAUSE_SECONDS = 10
 
 
 class Tracker(closing["Tracker"]):
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, server: Server | None) -> None:
         super().__init__(self)
         self.problems: list[str] = []
-        self._layout = layout
+        self._layout, self._server = layout, server
         self._mirror: Mirror | None = None
         self._latest: Results | None = None
         self._closed, self._wanted = threading.Event(), threading.Event()
@@ -59,7 +60,7 @@ class Tracker(closing["Tracker"]):
         try:
             from tagbench.tracking.mirror import Mirror  # MLflow takes seconds to load.
 
-            self._mirror = self._mirror or Mirror(self._layout, results.study.name)
+            self._mirror = self._mirror or Mirror(self._layout, results.study.name, self._server)
             self._mirror.sync(results, stopped)
             self.problems = []
         except Exception as error:  # Whatever it was, the ledger has everything for the next try.

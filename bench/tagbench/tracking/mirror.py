@@ -1,10 +1,12 @@
 """A study's runs in MLflow. The mirror holds nothing of its own, and can be made again from the ledger."""
 
+import os
 import re
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from urllib.parse import quote, urlparse
+from urllib.parse import urlparse
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
@@ -17,6 +19,8 @@ from tagbench.layout import Layout
 from tagbench.report.outputs import hypotheses
 from tagbench.study.grid import show
 from tagbench.sweep.runs import Run, Status
+from tagpool.services import mlflow_artifacts, mlflow_store
+from tagpool.store import Server
 
 KEY, STATE, EPOCHS = "tagbench.key", "tagbench.state", "tagbench.epochs"
 PARENT = "study"
@@ -31,12 +35,15 @@ STATUSES: dict[Status, str] = {
 }
 
 
-def store_uri(layout: Layout) -> str:
-    return f"sqlite:///{quote(str((layout.mlflow / 'mlflow.sqlite').absolute()))}"
-
-
-def artifact_folder(layout: Layout) -> Path:
-    return (layout.mlflow / "artifacts").absolute()
+def _client(layout: Layout, server: Server | None) -> MlflowClient:
+    if not server:
+        layout.mlflow.mkdir(exist_ok=True)
+        return MlflowClient(mlflow_store(layout.mlflow))
+    # MLflow's client takes these from the environment alone.
+    os.environ.update(MLFLOW_TRACKING_USERNAME=server.username, MLFLOW_TRACKING_PASSWORD=server.password)
+    if authority := server.ca_file(layout.cache):
+        os.environ["MLFLOW_TRACKING_SERVER_CERT_PATH"] = authority
+    return MlflowClient(server.url)
 
 
 def _curve_metrics(point: Epoch) -> dict[str, float]:
@@ -85,18 +92,14 @@ def _params(run: Run, results: Results) -> dict[str, str]:
 class Mirror:
     """The one writer of a study's experiment. Artifact locations are `mlflow-artifacts:/`, so they can move."""
 
-    def __init__(self, layout: Layout, name: str) -> None:
-        self._layout = layout
-        layout.mlflow.mkdir(exist_ok=True)
-        self._client = MlflowClient(store_uri(layout))
+    def __init__(self, layout: Layout, name: str, server: Server | None = None) -> None:
+        self._layout, self._server, self._client = layout, server, _client(layout, server)
+        name = f"{name} ({layout.identity[:6]})" if server else name  # Others there may have used the name.
+        location = None if server else f"mlflow-artifacts:/{fingerprint(name)[:8]}"
         experiment = self._client.get_experiment_by_name(name)
         if experiment and experiment.lifecycle_stage != "active":
             self._client.restore_experiment(experiment.experiment_id)
-        self.experiment = (
-            experiment.experiment_id
-            if experiment
-            else self._client.create_experiment(name, f"mlflow-artifacts:/{fingerprint(name)[:8]}")
-        )
+        self.experiment = experiment.experiment_id if experiment else self._client.create_experiment(name, location)
         self._known: dict[str, Mirrored] = {}
         page = None
         while page is None or page.token:
@@ -172,7 +175,10 @@ class Mirror:
             self._client.set_terminated(run.info.run_id, status, int(1000 * (at or time.time())))
 
     def _upload(self, run: Mirrored, files: Mapping[str, bytes]) -> None:
-        """Where MLflow's server would put them, had it been running."""
-        folder = artifact_folder(self._layout) / urlparse(run.info.artifact_uri).path.lstrip("/")
-        for name, content in files.items():
-            write_file(folder / name, content)
+        """Without a server, files go where one would put them."""
+        place = mlflow_artifacts(self._layout.mlflow) / urlparse(run.info.artifact_uri).path.lstrip("/")
+        with tempfile.TemporaryDirectory() as staging:
+            for name, content in files.items():
+                write_file((Path(staging) if self._server else place) / name, content)
+            if self._server and files:
+                self._client.log_artifacts(run.info.run_id, staging)

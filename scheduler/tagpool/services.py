@@ -1,0 +1,98 @@
+"""Running Mosquitto and MLflow's server as child processes."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from tagpool.errors import PoolError
+
+LOOPBACK = "127.0.0.1"
+STOP_SECONDS = 10
+
+Service = subprocess.Popen[bytes]
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        port: int = probe.getsockname()[1]
+        return port
+
+
+def _is_listening(port: int) -> bool:
+    with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
+        return True
+    return False
+
+
+@contextmanager
+def _service(
+    command: Sequence[str], folder: Path, port: int, log: Path, variables: Mapping[str, str]
+) -> Iterator[Service]:
+    """Start it, wait until it listens, and stop it with all its children."""
+    if _is_listening(port):
+        raise PoolError(f"port {port} is taken: choose another")
+    log.parent.mkdir(exist_ok=True)
+    with log.open("ab") as output:
+        environment = {**os.environ, **variables}
+        service = subprocess.Popen(
+            command, cwd=folder, stdout=output, stderr=output, env=environment, start_new_session=True
+        )
+    try:
+        while not _is_listening(port):
+            if service.poll() is not None:
+                raise PoolError(f"{log.stem} did not start: see {log}")
+            time.sleep(0.1)
+        yield service
+    finally:
+        for stop in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(service.pid, stop)
+                service.wait(STOP_SECONDS)
+
+
+def find_mosquitto() -> str | None:
+    return shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin:/usr/local/sbin")
+
+
+def mosquitto(folder: Path, port: int) -> AbstractContextManager[Service]:
+    """With the folder's `mosquitto.conf`."""
+    program = find_mosquitto()
+    if not program:
+        raise PoolError("mosquitto is not on PATH: install it, as with `apt install mosquitto`")
+    return _service([program, "-c", "mosquitto.conf"], folder, port, folder / "mosquitto.log", {})
+
+
+def mlflow_store(folder: Path) -> str:
+    return f"sqlite:///{quote(str((folder / 'mlflow.sqlite').absolute()))}"
+
+
+def mlflow_artifacts(folder: Path) -> Path:
+    return folder / "artifacts"
+
+
+def mlflow_server(folder: Path, port: int, log: Path, settings: Mapping[str, str]) -> AbstractContextManager[Service]:
+    """On the folder's store, and on loopback unless `settings`, its environment variables, say otherwise."""
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--port", str(port)]
+    command += [
+        "--backend-store-uri",
+        mlflow_store(folder),
+        "--artifacts-destination",
+        mlflow_artifacts(folder).absolute().as_uri(),
+    ]
+    command += ["--app-name", "basic-auth"] if "MLFLOW_AUTH_CONFIG_PATH" in settings else []
+    defaults = {
+        "MLFLOW_HOST": LOOPBACK,
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        # With its own four workers and its job runner, it takes 2.6 GB.
+        "MLFLOW_WORKERS": "1",
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    return _service(command, folder, port, log, {**defaults, **settings})
