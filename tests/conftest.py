@@ -6,7 +6,8 @@ from hypothesis import settings
 import tagbench
 import tagbench.engine  # It sets torch's environment, so comes before any test imports torch.
 import tagbench.tracking  # Likewise for MLflow.
-from support import tagbench_command, write_study
+from support import fingerprint, tagbench_command, write_study
+from tagpool.devices import cores
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -35,3 +36,16 @@ def finished(tmp_path_factory):
     assert done.returncode == 0, done.stderr
     (folder / "printed").write_text(done.stdout)
     return tagbench.load_results(folder / "out")
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """A study of one run that lasts long enough to be disturbed, and what it gives if it is not."""
+    folder = tmp_path_factory.mktemp("undisturbed")
+    settings = {
+        "slice": {"train": 400, "valid": 8, "test": 8},
+        "train": {"epochs": 3, "optim": "adam", "batch_size": 8},
+    }
+    study = write_study(folder, **settings, variants="clean", precision="fp32")
+    tagbench.run(tagbench.load_study(study), folder / "out", workers=max(2, cores()))  # A thread each.
+    return study, fingerprint(folder / "out")

@@ -4,16 +4,21 @@ import csv
 import subprocess
 import sys
 import time
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
 import tagbench
 from tagbench.demo import write_demo
+from tagpool.ledger import Ledger
+from tagpool.services import find_mosquitto
 
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real corpora in ../shared are absent")
+needs_mosquitto = pytest.mark.skipif(not find_mosquitto(), reason="mosquitto is not installed")
 
 TINY = {
     "name": "tiny",
@@ -57,10 +62,41 @@ def result_rows(directory):
         return list(csv.DictReader(file))
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=180, pause=0.05):
     """The condition's first true value. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
+
+
+@contextmanager
+def started(*arguments, log):
+    """A tagbench command in the background, with whatever is left of it killed at the end."""
+    with log.open("a") as output:
+        process = psutil.Popen(program("tagbench", *arguments), stdout=output, stderr=output)
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for member in [process, *process.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+        process.wait()
+
+
+def jobs(directory, state):
+    """The ledger's entries in that state."""
+    if not (directory / "ledger.sqlite").exists():
+        return []
+    with closing(Ledger(directory / "ledger.sqlite")) as ledger:
+        return list(ledger.entries(state))
+
+
+def fingerprint(directory):
+    """Equal for studies whose every weight, curve and score is."""
+    runs = tagbench.load_results(directory).plan.runs
+    return [(run.checkpoint.best, [point.train.nats for point in run.checkpoint.curve]) for run in runs], result_rows(
+        directory
+    )

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from tagbench.directory import prepare as prepare
     from tagbench.errors import UsageError as UsageError
     from tagbench.report.evidence import compare as compare
+    from tagbench.report.writing import write_comparison as write_comparison
     from tagbench.report.writing import write_report as write_report
     from tagbench.running import run as run
+    from tagbench.scoring.files import score as score
     from tagbench.status import read_status as read_status
     from tagbench.steering import cancel as cancel
     from tagbench.steering import retry as retry
@@ -39,6 +41,8 @@ _HOMES = {
     "read_status": "status",
     "retry": "steering",
     "run": "running",
+    "score": "scoring.files",
+    "write_comparison": "report.writing",
     "stop": "steering",
     "write_report": "report.writing",
 }

@@ -105,8 +105,8 @@ def results_of(layout: Layout, manifest: Manifest, journal: Journal) -> Results:
     record = journal.record(layout.read_cancelled())
     current = plan(manifest.study, manifest.data, manifest.precision or "fp32", record)
     progress = journal.progress()
-    for run in current.runs:
-        run.live = next((progress[id] for id in run.jobs if id in progress), None)
+    for run in current.everything:
+        run.live = next((progress[id] for id in run.jobs if id in progress and not run.parts), None)
     return Results(layout, manifest.study, manifest.data, current, journal.seconds)
 
 

@@ -12,6 +12,7 @@ from pydantic import ConfigDict
 
 from tagbench.study.grid import Grid, Value
 from tagbench.study.options import Frozen, ModelOptions, Precision
+from tagbench.text.variants import Channel
 from tagpool.blobs import Digest
 
 Result = TypeVar("Result", bound=Frozen)
@@ -123,6 +124,12 @@ class Network(Frozen):
     vocabulary: Digest
     tuned: bool
     precision: Precision
+    channel: Channel | None = None
+
+
+class TagDropout(Frozen):
+    rate: float
+    untagged: Digest  # The training source without its tags.
 
 
 class Recipe(Frozen):
@@ -136,6 +143,9 @@ class Recipe(Frozen):
     max_grad_norm: float
     param_init: float
     seed: int
+    origin: Digest | None = None  # Weights to start from, in place of random ones.
+    epoch_size: int | None = None  # Sentences in an epoch, in place of all.
+    tag_dropout: TagDropout | None = None
 
 
 class Train(Spec[Checkpoint]):
@@ -170,6 +180,11 @@ class Train(Spec[Checkpoint]):
 class Decoded(Frozen):
     text: Digest  # Detokenised, one line for each source.
     capped: int  # How many outputs reached the length cap.
+    tags: Digest | None = None  # The tag that each output began with, if the model writes one.
+
+    @property
+    def blobs(self) -> set[Digest]:
+        return {self.text, self.tags or self.text}
 
 
 class Decode(Spec[Decoded]):
@@ -192,6 +207,10 @@ class Scored(Frozen):
     signatures: dict[str, str]
     statistics: Digest  # Each sentence's, from which any subset can be scored again.
 
+    @property
+    def blobs(self) -> set[Digest]:
+        return {self.statistics}
+
 
 class Score(Spec[Scored]):
     """Score a text that holds the domains one after another."""
@@ -200,9 +219,10 @@ class Score(Spec[Scored]):
     version = 1
     result = Scored
 
-    hypotheses: Digest
+    hypotheses: tuple[Digest, ...]  # Read as one text.
     references: Digest
     language: str
+    metrics: tuple[str, ...]
     domains: tuple[tuple[str, int], ...]  # Each with its number of lines.
     near_repeats: tuple[int, ...]  # Line numbers, from 0.
 

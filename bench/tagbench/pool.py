@@ -152,10 +152,10 @@ class SharedPool(Pool):
 
 def _keepsakes(plan: Plan) -> Iterator[Digest]:
     for run in plan.runs:
-        for split, evaluation in run.evaluations.items():
-            yield from (evaluation.output.text, evaluation.scored.statistics)
-            if split == "test" and run.checkpoint.best:
-                yield run.checkpoint.best
+        for evaluation in (*run.evaluations.values(), *run.probes.values()):
+            yield from evaluation.scored.blobs.union(*(output.blobs for output in evaluation.outputs))
+        if "test" in run.evaluations:
+            yield from (model.checkpoint.best for model in run.models if model.checkpoint.best)
 
 
 @contextmanager

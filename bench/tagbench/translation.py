@@ -5,17 +5,17 @@ from pathlib import Path
 
 import yaml
 
-from tagbench.corpus.lines import tidy
 from tagbench.directory import Results, load_results
 from tagbench.engine.device import claim_device
-from tagbench.engine.export import write_checkpoint
+from tagbench.engine.export import onmt_config, write_checkpoint
 from tagbench.engine.search import Searcher
 from tagbench.errors import UsageError, suggest
-from tagbench.sweep.plan import length_cap
+from tagbench.lines import tidy
+from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.runs import Run
-from tagbench.text.subwords import TOKENIZER_OPTIONS, Segmenter, join
+from tagbench.text.subwords import Segmenter, join
 from tagbench.text.variants import BASELINE, VARIANTS, tag
-from tagbench.text.vocabulary import Sequences, Vocabulary
+from tagbench.text.vocabulary import Vocabulary
 
 MAX_SOURCE = 2000  # Subwords in a line.
 
@@ -39,7 +39,8 @@ def _pick(results: Results, pair: str | None, variant: str | None, name: str | N
     variant = _one_of("variant", variant or next((v for v in study.variants if v != BASELINE), None), study.variants)
     if pair not in results.plan.choices:
         raise UsageError(f"{pair} has no winner yet: finish the study, or name a finished run with --run")
-    cell = results.plan.choices[pair].best[variant].name
+    choice = results.plan.choices[pair]
+    cell = choice.best.get(variant, choice.matched).name
     seeds = [run for run in runs if (run.pair, run.variant, run.cell.name) == (pair, variant, cell)]
     if not seeds:
         raise UsageError(f"every {variant} model of {pair} diverged")
@@ -58,15 +59,25 @@ class Translator:
         results = load_results(directory)
         self.run = _pick(results, pair, variant, run)
         self._study, encoding = results.study, results.data.pairs[self.run.pair].encoding
-        self._cap = length_cap(results.study, results.data, self.run.pair)
-        self._codes = results.blobs.read(encoding.codes)
+        self._blobs, self._cap = results.blobs, length_cap(results.study, results.data.pairs[self.run.pair])
+        self._codes = self._blobs.read(encoding.codes)
         self._segmenter = Segmenter(self._codes.decode())
-        self._vocabulary = Vocabulary.model_validate_json(results.blobs.read(encoding.vocabulary))
-        self._weights = results.blobs.path(self.run.checkpoint.best or "")
-        self._searcher: Searcher | None = None
+        self._vocabulary = Vocabulary.model_validate_json(self._blobs.read(encoding.vocabulary))
+        self._variant = VARIANTS[self.run.variant]
+        self._network = self.run.recipe.network.model_copy(update={"precision": "fp32"})
+        self._searchers: dict[str | None, Searcher] = {}
 
-    def check_domain(self, domain: str | None) -> str:
-        return "" if self.run.variant == BASELINE and not domain else _one_of("domain", domain, self._study.domains)
+    def check_domain(self, domain: str | None) -> str | None:
+        """It may be left out if the model has no use for it, or has learnt to do without."""
+        variant, can_guess = self._variant, self.run.recipe.tag_dropout or self._variant.channel == "target"
+        is_needed = variant.per_domain or (variant.has_tags and not can_guess)
+        return _one_of("domain", domain, self._study.domains) if domain or is_needed else None
+
+    def _weights(self, domain: str | None) -> Path:
+        best = next(model for model in self.run.models if model.domain == domain).checkpoint.best
+        if not best or best not in self._blobs:
+            raise UsageError(f"the weights of {self.run.name} are not here: a pool sends back only the tested models'")
+        return self._blobs.path(best)
 
     def translate(self, sentences: Iterable[str], domain: str | None = None) -> list[str]:
         """Raw text to raw text, one for one. A blank sentence stays blank."""
@@ -77,37 +88,30 @@ class Translator:
         for number, source in enumerate(sources, 1):
             if len(source) > MAX_SOURCE:
                 raise UsageError(f"line {number:,} has over {MAX_SOURCE:,} subwords: put one sentence on each line")
-        if not self._searcher:
-            network = self.run.recipe.network.model_copy(update={"precision": "fp32"})
-            self._searcher = Searcher(network, self._vocabulary, self._weights, claim_device())
-        marked = [VARIANTS[self.run.variant](source, domain) for source in sources if source]
-        ids = Sequences.encode(marked, self._vocabulary.source)
-        outputs = iter(self._searcher.translate(ids, self._study.decode.beam_size, self._cap))
-        return [join(next(outputs)) if source else "" for source in sources]
+        part = domain if self._variant.per_domain else None
+        if part not in self._searchers:
+            self._searchers[part] = Searcher(self._network, self._vocabulary, self._weights(part), claim_device())
+        filled = [source for source in sources if source]
+        ids = self._variant.encode(filled, [tag(domain) if domain else None] * len(filled), self._vocabulary.source)
+        outputs = iter(self._searchers[part].translate(ids, self._study.decode.beam_size, self._cap))
+        return [join(next(outputs).tokens) if source else "" for source in sources]
 
     def export(self, folder: Path | str) -> list[Path]:
-        """Write the checkpoint and its subwords. Gives a config of `onmt_translate` for each domain."""
+        """Write the checkpoints and subwords. Gives a config of `onmt_translate` for each domain."""
         folder = Path(folder).absolute()
         folder.mkdir(parents=True, exist_ok=True)
-        write_checkpoint(self.run.cell.model, self._vocabulary, self._weights, folder / "model.pt")
         (folder / "bpe.codes").write_bytes(self._codes)
-        config: dict[str, object] = {
-            "model": str(folder / "model.pt"),
-            "beam_size": self._study.decode.beam_size,
-            "max_length": self._cap,
-            "max_length_ratio": 0,
-            "ban_unk_token": True,
-            "transforms": ["onmt_tokenize", "prefix"],
+        files = {
+            model.domain: folder / (f"model.{model.domain}.pt" if model.domain else "model.pt")
+            for model in self.run.models
         }
-        for side in ("src", "tgt"):
-            config |= {
-                f"{side}_subword_type": "bpe",
-                f"{side}_subword_model": str(folder / "bpe.codes"),
-                f"{side}_onmttok_kwargs": repr(TOKENIZER_OPTIONS),
-            }
-        paths = []
-        for domain in self._study.domains:
-            prefix = tag(domain) if self.run.variant != BASELINE else ""
-            paths.append(folder / f"{domain}.yaml")
-            paths[-1].write_text(yaml.safe_dump(config | {"src_prefix": prefix}, allow_unicode=True), "utf-8")
-        return paths
+        for part, path in files.items():
+            write_checkpoint(self._network, self._vocabulary, self._weights(part), path)
+        configs = {domain: folder / f"{domain}.yaml" for domain in self._study.domains}
+        for domain, path in configs.items():
+            checkpoint = files.get(domain) or files[None]
+            config = onmt_config(
+                checkpoint, folder / "bpe.codes", self._variant, tag(domain), self._study.decode.beam_size, self._cap
+            )
+            path.write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
+        return list(configs.values())

@@ -19,7 +19,7 @@ VERBS = {"train": "training", "decode": "translating with", "score": "scoring", 
 def steps_taken(results: Results, progress: Mapping[str, Checkpoint]) -> int:
     """Those that runs share count once."""
     steps: dict[str, int] = {}
-    for run in results.plan.runs:
+    for run in (model for whole in results.plan.runs for model in whole.models):
         latest = next((progress[id] for id in run.jobs if id in progress), run.checkpoint)
         ends = [0, *(point.step for point in latest.curve), latest.step]
         for id, start, end in zip(run.ids[1:], ends, ends[1:], strict=False):

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from tagbench.corpus.lines import as_bytes, as_lines
 from tagbench.engine.device import claim_device, device_memory, device_name, has_bf16, memory_errors
 from tagbench.engine.search import Searcher
 from tagbench.engine.training import train
 from tagbench.jobs import ENGINE, KINDS, Checkpoint, Decode, Decoded, Propose, Score, Scored, Train
+from tagbench.lines import as_bytes, as_lines
 from tagbench.scoring.metrics import Scorer
 from tagbench.study.options import Frozen
 from tagbench.study.schema import POOLED
@@ -53,8 +53,8 @@ class _Monitor:
 
 
 @lru_cache(maxsize=4)
-def _scorer(references: bytes, language: str) -> Scorer:
-    return Scorer(as_lines(references), language)
+def _scorer(references: bytes, language: str, metrics: tuple[str, ...]) -> Scorer:
+    return Scorer(as_lines(references), language, metrics)
 
 
 class Workshop:
@@ -123,12 +123,15 @@ class Workshop:
         searcher = Searcher(job.network, vocabulary, self.blobs.path(job.weights), self.device)
         source = Sequences.from_bytes(self.blobs.read(job.source))
         outputs = searcher.translate(source, job.beam_size, job.max_length, attempt.check)
-        capped = sum(len(tokens) >= job.max_length for tokens in outputs)
-        return Decoded(text=self.blobs.write(as_bytes(map(join, outputs))), capped=capped)
+        tags = self.blobs.write(as_bytes(output.tag for output in outputs)) if job.network.channel == "target" else None
+        capped = sum(len(output.tokens) >= job.max_length for output in outputs)
+        return Decoded(
+            text=self.blobs.write(as_bytes(join(output.tokens) for output in outputs)), capped=capped, tags=tags
+        )
 
     def _score(self, job: Score) -> Scored:
-        scorer = _scorer(self.blobs.read(job.references), job.language)
-        statistics = scorer.statistics(as_lines(self.blobs.read(job.hypotheses)))
+        scorer = _scorer(self.blobs.read(job.references), job.language, job.metrics)
+        statistics = scorer.statistics(as_lines(b"".join(map(self.blobs.read, job.hypotheses))))
         names, sizes = zip(*job.domains, strict=True)
         domain_of = np.repeat(names, sizes)
         subsets = {name: domain_of == name for name in names} | {POOLED: np.ones(len(domain_of), bool)}

@@ -7,8 +7,8 @@ from pathlib import Path
 import yaml
 
 from speed.processes import Measured, measure
-from tagbench.corpus.lines import as_bytes
 from tagbench.data import PairData
+from tagbench.lines import as_bytes
 from tagbench.study.grid import Cell
 from tagbench.study.schema import Split
 from tagbench.text.vocabulary import SPECIALS, Vocabulary

@@ -105,16 +105,6 @@ class Crew(closing["Crew"]):
         return self._logs / f"worker-{number + 1}.log" if self._logs else None
 
     def _start(self, number: int, slot: Slot) -> _Member:
-        host = socket.gethostname()
-        briefing = Briefing(
-            number=number,
-            name=f"w{number + 1}-{secrets.token_hex(6)}",
-            machine=host if slot.gpu is None else f"{host} GPU {slot.gpu}",
-            slot=slot,
-            access=self._access,
-            pace=self._pace,
-            settings=self._settings,
-        )
         log = self._log(number)
         if log:
             log.parent.mkdir(parents=True, exist_ok=True)
@@ -130,6 +120,16 @@ class Crew(closing["Crew"]):
         )
         if output:
             output.close()
+        host = socket.gethostname()
+        briefing = Briefing(
+            number=number,
+            name=f"w-{process.pid}-{secrets.token_hex(6)}",
+            machine=host if slot.gpu is None else f"{host} GPU {slot.gpu}",
+            slot=slot,
+            access=self._access,
+            pace=self._pace,
+            settings=self._settings,
+        )
         assert process.stdin
         process.stdin.write(briefing.model_dump_json().encode() + b"\n")
         return _Member(briefing.name, process)

@@ -19,6 +19,7 @@ from tagpool.protocol import (
     Job,
     Json,
     Lease,
+    Message,
     Offer,
     Outcome,
     Profile,
@@ -78,18 +79,55 @@ Handler = Callable[[Job, Attempt], Json]
 """Runs a job to its result. `MemoryError` says that a larger device might succeed."""
 
 
-class Worker:
-    def __init__(self, access: Access, profile: Profile, handler: Handler, pace: Pace) -> None:
-        self._profile, self._handler, self._pace = profile, handler, pace
-        self._link = Link(access, orders(profile.name))
-        self.leaving = threading.Event()  # Set it to have the worker save, hand back and return.
-        self._gone = threading.Event()
-        self._inbox: queue.SimpleQueue[Attempt] = queue.SimpleQueue()
-        self._lock = threading.RLock()  # Guards what follows, and keeps messages in the order of events.
-        self._attempt: Attempt | None = None
-        self._unacknowledged: dict[Lease, Outcome] = {}
+class Desk:
+    """A worker's side of the protocol, with no socket, thread or clock."""
+
+    def __init__(self, profile: Profile, pace: Pace) -> None:
+        self.profile, self._pace = profile, pace
+        self.leaving = threading.Event()
+        self.attempt: Attempt | None = None
+        self.unacknowledged: dict[Lease, Outcome] = {}
         self._released: deque[Lease] = deque(maxlen=1000)
         self._refusal = ""
+
+    def hear(self, message: Message | None) -> Attempt | None:
+        """Gives the attempt that this message starts, if it starts one."""
+        match message:
+            case Offer(lease=lease) if not (self.attempt or self.leaving.is_set()):
+                if lease not in self.unacknowledged and lease not in self._released:
+                    self.attempt = Attempt(message, self._pace, self.leaving)
+                    return self.attempt
+            case Release(lease=lease):
+                self._released.append(lease)
+                self.unacknowledged.pop(lease, None)
+                if self.attempt and self.attempt.lease == lease:
+                    self.attempt.released = True
+            case Refusal(reason=reason) if reason != self._refusal:
+                self._refusal = reason
+                log.warning("Turned away: %s", reason)
+        return None
+
+    def conclude(self, outcome: Outcome) -> None:
+        self.unacknowledged[outcome.lease] = outcome
+        self.attempt = None
+
+    def reports(self) -> list[Message]:
+        """All that coordinators need to know. It is safe to say again and again."""
+        beat = Heartbeat(worker=self.profile, leaving=self.leaving.is_set())
+        if attempt := self.attempt:
+            state = {"lease": attempt.lease, "progress": attempt.progress, "snapshot": attempt.snapshot}
+            beat = beat.model_copy(update=state)
+        return [*self.unacknowledged.values(), beat]
+
+
+class Worker:
+    def __init__(self, access: Access, profile: Profile, handler: Handler, pace: Pace) -> None:
+        self._desk, self._handler, self._pace = Desk(profile, pace), handler, pace
+        self._link = Link(access, orders(profile.name))
+        self.leaving = self._desk.leaving  # Set it to have the worker save, hand back and return.
+        self._gone = threading.Event()
+        self._inbox: queue.SimpleQueue[Attempt] = queue.SimpleQueue()
+        self._lock = threading.RLock()  # Guards the desk, and keeps messages in the order of events.
 
     def serve(self) -> None:
         talker = threading.Thread(target=self._talk, name="talker", daemon=True)
@@ -97,12 +135,15 @@ class Worker:
             talker.start()
             while not self.leaving.is_set():
                 with suppress(queue.Empty):
-                    self._conclude(self._run(self._inbox.get(timeout=0.1)))
+                    outcome = self._run(self._inbox.get(timeout=0.2))
+                    with self._lock:
+                        self._desk.conclude(outcome)
+                        self._report()
             with self._lock:
-                self._attempt = None
+                self._desk.attempt = None  # It may have accepted one that it will not start.
                 self._report()
             deadline = time.monotonic() + GOODBYE_SECONDS
-            while self._unacknowledged and time.monotonic() < deadline:
+            while self._desk.unacknowledged and time.monotonic() < deadline:
                 time.sleep(0.02)
             self._gone.set()
             talker.join()
@@ -110,7 +151,7 @@ class Worker:
     def _run(self, attempt: Attempt) -> Outcome:
         job, began = attempt.job, time.monotonic()
         log.info("Starting %s %s (attempt %d)", job.kind, job.label, attempt.lease.attempt)
-        outcome = Outcome(worker=self._profile.name, lease=attempt.lease)
+        outcome = Outcome(worker=self._desk.profile.name, lease=attempt.lease)
         try:
             result = self._handler(job, attempt)
             done = outcome.model_copy(update={"result": result, "seconds": time.monotonic() - began})
@@ -126,21 +167,10 @@ class Worker:
         log.info("Finished %s %s in %.1f s", job.kind, job.label, done.seconds)
         return done
 
-    def _conclude(self, outcome: Outcome) -> None:
-        with self._lock:
-            self._unacknowledged[outcome.lease] = outcome
-            self._attempt = None
-            self._report()
-
     def _report(self) -> None:
         with self._lock:
-            for outcome in self._unacknowledged.values():
-                self._link.send(REPORTS, outcome)
-            beat = Heartbeat(worker=self._profile, leaving=self.leaving.is_set())
-            if attempt := self._attempt:
-                state = {"lease": attempt.lease, "progress": attempt.progress, "snapshot": attempt.snapshot}
-                beat = beat.model_copy(update=state)
-            self._link.send(REPORTS, beat)
+            for message in self._desk.reports():
+                self._link.send(REPORTS, message)
 
     def _talk(self) -> None:
         due = 0.0
@@ -150,16 +180,5 @@ class Worker:
                 due = time.monotonic() + self._pace.heartbeat
             message = self._link.receive(min(0.2, due - time.monotonic()))
             with self._lock:
-                match message:
-                    case Offer(lease=lease) if not (self._attempt or self.leaving.is_set()):
-                        if lease not in self._unacknowledged and lease not in self._released:
-                            self._attempt = Attempt(message, self._pace, self.leaving)
-                            self._inbox.put(self._attempt)
-                    case Release(lease=lease):
-                        self._released.append(lease)
-                        self._unacknowledged.pop(lease, None)
-                        if self._attempt and self._attempt.lease == lease:
-                            self._attempt.released = True
-                    case Refusal(reason=reason) if reason != self._refusal:
-                        self._refusal = reason
-                        log.warning("Turned away: %s", reason)
+                if attempt := self._desk.hear(message):
+                    self._inbox.put(attempt)

@@ -9,7 +9,7 @@ import pytest
 
 from support import SHARED, needs_shared
 from tagbench import Study, UsageError, prepare
-from tagbench.corpus import lines as reading
+from tagbench import lines as reading
 from tagbench.corpus.sources import locate
 from tagbench.demo.grammar import sentence_pairs
 from tagbench.progress import silent

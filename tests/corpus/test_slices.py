@@ -135,7 +135,7 @@ def test_the_same_inputs_give_the_same_bytes_in_any_process(tmp_path):
         assert "Near-repeats" in done.stdout
         files = sorted((tmp_path / seed).glob("data/*/*.*"))
         digests.add(hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16])
-    assert digests == {"GOLDEN"}  # If this must change, so must `slices.VERSION` or `data.VERSION`.
+    assert digests == {"b48e9e575584565e"}  # If this must change, so must `slices.VERSION` or `data.VERSION`.
 
 
 def test_a_second_prepare_cuts_nothing_but_a_changed_corpus_is_noticed(tmp_path, monkeypatch):

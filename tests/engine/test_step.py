@@ -10,6 +10,7 @@ from onmt.utils.optimizers import Optimizer as OnmtOptimizer
 from tagbench.engine import optimizer
 from tagbench.engine.loss import stock_loss, tuned_loss
 from tagbench.engine.model import onmt_options, onmt_vocabulary
+from tagbench.engine.tuned import cell, decoder
 from tagbench.engine.tuned.cell import dropout_mask
 from tagbench.study.options import TrainOptions
 
@@ -18,9 +19,9 @@ CPU = torch.device("cpu")
 
 def onmt_loss(trainer, model, batch):
     """The loss as OpenNMT's trainer computes it, and its statistics."""
-    vocabulary = dict_to_vocabs(onmt_vocabulary(trainer.vocabulary))["tgt"]
-    compute = LossCompute.from_opts(onmt_options(trainer.recipe.network.options), model, vocabulary)
-    fields = {"src": batch.source[..., None], "tgt": batch.target[..., None], "srclen": batch.source_lengths}
+    vocabulary = dict_to_vocabs(onmt_vocabulary(trainer.recipe.network, trainer.vocabulary))["tgt"]
+    compute = LossCompute.from_opts(onmt_options(trainer.recipe.network), model, vocabulary)
+    fields = {"src": batch.source, "tgt": batch.target[..., None], "srclen": batch.source_lengths}
     loss, statistics = compute(fields, *model(fields["src"], fields["tgt"], fields["srclen"]))
     return loss / len(batch.target), statistics
 
@@ -31,26 +32,31 @@ def gradients(model, objective):
     )
 
 
+def assert_near(got, wanted, share):
+    """Relative to each parameter's own gradient, so that a small one is checked as closely."""
+    for name, gradient in wanted.items():
+        assert (got[name] - gradient).norm() <= share * gradient.norm(), name
+
+
 @pytest.mark.parametrize("rows", [1, 17])
 @pytest.mark.parametrize("layers", [1, 2, 3])
 @pytest.mark.parametrize("encoder_type", ["brnn", "rnn"])
 def test_the_tuned_loss_and_gradients_equal_opennmts_on_ragged_batches(trainer, rows, layers, encoder_type):
-    trainer = trainer(layers=layers, encoder_type=encoder_type)
+    trainer = trainer(layers=layers, encoder_type=encoder_type, param_init=1)
     model, batch = trainer.model, trainer.train_set.batch(np.arange(rows), CPU)
     expected, statistics = onmt_loss(trainer, model, batch)
     wanted = gradients(model, expected)
     for loss in (tuned_loss(model, batch, torch.float32), stock_loss(model, batch)):
         torch.testing.assert_close(loss.objective, expected)
-        torch.testing.assert_close(gradients(model, loss.objective), wanted, rtol=1e-4, atol=2e-6)
+        assert_near(gradients(model, loss.objective), wanted, 1e-4)
         assert (loss.correct, batch.tokens) == (statistics.n_correct, statistics.n_words)
 
 
 def test_in_bf16_the_gradients_are_close(trainer):
-    trainer = trainer()
+    trainer = trainer(param_init=1)
     model, batch = trainer.model, trainer.train_set.batch(np.arange(17), CPU)
     wanted = gradients(model, stock_loss(model, batch).objective)
-    for name, gradient in gradients(model, tuned_loss(model, batch, torch.bfloat16).objective).items():
-        assert (gradient - wanted[name]).norm() < 0.03 * wanted[name].norm(), name
+    assert_near(gradients(model, tuned_loss(model, batch, torch.bfloat16).objective), wanted, 0.03)
 
 
 def test_with_dropout_the_gradient_is_still_the_slope_of_the_loss(trainer):
@@ -69,15 +75,18 @@ def test_with_dropout_the_gradient_is_still_the_slope_of_the_loss(trainer):
         assert (ends[0] - ends[1]) / 0.04 == pytest.approx(gradient.norm().item(), rel=0.02, abs=5e-4)
 
 
-def test_dropout_costs_as_much_loss_as_opennmts(trainer):
-    trainer = trainer(dropout=0.4, param_init=1)
-    model, batch = trainer.model, trainer.train_set.batch(np.arange(40), CPU)
-    torch.manual_seed(0)
-    with torch.no_grad():
-        tuned = np.mean([tuned_loss(model, batch, torch.float32).nats for _ in range(60)])
-        stock = np.mean([stock_loss(model, batch).nats for _ in range(60)])
-        without = stock_loss(model.eval(), batch).nats.item()
-    assert abs(tuned - stock) < 0.05 * abs(stock - without)
+def test_dropout_falls_where_opennmt_has_it(trainer, monkeypatch):
+    """With every mask replaced by a plain factor, the two passes must agree."""
+    trainer = trainer(dropout=0.3, param_init=1)
+    model, batch = trainer.model, trainer.train_set.batch(np.arange(17), CPU)
+    for module in (cell, decoder):
+        monkeypatch.setattr(module, "dropout_mask", lambda like, rate: torch.full_like(like, rate))
+    monkeypatch.setattr(torch.nn.Dropout, "forward", lambda self, values: self.p * values)
+    tuned = tuned_loss(model, batch, torch.float32).nats
+    rnn = model.encoder.rnn.eval()  # Its dropout between layers is out of reach, but is a factor on these.
+    rnn.weight_ih_l1.data *= 0.3
+    rnn.weight_ih_l1_reverse.data *= 0.3
+    torch.testing.assert_close(tuned, stock_loss(model, batch).nats)
 
 
 def test_a_dropout_mask_keeps_the_mean():
@@ -90,9 +99,9 @@ def test_a_dropout_mask_keeps_the_mean():
 @pytest.mark.parametrize(("optim", "rate"), [("sgd", 1), ("adam", 0.01), ("adadelta", 1)])
 def test_each_optimizer_with_clipping_and_decay_follows_opennmts(trainer, monkeypatch, optim, rate):
     monkeypatch.setattr(optimizer, "CACHE_FLOATS", 100)
-    trainer = trainer(optim=optim, max_grad_norm=2)
-    theirs, options = copy.deepcopy(trainer.model), onmt_options(trainer.recipe.network.options)
-    vars(options).update(optim=optim, learning_rate=rate, max_grad_norm=2, start_decay_steps=2 * 5 + 1, decay_steps=5)
+    trainer = trainer(optim=optim, max_grad_norm=1.2)
+    theirs, options = copy.deepcopy(trainer.model), onmt_options(trainer.recipe.network)
+    vars(options).update(optim=optim, learning_rate=rate, max_grad_norm=1.2, start_decay_steps=2 * 5 + 1, decay_steps=5)
     stock, norms = OnmtOptimizer.from_opt(theirs, options), []
     for epoch, rate_now in enumerate(TrainOptions(epochs=4, decay_start=2, learning_rate=rate).rates):
         trainer.update(trainer.epoch(epoch), 5 * epoch, rate_now)
@@ -102,7 +111,7 @@ def test_each_optimizer_with_clipping_and_decay_follows_opennmts(trainer, monkey
             stock.backward(onmt_loss(trainer, theirs, trainer.train_set.batch(rows, CPU))[0])
             norms.append(torch.cat([p.grad.flatten() for p in theirs.parameters()]).norm())
             stock.step()
-    assert min(norms) < 2 < max(norms)
+    assert min(norms) < 1.2 < max(norms)
     torch.testing.assert_close(trainer.model.state_dict(), theirs.state_dict(), rtol=1e-3, atol=3e-4)
 
 

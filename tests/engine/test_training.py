@@ -88,7 +88,8 @@ def translate(recipe, train, blobs):
         vocabulary = Vocabulary.model_validate_json(blobs.read(trained.network.vocabulary))
         weights = blobs.path(train(recipe=trained, rates=(0.03,) * 12).best)
         searcher = Searcher(trained.network.model_copy(update=network), vocabulary, weights, CPU)
-        return searcher.translate(Sequences.from_bytes(blobs.read(trained.train.source)), beam, 15)
+        source = Sequences.from_bytes(blobs.read(trained.train.source))
+        return [translation.tokens for translation in searcher.translate(source, beam, 15)]
 
     return translate
 

@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 import sacrebleu
@@ -5,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tagbench.scoring.metrics import Scorer
+from tagbench.scoring.names import TEST_METRICS
 from tagbench.scoring.resampling import score_of
 
 sentences = st.lists(st.sampled_from(["a", "b", "the", "Bär", ","]), max_size=8).map(" ".join)
@@ -18,13 +21,26 @@ def scores(reference, hypothesis):
 @given(st.lists(st.tuples(sentences, sentences), min_size=1, max_size=5))
 def test_scores_from_statistics_equal_the_libraries_own(pairs):
     references, hypotheses = zip(*pairs, strict=True)
-    scorer = Scorer(references, "en")
+    scorer = Scorer(references, "en", TEST_METRICS)
     statistics = scorer.statistics(hypotheses)
     ours = scorer.scores(statistics)
     assert ours["bleu"] == pytest.approx(sacrebleu.corpus_bleu(hypotheses, [references]).score)
     assert ours["chrf"] == pytest.approx(sacrebleu.corpus_chrf(hypotheses, [references]).score)
+    assert ours["ter"] == pytest.approx(sacrebleu.corpus_ter(hypotheses, [references]).score)
     for metric, table in statistics.items():
         assert score_of(metric, np.array([table.sum(0)]))[0] == pytest.approx(ours[metric]), metric
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_ter_equals_sacrebleus_on_long_scrambled_sentences(seed):
+    draw = random.Random(seed)
+    words = [str(draw.randrange(25)) for _ in range(draw.randrange(10, 70))]
+    phrases = [words[start : start + 4] for start in range(0, len(words), 4)]
+    reference, hypothesis = " ".join(words), " ".join(map(" ".join, draw.choices(phrases, k=draw.randrange(1, 14))))
+    scorer = Scorer([reference], "en", ["ter"])
+    assert (
+        scorer.scores(scorer.statistics([hypothesis]))["ter"] == sacrebleu.corpus_ter([hypothesis], [[reference]]).score
+    )
 
 
 def test_rouge_reads_every_script():

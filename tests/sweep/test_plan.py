@@ -80,7 +80,7 @@ class Lab:
             case Decode():
                 return Decoded(text=self.put(spec.id, self.blobs[spec.weights][1]), capped=0)
             case Score():
-                scores = {"all": {"bleu": 100 / self.blobs[spec.hypotheses][1]}}
+                scores = {"all": {"bleu": 100 / self.blobs[spec.hypotheses[0]][1]}}
                 return Scored(scores=scores, novel={}, signatures={}, statistics=self.put(spec.id, "s"))
         return propose(spec)
 
@@ -89,11 +89,8 @@ def statuses(plan):
     return {run.name: run.status for run in plan.runs}
 
 
-def tested(plan):
+def on_test_sets(plan):
     return {(run.variant, run.cell.name, run.seed) for run in plan.runs if "test" in run.evaluations}
-
-
-tested.__test__ = False
 
 
 def test_decay_starts_share_a_trunk_as_forecast(tmp_path):
@@ -130,7 +127,7 @@ def test_a_grown_study_runs_only_what_is_new(tmp_path):
     lab.run(train=train, grid={"learning_rate": [0.1, 0.01]}, seeds=[1, 2])
     assert lab.epochs == 3 * 2 * 4
     lab.run(train=train, grid={"learning_rate": [0.1]}, decode={"beam_size": 2})
-    assert (lab.epochs, lab.ran["decode"]) == (0, 4)
+    assert (lab.epochs, lab.ran["decode"]) == (0, 4 + 5)  # Two splits of two runs, and the probes.
 
 
 def test_a_deleted_trunk_is_trained_again_once_for_the_forks_that_need_it(tmp_path):
@@ -157,7 +154,9 @@ def test_variants_are_tested_at_the_matched_cell_and_at_each_ones_best(tmp_path)
     choice = done.choices["qaa-en"]
     assert [cell.axes["learning_rate"] for cell in (choice.matched, *choice.best.values())] == [2, 1, 3]
     places = [(1, 1), (3, 1), (2, 1), (2, 2), (2, 3)]
-    assert tested(done) == {(variant, f"learning_rate={rate}", seed) for variant in losses for rate, seed in places}
+    assert on_test_sets(done) == {
+        (variant, f"learning_rate={rate}", seed) for variant in losses for rate, seed in places
+    }
 
 
 def test_a_diverged_seed_counts_against_its_cell(tmp_path):
@@ -231,3 +230,46 @@ def test_tpe_spends_its_trials_near_the_best_rate_in_any_order(tmp_path):
     assert statuses(first) == statuses(second)
     assert Counter(run.seed for run in first.runs) == {1: 2 * 22, 2: 2 * 3}
     assert 0.0005 < first.choices["qaa-en"].matched.axes["learning_rate"] < 0.002
+
+
+def test_rivals_are_trained_at_the_matched_cell_and_tuned_as_long_as_their_baseline(tmp_path):
+    lab = Lab(tmp_path)
+    done = lab.run(
+        variants=["finetuned", "single"],
+        grid={"learning_rate": [0.1, 0.001]},
+        slice={"train": {"Finance": 32, "Law": 64, "Medicine": 96}, "valid": 8, "test": 8},
+    )
+    runs = {run.variant: run for run in done.runs if "test" in run.evaluations}
+    assert {run.cell.name for run in runs.values()} == {"learning_rate=0.001"}
+    assert [len(runs[name].models) for name in ("clean", "continued", "finetuned", "single")] == [1, 1, 3, 3]
+    further = {
+        (m.recipe.origin, m.recipe.epoch_size, m.cell.train.rates)
+        for name in ("continued", "finetuned")
+        for m in runs[name].models
+    }
+    assert further == {(runs["clean"].checkpoint.best, 64, (0.00025,) * 3)}
+    assert (tagbench.forecast(lab.study).training_jobs, tagbench.forecast(lab.study).decodes) == (
+        lab.ran["train"],
+        lab.ran["decode"],
+    )
+
+
+def test_a_run_whose_parent_or_part_diverged_has_diverged(tmp_path):
+    lab = Lab(tmp_path, lambda variant, recipe, rates: math.inf if recipe.seed == 2 else 2)
+    done = lab.run(variants=["finetuned", "single"], seeds=[1, 2])
+    assert {(run.seed, run.status) for run in done.runs} == {(1, "finished"), (2, "diverged")}
+    assert len(done.runs) == 8
+
+
+def test_lost_weights_are_trained_again_only_if_they_are_needed(tmp_path):
+    lab, grid = Lab(tmp_path), {"learning_rate": [0.1, 0.001]}
+    for run in lab.run(grid=grid).runs:
+        del lab.blobs[run.checkpoint.best]
+    assert set(statuses(lab.run(grid=grid)).values()) == {"finished"}
+    assert lab.epochs == 2 * 2
+
+
+def test_tag_dropout_as_an_axis_trains_the_clean_model_once(tmp_path):
+    lab = Lab(tmp_path)
+    lab.run(grid={"tag_dropout": [0, 0.1, 0.2]})
+    assert lab.epochs == (1 + 3) * 2

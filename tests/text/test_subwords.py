@@ -6,8 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from subword_nmt.apply_bpe import BPE
 
-from tagbench.corpus.lines import tidy
 from tagbench.demo.grammar import sentence_pairs
+from tagbench.lines import tidy
 from tagbench.text.subwords import Segmenter, join, learn_codes
 from tagbench.text.vocabulary import SPECIALS
 

@@ -85,10 +85,24 @@ def build_parser() -> argparse.ArgumentParser:
             "pattern", nargs="?", default="", metavar="RUN", help="only runs whose name has this in it; * is any text"
         )
 
-    command("report", "results", "write the report, also of an unfinished study", directory)
+    report = command("report", "results", "write a study's report, finished or not, or compare several")
+    report.add_argument("directories", type=Path, nargs="+", metavar="DIR", help="study directories")
+    report.add_argument("--out", type=Path, metavar="FOLDER", help="for a comparison; default: comparison")
+    report.add_argument("--no-quotes", action="store_true", help="leave out all text of the corpora")
     ui = command("ui", "results", "open MLflow's dashboard", directory)
     ui.add_argument("--port", type=_count, default=5000, help="default: %(default)s")
     ui.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    score = command("score", "scoring", "score and compare any systems' outputs")
+    files: dict[str, Any] = {"type": Path, "nargs": "+", "action": "extend", "metavar": "FILE"}
+    score.add_argument("--ref", type=Path, required=True, metavar="FILE", help="the references")
+    score.add_argument("--hyp", required=True, **files, help="outputs; the others are compared with the first")
+    score.add_argument("--lang", required=True, metavar="XX", help="their language")
+    score.add_argument("--seeds", type=_count, default=1, metavar="N", help="take N files in a row as one system")
+    score.add_argument("--metrics", nargs="+", default=[], metavar="NAME", help="the first gives the verdict")
+    score.add_argument("--sentence-scores", default=[], **files, help="of a learned metric, a file for each output")
+    score.add_argument("--resamples", type=int, default=1000, choices=(1000, 10_000), help="default: %(default)s")
+    score.add_argument("--json", action="store_true", help="print JSON")
 
     translate = command("translate", "models", "translate raw text with a winning model", directory, model)
     translate.add_argument("--domain", help="the text's domain")

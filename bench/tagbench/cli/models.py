@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 
 import tagbench
-from tagbench.corpus.lines import CHUNK, File, as_bytes, read_lines
+from tagbench.lines import CHUNK, File, as_bytes, read_lines
 
 
 def translate(options: Namespace) -> None:

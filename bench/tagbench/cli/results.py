@@ -3,6 +3,7 @@
 import webbrowser
 from argparse import Namespace
 from contextlib import suppress
+from pathlib import Path
 
 import tagbench
 from tagbench.cli.display import console, print_table
@@ -22,9 +23,12 @@ def print_answer(results: Results) -> None:
 
 
 def report(options: Namespace) -> None:
-    results = tagbench.load_results(options.directory)
-    tagbench.write_report(results)
-    print_answer(results)
+    studies = [tagbench.load_results(directory) for directory in options.directories]
+    if studies[1:] or options.out:
+        console().print(f"Report: {tagbench.write_comparison(studies, options.out or Path('comparison'))}")
+    else:
+        tagbench.write_report(studies[0], quote=not options.no_quotes)
+        print_answer(studies[0])
 
 
 def ui(options: Namespace) -> None:

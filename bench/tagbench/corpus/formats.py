@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import babel
 
-from tagbench.corpus.lines import File, tidy
 from tagbench.errors import UsageError
+from tagbench.lines import File, tidy
 
 Row = tuple[str, str, str]
 

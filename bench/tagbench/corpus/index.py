@@ -12,7 +12,7 @@ import regex
 from numpy.typing import NDArray
 
 from tagbench.corpus.formats import Row
-from tagbench.corpus.lines import tidy
+from tagbench.lines import tidy
 from tagbench.study.options import Frozen
 from tagbench.study.schema import Slice
 from tagbench.text.vocabulary import Integers

@@ -8,9 +8,9 @@ import numpy as np
 from tagbench.corpus import overlap
 from tagbench.corpus.formats import Format, Row
 from tagbench.corpus.index import Cleaning, Extent, build_index, key
-from tagbench.corpus.lines import as_bytes, as_lines, tidy
 from tagbench.corpus.splits import Part, choose
 from tagbench.errors import UsageError
+from tagbench.lines import as_bytes, as_lines, tidy
 from tagbench.progress import Progress
 from tagbench.study.options import Frozen
 from tagbench.study.schema import SPLITS, Slice, Split
@@ -98,11 +98,11 @@ def cut_slices(corpora: Mapping[tuple[Part, Split], Format], sizes: Slice, blobs
     slices: dict[str, dict[str, DomainSlice]] = {}
     for part, index in indexes.items():
         slices.setdefault(part[0], {})[part[1]] = DomainSlice(
-            texts={split: texts[part, split] for split in SPLITS},
+            texts={split: texts[part, split] for split in SPLITS if (part, split) in texts},
             cleaning=index.cleaning,
             original=index.original,
             by_document=shards[part].are_documents,
-            random_leak=overlap.leak_of_random_split(index, texts[part, "train"].size, texts[part, "test"].size),
+            random_leak=overlap.leak_of_random_split(index, sizes.size("train", part[1]), texts[part, "test"].size),
         )
     return Slices(pairs=slices)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tagbench.corpus import opus
 from tagbench.corpus.formats import Format, Moses, Tmx, Tsv
-from tagbench.corpus.lines import File
 from tagbench.errors import UsageError
+from tagbench.lines import File
 from tagbench.progress import Progress
 from tagbench.study.schema import languages
 

@@ -108,7 +108,7 @@ def choose(
         led = set()
         for (pair, domain), index in indexes.items():
             part, size = (pair, domain), sizes.size(split, domain)
-            if (part, split) in given:
+            if (part, split) in given or not size:
                 continue
             allowed, spare = ~index.touches(taboo), 0
             if split != "train":

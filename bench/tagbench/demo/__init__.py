@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 
-from tagbench.corpus.lines import as_bytes
 from tagbench.demo.grammar import DOMAINS, SOURCES, sentence_pairs
 from tagbench.files import write_file
 from tagbench.layout import Layout
+from tagbench.lines import as_bytes
 from tagbench.study.file import load_study
 from tagbench.study.schema import Study
 

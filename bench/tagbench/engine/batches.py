@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tagbench.engine.model import derive_seed
 from tagbench.jobs import Examples
+from tagbench.text.variants import Channel
 from tagbench.text.vocabulary import BOS, EOS, PAD, Integers, Sequences
 from tagpool.blobs import Blobs
 
@@ -19,37 +20,49 @@ POOL = 100  # Batches sorted together: enough to leave little padding, few enoug
 class Batch:
     """Sentence pairs, longest target first, so the rows still alive at any time step are the first ones."""
 
-    source: Tensor  # [batch, source]
+    source: Tensor  # [batch, source, word and features]
     source_lengths: Tensor  # [batch]
     target: Tensor  # [batch, 1 + target], from <s> to </s>
     live: list[int]  # For each target time step, how many rows have a token to predict.
+    given: int  # How many leading target tokens are tags: learnt, but left out of accuracy and perplexity.
 
     @property
     def tokens(self) -> int:
-        return sum(self.live)
+        return sum(self.live[self.given :])
 
 
 def cut(rows: Integers, size: int) -> list[Integers]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
+def source_tensor(source: Sequences, rows: Integers, channel: Channel | None, device: torch.device) -> Tensor:
+    """[rows, longest, word and features], as OpenNMT's embeddings take it."""
+    layers = [words := source.padded(rows)]
+    if channel == "feature" and source.tags is not None:
+        layers.append(np.where(words == PAD, PAD, source.tags[rows, None]))
+    return torch.as_tensor(np.stack(layers, -1), device=device)
+
+
 @dataclass(frozen=True)
 class Dataset:
     source: Sequences
     target: Sequences
+    channel: Channel | None = None
 
     @classmethod
-    def load(cls, examples: Examples, blobs: Blobs) -> Self:
-        return cls(*(Sequences.from_bytes(blobs.read(side)) for side in (examples.source, examples.target)))
+    def load(cls, examples: Examples, blobs: Blobs, channel: Channel | None) -> Self:
+        source, target = (Sequences.from_bytes(blobs.read(side)) for side in (examples.source, examples.target))
+        return cls(source, target, channel)
 
     def by_length(self, rows: Integers, size: int) -> list[Integers]:
         """A tag lengthens every sentence alike, so all variants get the same batches."""
         return cut(rows[np.lexsort((self.target.lengths[rows], self.source.lengths[rows]))], size)
 
-    def epoch(self, size: int, seed: int, epoch: int) -> list[Integers]:
-        """The rows of each batch. Every sentence is in exactly one."""
+    def epoch(self, size: int, seed: int, epoch: int, sentences: int | None = None) -> list[Integers]:
+        """The rows of each batch. Every sentence is in exactly one, unless so many `sentences` are wanted."""
         random = np.random.RandomState(derive_seed(seed, "batches", epoch) % 2**32)  # A stream NumPy froze.
-        pools = cut(random.permutation(len(self.source)), POOL * size)
+        order = random.permutation(len(self.source))
+        pools = cut(np.resize(order, sentences or len(order)), POOL * size)
         batches = [rows for pool in pools for rows in self.by_length(pool, size)]
         return [batches[index] for index in random.permutation(len(batches))]
 
@@ -60,8 +73,9 @@ class Dataset:
         target[:, 0], target[:, 1:-1] = BOS, self.target.padded(rows)
         target[np.arange(len(rows)), lengths + 1] = EOS
         return Batch(
-            source=torch.as_tensor(self.source.padded(rows), device=device),
+            source=source_tensor(self.source, rows, self.channel, device),
             source_lengths=torch.as_tensor(self.source.lengths[rows], device=device),
             target=torch.as_tensor(target, device=device),
             live=(lengths >= np.arange(lengths[0] + 1)[:, None]).sum(1).tolist(),
+            given=int(self.channel == "target"),
         )

@@ -22,6 +22,11 @@ class Loss(NamedTuple):
     correct: Tensor
 
 
+def _summed(batch: Batch, objective: Tensor, nats: Tensor, correct: Tensor) -> Loss:
+    """From the tokens in order of time step, so that tags come first."""
+    return Loss(objective, nats[-batch.tokens :].sum(), correct[-batch.tokens :].sum())
+
+
 def tuned_loss(model: Model, batch: Batch, dtype: torch.dtype) -> Loss:
     rate = model.decoder.dropout.p if model.training else 0
     encoded = encode(model, batch.source, batch.source_lengths, dtype)
@@ -30,12 +35,12 @@ def tuned_loss(model: Model, batch: Batch, dtype: torch.dtype) -> Loss:
     embeddings = model.decoder.embeddings.make_embedding(steps[:-1][alive].view(1, -1, 1))[0]
     outputs = decode(Weights.of(model, dtype), encoded, dropout(embeddings, rate), batch.live, rate)
     logits = linear(outputs, model.generator.weight.to(dtype), model.generator.bias)
-    return Loss(*cross_entropy(logits, steps[1:][alive], len(batch.target)))
+    return _summed(batch, *cross_entropy(logits, steps[1:][alive], len(batch.target)))
 
 
 def stock_loss(model: Model, batch: Batch) -> Loss:
-    outputs, _ = model(batch.source[..., None], batch.target[..., None], batch.source_lengths)
-    alive = batch.target[:, 1:] != PAD
-    logits, targets = model.generator(outputs[alive]), batch.target[:, 1:][alive]
-    nats = functional.cross_entropy(logits, targets, reduction="sum")
-    return Loss(nats / len(batch.target), nats.detach(), (logits.argmax(1) == targets).sum())
+    outputs, _ = model(batch.source, batch.target[..., None], batch.source_lengths)
+    steps = batch.target.T[1:]
+    logits, targets = model.generator(outputs.transpose(0, 1)[steps != PAD]), steps[steps != PAD]
+    nats = functional.cross_entropy(logits, targets, reduction="none")
+    return _summed(batch, nats.sum() / len(batch.target), nats.detach(), logits.argmax(1) == targets)

@@ -14,7 +14,7 @@ from onmt.inputters.inputter import dict_to_vocabs
 from onmt.model_builder import build_base_model
 from onmt.utils.parse import ArgumentParser
 
-from tagbench.study.options import ModelOptions
+from tagbench.jobs import Network
 from tagbench.text.vocabulary import BOS, SPECIALS, Vocabulary
 
 Model = Any  # onmt.models.NMTModel, which has no types
@@ -32,16 +32,20 @@ def _defaults() -> Namespace:
     return Namespace(**{action.dest: action.default for action in parser._actions})
 
 
-def onmt_options(options: ModelOptions) -> Namespace:
+def onmt_options(network: Network) -> Namespace:
     namespace = copy.deepcopy(_defaults())
-    vars(namespace).update(options.model_dump(), dropout=[options.dropout])
+    vars(namespace).update(network.options.model_dump(), dropout=[network.options.dropout])
+    if network.channel == "feature":  # Summed, so that every other weight keeps its shape.
+        vars(namespace).update(n_src_feats=1, feat_merge="sum")
     ArgumentParser.update_model_opts(namespace)
     return namespace
 
 
-def onmt_vocabulary(vocabulary: Vocabulary) -> dict[str, Any]:
+def onmt_vocabulary(network: Network, vocabulary: Vocabulary) -> dict[str, Any]:
     """The vocabulary as an OpenNMT checkpoint holds it."""
+    features = {"src_feats": [[*SPECIALS, *vocabulary.tags]]} if network.channel == "feature" else {}
     return {
+        **features,
         "src": list(vocabulary.source),
         "tgt": list(vocabulary.target),
         "data_task": "seq2seq",
@@ -49,9 +53,9 @@ def onmt_vocabulary(vocabulary: Vocabulary) -> dict[str, Any]:
     }
 
 
-def build_model(options: ModelOptions, vocabulary: Vocabulary) -> Model:
+def build_model(network: Network, vocabulary: Vocabulary) -> Model:
     """A model on the CPU whose weights are still to be initialised or loaded."""
-    return build_base_model(onmt_options(options), dict_to_vocabs(onmt_vocabulary(vocabulary)))
+    return build_base_model(onmt_options(network), dict_to_vocabs(onmt_vocabulary(network, vocabulary)))
 
 
 @torch.no_grad()

@@ -2,23 +2,28 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from onmt.translate import BeamSearch, GNMTGlobalScorer
 from torch import Tensor
 
-from tagbench.engine.batches import cut
+from tagbench.engine.batches import cut, source_tensor
 from tagbench.engine.device import DTYPES
 from tagbench.engine.model import Model, build_model, load_weights
 from tagbench.engine.tuned.decoder import Weights, advance
 from tagbench.engine.tuned.encoder import encode
 from tagbench.engine.tuned.products import linear, pack, product
 from tagbench.jobs import Network
-from tagbench.text.vocabulary import BOS, EOS, PAD, UNK, Sequences, Vocabulary
+from tagbench.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Integers, Sequences, Vocabulary
 
 BATCH_ROWS = 320  # Sentences times beams.
+
+
+class Translation(NamedTuple):
+    tokens: list[str]
+    tag: str  # What it began with, if the model writes a tag first.
 
 
 class _StockSteps:
@@ -28,7 +33,7 @@ class _StockSteps:
         self.model = model
 
     def begin(self, source: Tensor, lengths: Tensor) -> None:
-        self.outputs, final, self.lengths = self.model.encoder(source[..., None], lengths)
+        self.outputs, final, self.lengths = self.model.encoder(source, lengths)
         self.model.decoder.init_state(source, self.outputs, final)
 
     def select(self, rows: Tensor, sentences: Tensor | None) -> None:
@@ -103,36 +108,50 @@ class Searcher:
 
     @torch.no_grad()
     def __init__(self, network: Network, vocabulary: Vocabulary, weights: Path, device: torch.device) -> None:
-        model = build_model(network.options, vocabulary)
+        model = build_model(network, vocabulary)
         load_weights(model, weights)
         model.to(device).eval()
-        self._device, self._tokens = device, vocabulary.target
+        self._device, self._tokens, self._channel = device, vocabulary.target, network.channel
+        self._tags = len(SPECIALS) + torch.arange(len(vocabulary.tags), device=device)
         self._steps = _TunedSteps(model, DTYPES[network.precision]) if network.tuned else _StockSteps(model)
 
     @torch.no_grad()
     def translate(
         self, source: Sequences, beam_size: int, max_length: int, tick: Callable[[], None] = lambda: None
-    ) -> list[list[str]]:
-        """The tokens of each translation, calling `tick` after each batch. No source may be empty."""
-        translations: list[list[str]] = [[] for _ in range(len(source))]
+    ) -> list[Translation]:
+        """Calls `tick` after each batch. No source may be empty."""
+        translations = [Translation([], "")] * len(source)
         for rows in cut(np.argsort(source.lengths, kind="stable"), max(1, BATCH_ROWS // beam_size)):
-            ids, lengths = (
-                torch.as_tensor(array, device=self._device) for array in (source.padded(rows), source.lengths[rows])
+            ids = source_tensor(source, rows, self._channel, self._device)
+            lengths = torch.as_tensor(source.lengths[rows], device=self._device)
+            first = (
+                self._first_tokens(source.tags[rows]) if self._channel == "target" and source.tags is not None else None
             )
-            for row, (best,) in zip(rows, self._search(ids, lengths, beam_size, max_length), strict=True):
-                translations[row] = [self._tokens[token] for token in best.tolist() if token != EOS]
+            for row, (best,) in zip(rows, self._search(ids, lengths, first, beam_size, max_length), strict=True):
+                tokens = [self._tokens[token] for token in best.tolist() if token != EOS]
+                translations[row] = Translation(tokens, "") if first is None else Translation(tokens[1:], tokens[0])
             tick()
         return translations
 
-    def _search(self, source: Tensor, lengths: Tensor, beam_size: int, max_length: int) -> list[list[Tensor]]:
-        beam = _beam_search(len(source), beam_size, max_length)
+    def _first_tokens(self, tags: Integers) -> Tensor:
+        """[sentences, vocabulary]: 0 for the sentence's tag, or for every tag if it has none; else a veto."""
+        wanted = torch.as_tensor(tags, device=self._device)[:, None]
+        penalty = torch.full((len(tags), len(self._tokens)), -torch.inf, device=self._device)
+        penalty[:, self._tags] = torch.where((wanted == self._tags) | (wanted == UNK), 0, -torch.inf)
+        return penalty
+
+    def _search(
+        self, source: Tensor, lengths: Tensor, first: Tensor | None, beam_size: int, max_length: int
+    ) -> list[list[Tensor]]:
+        beam = _beam_search(len(source), beam_size, max_length + (first is not None))
         beam.initialize(None, lengths, device=self._device)
         self._steps.begin(source, lengths)
         rows = torch.arange(len(source), device=self._device).repeat_interleave(beam_size)
         sentences = None  # Those still unfinished, whenever some have just finished.
         while True:
             self._steps.select(rows, sentences)
-            beam.advance(self._steps.logits(beam.current_predictions).log_softmax(-1), None)
+            scores = self._steps.logits(beam.current_predictions).log_softmax(-1)
+            beam.advance(scores + first[rows] if first is not None and len(beam) == 1 else scores, None)
             if any(map(any, beam.is_finished_list)):
                 beam.update_finished()
             if beam.done:

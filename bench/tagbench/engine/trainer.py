@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from tagbench.engine.loss import Loss, stock_loss, tuned_loss
 from tagbench.engine.model import build_model, derive_seed, initialise, load_weights
 from tagbench.engine.optimizer import Optimizer
 from tagbench.jobs import Recipe, State, Tally
-from tagbench.text.vocabulary import Integers, Vocabulary
+from tagbench.text.vocabulary import Integers, Sequences, Vocabulary
 from tagpool.blobs import Blobs
 
 
@@ -20,10 +21,14 @@ class Trainer:
     def __init__(self, recipe: Recipe, state: State | None, blobs: Blobs, device: torch.device) -> None:
         self.recipe, self.device = recipe, device
         self.vocabulary = Vocabulary.model_validate_json(blobs.read(recipe.network.vocabulary))
-        self.train_set, self.valid_set = Dataset.load(recipe.train, blobs), Dataset.load(recipe.valid, blobs)
-        self.model = build_model(recipe.network.options, self.vocabulary)
-        if state:
-            load_weights(self.model, blobs.path(state.weights))
+        self._whole, self.valid_set = (
+            Dataset.load(ids, blobs, recipe.network.channel) for ids in (recipe.train, recipe.valid)
+        )
+        self.train_set = self._whole
+        self._untagged = recipe.tag_dropout and Sequences.from_bytes(blobs.read(recipe.tag_dropout.untagged))
+        self.model = build_model(recipe.network, self.vocabulary)
+        if weights := state.weights if state else recipe.origin:
+            load_weights(self.model, blobs.path(weights))
         else:
             initialise(self.model, recipe.param_init, recipe.seed)
         self.model.to(device)
@@ -32,7 +37,13 @@ class Trainer:
             self.optimizer.load(blobs.path(state.optimizer))
 
     def epoch(self, number: int) -> list[Integers]:
-        return self.train_set.epoch(self.recipe.batch_size, self.recipe.seed, number)
+        """Begin an epoch, and give its batches. Which sentences lose their tag has no bearing on those."""
+        recipe = self.recipe
+        if recipe.tag_dropout and self._untagged:
+            random = np.random.RandomState(derive_seed(recipe.seed, "tags", number) % 2**32)
+            dropped = random.random_sample(len(self._untagged)) < recipe.tag_dropout.rate
+            self.train_set = replace(self._whole, source=self._whole.source.replacing(dropped, self._untagged))
+        return self._whole.epoch(recipe.batch_size, recipe.seed, number, recipe.epoch_size)
 
     def update(self, batches: Iterable[Integers], first_step: int, rate: float) -> Tally:
         """Take a step on each batch. Dropout derives from the step, so a resumed run draws the same."""

@@ -41,7 +41,23 @@ class Listing:
     text: str
 
 
-Block = Paragraph | Table | Figures | Listing
+Marked = Sequence[tuple[str, bool]]  # Words, each with whether it is highlighted.
+
+
+@dataclass(frozen=True)
+class Example:
+    title: str
+    texts: dict[str, Marked]  # By label.
+
+
+@dataclass(frozen=True)
+class Examples:
+    caption: str
+    examples: Sequence[Example]
+    folded: bool = False
+
+
+Block = Paragraph | Table | Figures | Listing | Examples
 
 
 @dataclass(frozen=True)
@@ -69,18 +85,6 @@ def spread(scores: Sequence[float | None]) -> str:
     if not known or len(known) < len(scores):
         return MISSING
     return f"{fmean(known):.1f} ± {stdev(known):.1f}" if known[1:] else f"{known[0]:.1f}"
-
-
-def signed(number: float) -> str:
-    return f"{number:+z.2f}"
-
-
-def bracketed(interval: tuple[float, float]) -> str:
-    return f"[{signed(interval[0])}, {signed(interval[1])}]"
-
-
-def probability(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def domain_name(domain: str) -> str:

@@ -8,15 +8,14 @@ import numpy as np
 import safetensors.numpy
 
 from tagbench.directory import Results
-from tagbench.scoring.metrics import METRICS
+from tagbench.scoring.names import TEST_METRICS, worst
 from tagbench.scoring.resampling import Floats, resample, score_of
 from tagbench.scoring.significance import Effect, Verdict, effect_of, holm, verdict
 from tagbench.study.schema import POOLED
 from tagbench.sweep.runs import Run
-from tagbench.text.variants import BASELINE
+from tagbench.text.variants import BASELINE, VARIANTS
 
 RESAMPLES = 1000
-PRIMARY = "bleu"
 STALLED = 0.7  # A run below this share of its siblings' median validation BLEU, and two points, has stalled.
 
 
@@ -24,38 +23,46 @@ STALLED = 0.7  # A run below this share of its siblings' median validation BLEU,
 class Comparison:
     pair: str
     variant: str
+    metric: str  # The one that verdicts rest on.
     baselines: Sequence[Run]  # One for each seed that both sides have finished.
     systems: Sequence[Run]
     differences: dict[tuple[str, str], Floats]  # By domain and metric: [seeds, 1 + resamples]
 
-    def effect(self, domain: str, metric: str = PRIMARY) -> Effect:
-        return effect_of(self.differences[domain, metric])
+    @property
+    def baseline(self) -> str:
+        return VARIANTS[self.variant].baseline
+
+    def effect(self, domain: str, metric: str | None = None) -> Effect:
+        return effect_of(self.differences[domain, metric or self.metric])
 
     def adjusted_p(self, domain: str) -> float:
         """Corrected over the domains. The pooled set is a single question of its own."""
         if domain == POOLED:
             return self.effect(domain).p
-        domains = [name for name, metric in self.differences if metric == PRIMARY and name != POOLED]
+        domains = [name for name, metric in self.differences if metric == self.metric and name != POOLED]
         return holm([self.effect(name).p for name in domains])[domains.index(domain)]
 
     def verdict(self, domain: str) -> Verdict:
-        return verdict(self.effect(domain), self.adjusted_p(domain))
+        return verdict(self.effect(domain), self.adjusted_p(domain), self.metric)
 
 
 def runs_at(results: Results, pair: str, variant: str, cell: str) -> list[Run]:
     return [run for run in results.plan.runs if (run.pair, run.variant, run.cell.name) == (pair, variant, cell)]
 
 
-def _resampled_scores(results: Results, runs: Sequence[Run]) -> dict[tuple[str, str, str], Floats]:
-    """By run, domain and metric. Each domain is resampled by itself, and the pooled set is their sum."""
-    data = results.data.pairs[runs[0].pair]
+def statistics_of(results: Results, run: Run) -> dict[str, Floats]:
+    """Each metric's statistics for the test sentences."""
+    return safetensors.numpy.load(results.blobs.read(run.evaluations["test"].scored.statistics))
+
+
+def _resampled_scores(results: Results, pair: str, runs: Sequence[Run]) -> dict[tuple[str, str], dict[str, Floats]]:
+    """By domain and metric, then run. Each domain is resampled by itself, and the pooled set is their sum."""
+    data = results.data.pairs[pair]
     tables = {
         (run.name, metric): table
         for run in runs
-        if "test" in run.evaluations
-        for metric, table in safetensors.numpy.load(
-            results.blobs.read(run.evaluations["test"].scored.statistics)
-        ).items()
+        if run.evaluations
+        for metric, table in statistics_of(results, run).items()
     }
     if not tables:
         return {}
@@ -66,42 +73,38 @@ def _resampled_scores(results: Results, runs: Sequence[Run]) -> dict[tuple[str, 
         sums[name] = resample({key: table[lines] for key, table in tables.items()}, units, RESAMPLES, number)
     sums[POOLED] = {key: np.sum([part[key] for part in sums.values()], 0) for key in tables}
     return {
-        (run, domain, metric): score_of(metric, part[run, metric])
+        (domain, metric): {
+            run.name: score_of(metric, part[run.name, metric])
+            if run.evaluations
+            else np.full(1 + RESAMPLES, worst(metric))
+            for run in runs
+        }
         for domain, part in sums.items()
-        for run, metric in tables
+        for metric in TEST_METRICS
     }
 
 
 def compare(results: Results, own_best: bool = False) -> list[Comparison]:
     """At each pair's matched cell, or with each variant at its own best."""
-    comparisons = []
+    study, comparisons = results.study, []
     for pair, choice in results.plan.choices.items():
+        cells = choice.best if own_best else dict.fromkeys(study.variants, choice.matched)
         tested = {
             variant: {
-                run.seed: run
-                for run in runs_at(results, pair, variant, (choice.best[variant] if own_best else choice.matched).name)
-                if run.score("test") is not None
+                run.seed: run for run in runs_at(results, pair, variant, cell.name) if run.score("test") is not None
             }
-            for variant in results.study.variants
+            for variant, cell in cells.items()
         }
-        baselines = tested.pop(BASELINE, {})
-        runs = [run for group in (baselines, *tested.values()) for run in group.values()]
-        scores = _resampled_scores(results, runs) if baselines else {}
-        diverged = np.zeros(1 + RESAMPLES)
+        scores = _resampled_scores(results, pair, [run for runs in tested.values() for run in runs.values()])
         for variant, systems in tested.items():
-            if seeds := [seed for seed in baselines if seed in systems]:
-                differences = {
-                    key: np.array(
-                        [
-                            scores.get((systems[s].name, *key), diverged)
-                            - scores.get((baselines[s].name, *key), diverged)
-                            for s in seeds
-                        ]
-                    )
-                    for key in ((domain, metric) for domain in (*results.study.domains, POOLED) for metric in METRICS)
-                }
+            baselines = tested.get(VARIANTS[variant].baseline, {})
+            if scores and variant != BASELINE and (seeds := [seed for seed in baselines if seed in systems]):
                 left, right = ([side[seed] for seed in seeds] for side in (baselines, systems))
-                comparisons.append(Comparison(pair, variant, left, right, differences))
+                differences = {
+                    key: np.array([by_run[b.name] - by_run[a.name] for a, b in zip(left, right, strict=True)])
+                    for key, by_run in scores.items()
+                }
+                comparisons.append(Comparison(pair, variant, study.metric, left, right, differences))
     return comparisons
 
 

@@ -8,7 +8,7 @@ from importlib import resources
 
 import jinja2
 
-from tagbench.report.document import Block, Document, Figures, Listing, Paragraph, Table
+from tagbench.report.document import Block, Document, Examples, Figures, Listing, Marked, Paragraph, Table
 from tagbench.report.figures import encode
 from tagbench.report.outputs import as_csv
 
@@ -22,6 +22,10 @@ _LATEX = str.maketrans(
 def _markdown_text(text: str) -> str:
     """An underscore within a word, or a bracket before a sign, is not markup."""
     return re.sub(r"[\\`*<>|&$~#!]|\[(?![-+]\d)|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _markdown_words(words: Marked) -> str:
+    return " ".join(f"**{_markdown_text(word)}**" if marked else _markdown_text(word) for word, marked in words)
 
 
 def _markdown(block: Block) -> Iterator[str]:
@@ -38,6 +42,11 @@ def _markdown(block: Block) -> Iterator[str]:
         case Figures():
             yield "\n".join(f"![{name}](figures/{name}.svg)" for name in block.panels)
             yield f"*{_markdown_text(block.caption)}*"
+        case Examples():
+            yield f"*{_markdown_text(block.caption)}*"
+            for example in block.examples:
+                yield _markdown_text(example.title)
+                yield "\n".join(f"- {label}: {_markdown_words(words)}" for label, words in example.texts.items())
         case Listing():
             yield f"*{_markdown_text(block.caption)}*"
             yield textwrap.indent(block.text.rstrip(), "    ")

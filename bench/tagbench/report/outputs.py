@@ -5,9 +5,9 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from tagbench.corpus.lines import as_bytes, as_lines
 from tagbench.directory import Results
-from tagbench.scoring.metrics import METRICS
+from tagbench.lines import as_bytes
+from tagbench.scoring.names import METRICS
 from tagbench.study.grid import show
 from tagbench.study.schema import POOLED, SPLITS, languages
 from tagbench.sweep.runs import Run
@@ -33,7 +33,7 @@ def hypotheses(run: Run, results: Results) -> dict[str, bytes]:
     """A run's detokenised outputs, by file name."""
     files = {}
     for split, evaluation in run.evaluations.items():
-        lines = as_lines(results.blobs.read(evaluation.output.text))
+        lines = evaluation.lines(results.blobs)
         for domain, part in (results.data.pairs[run.pair].lines(split) | {POOLED: range(len(lines))}).items():
             files[_file_name(run, split, domain)] = as_bytes(lines[part.start : part.stop])
     return files

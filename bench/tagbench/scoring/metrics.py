@@ -10,6 +10,9 @@ import regex
 import sacrebleu
 from numpy.typing import NDArray
 
+from tagbench.scoring.names import METRICS
+from tagbench.scoring.ter import FastTer
+
 Statistics = NDArray[np.float64]  # [sentences, columns]
 
 _WORD = regex.compile(
@@ -76,26 +79,26 @@ class Rouge:
 
 def _bleu(references: Sequence[str], language: str) -> Metric:
     # sacreBLEU's Japanese and Korean tokenizers need MeCab; characters need nothing, and the signature says so.
-    tokenizer = {"zh": "zh", "ja": "char", "ko": "char"}.get(language.partition("_")[0], "13a")
+    tokenizer = {"zh": "zh", "ja": "char", "ko": "char"}.get(regex.split("[-_]", language.lower())[0], "13a")
     return SacreMetric(sacrebleu.BLEU(tokenize=tokenizer, force=True, references=[references]))
 
 
-METRICS: dict[str, Callable[[Sequence[str], str], Metric]] = {
+DEFINITIONS: dict[str, Callable[[Sequence[str], str], Metric]] = {
     "bleu": _bleu,
     "chrf": lambda references, _: SacreMetric(sacrebleu.CHRF(references=[references])),
+    "ter": lambda references, _: SacreMetric(FastTer(references=[references])),
     "rouge1": lambda references, _: Rouge("rouge1", references),
     "rouge2": lambda references, _: Rouge("rouge2", references),
     "rougeL": lambda references, _: Rouge("rougeL", references),
 }
-TITLES = {"bleu": "BLEU", "chrf": "chrF", "rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"}
 
 
 class Scorer:
     """Scores any number of outputs against the same references."""
 
-    def __init__(self, references: Sequence[str], language: str, metrics: Sequence[str] = tuple(METRICS)) -> None:
+    def __init__(self, references: Sequence[str], language: str, metrics: Sequence[str] = METRICS) -> None:
         self._size = len(references)
-        self.metrics = {name: METRICS[name](references, language) for name in metrics}
+        self.metrics = {name: DEFINITIONS[name](references, language) for name in metrics}
 
     def statistics(self, hypotheses: Sequence[str]) -> dict[str, Statistics]:
         if len(hypotheses) != self._size:  # sacreBLEU would score the shorter length without a word.

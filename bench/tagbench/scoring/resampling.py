@@ -1,12 +1,12 @@
 """The bootstrap, over stored sentence statistics: a resample is one row of a matrix product."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagbench.text.vocabulary import Integers
-
+Key = TypeVar("Key")
 Floats = NDArray[np.float64]
 BLOCK = 2**18  # Draws at a time, so that counting them stays in the cache.
 
@@ -37,7 +37,12 @@ def _percentage(sums: Floats) -> Floats:
     return 100 * _ratio(sums[..., 0], sums[..., 1])
 
 
-_FORMULAS: dict[str, Callable[[Floats], Floats]] = {"bleu": _bleu, "chrf": _chrf}
+def _ter(sums: Floats) -> Floats:
+    """Any edit to an empty reference counts as 100."""
+    return np.where(sums[..., 1] > 0, _percentage(sums), 100.0 * (sums[..., 0] > 0))
+
+
+_FORMULAS: dict[str, Callable[[Floats], Floats]] = {"bleu": _bleu, "chrf": _chrf, "ter": _ter}
 
 
 def score_of(metric: str, sums: Floats) -> Floats:
@@ -53,7 +58,9 @@ def _counts(units: int, resamples: int, random: np.random.Generator) -> Iterator
         yield np.array([np.bincount(row, minlength=units) for row in draws], np.float32)
 
 
-def resample(tables: Mapping[object, Floats], units: Integers, resamples: int, seed: int = 0) -> dict[object, Floats]:
+def resample(
+    tables: Mapping[Key, Floats], units: NDArray[np.int64], resamples: int, seed: int = 0
+) -> dict[Key, Floats]:
     """Each table's sums under the same resamples, with the true sums as row 0.
 
     `units` labels the sentences; those with one label are drawn together.

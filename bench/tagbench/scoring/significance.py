@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from tagbench.scoring.names import is_error_rate
 from tagbench.scoring.resampling import Floats
 
 ALPHA = 0.05
@@ -68,14 +69,14 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [min(1.0, p) for p in adjusted.tolist()]
 
 
-def verdict(effect: Effect, adjusted_p: float, higher_is_better: bool = True) -> Verdict:
+def verdict(effect: Effect, adjusted_p: float, metric: str) -> Verdict:
     low, high = effect.interval
     if len(effect.by_seed) < 2:
         return "no verdict"
     if low > -MEANINGFUL and high < MEANINGFUL:
         return "no meaningful effect"
     if adjusted_p < ALPHA:
-        return "helps" if (effect.mean > 0) == higher_is_better else "hurts"
+        return "helps" if (effect.mean > 0) != is_error_rate(metric) else "hurts"
     return "inconclusive"
 
 

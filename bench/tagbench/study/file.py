@@ -17,7 +17,7 @@ from tagbench.errors import UsageError, suggest
 from tagbench.study.grid import SECTION_OF
 from tagbench.study.mistakes import MistakeAt, explain
 from tagbench.study.options import DecodeOptions
-from tagbench.study.schema import Corpus, Slice, Study, Subwords
+from tagbench.study.schema import Corpus, Finetune, Slice, Study, Subwords
 
 MAX_BYTES = 2**20
 MAX_VALUES = 100_000  # Aliases can make a small file hold very many.
@@ -27,6 +27,8 @@ Place = tuple[str | int, ...]
 
 _KEYS: dict[str, Iterable[str]] = {
     "domains": Corpus.model_fields,
+    "unseen": Corpus.model_fields,
+    "finetune": Finetune.model_fields,
     "slice": Slice.model_fields,
     "subwords": Subwords.model_fields,
     "decode": DecodeOptions.model_fields,
@@ -114,8 +116,9 @@ def load_study(path: Path | str, overrides: Iterable[str] = ()) -> Study:
         study = Study.model_validate({"name": path.stem} | values)
     except ValidationError as error:
         raise UsageError(_describe(error, reader.origins, str(path))) from None
-    domains = {name: _anchored(corpus, path.parent) for name, corpus in study.domains.items()}
-    return study.model_copy(update={"domains": domains})
+    corpora = {"domains": study.domains, "unseen": study.unseen}
+    anchored = {key: {name: _anchored(c, path.parent) for name, c in named.items()} for key, named in corpora.items()}
+    return study.model_copy(update=anchored)
 
 
 def _override(values: dict[str, Any], override: str, reader: _Reader) -> None:

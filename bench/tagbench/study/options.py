@@ -54,6 +54,7 @@ class TrainOptions(Frozen):
     decay_epochs: Count = 1
     max_grad_norm: float = Field(5, ge=0)
     param_init: float = Field(0.1, gt=0)
+    tag_dropout: float = Field(0, ge=0, lt=1)
     step: Annotated[Literal["tuned", "stock"], Lower] = "tuned"
 
     @property

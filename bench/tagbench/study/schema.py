@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from tagbench.errors import suggest
+from tagbench.scoring.names import TITLES
 from tagbench.study.grid import SECTION_OF, SECTIONS, Cell, Grid, Range, Value, corners, distinct, listed, read_grid
 from tagbench.study.mistakes import MistakeAt
 from tagbench.study.options import Count, DecodeOptions, Frozen, Lower, ModelOptions, TrainOptions
@@ -33,6 +34,24 @@ def _domain(name: str) -> str:
     if name.lower() == POOLED:
         raise ValueError(f"{POOLED} stands for the pooled domains in results: choose another name")
     return name
+
+
+def _with_what_they_need(variants: tuple[str, ...]) -> tuple[str, ...]:
+    """A variant that goes on from another brings that one and its own baseline along."""
+    needed = [
+        other for name in variants if (parent := VARIANTS[name].parent) for other in (parent, VARIANTS[name].baseline)
+    ]
+    complete = tuple(dict.fromkeys([*variants, *needed]))
+    if not any(VARIANTS[name].is_searched for name in complete):
+        raise ValueError("add clean, which chooses the cell at which these are trained")
+    return complete
+
+
+def _metric(name: str) -> str:
+    names = {valid.lower(): valid for valid in TITLES}
+    if name.lower() not in names:
+        raise ValueError(f"{name} is not a metric: {suggest(name, TITLES)}")
+    return names[name.lower()]
 
 
 def _variant(name: str) -> str:
@@ -74,6 +93,13 @@ class Slice(Frozen):
         return size if isinstance(size, int) else size[domain]
 
 
+class Finetune(Frozen):
+    """The further training of the variants that go on from the clean model."""
+
+    epochs: int = Field(3, gt=0, le=1000)
+    rate_factor: float = Field(0.25, gt=0)  # Times the cell's first learning rate.
+
+
 class Subwords(Frozen):
     method: Annotated[Literal["bpe"], Lower] = "bpe"
     size: Count = 32000
@@ -89,11 +115,17 @@ class Study(Frozen):
     domains: Annotated[
         dict[Annotated[str, AfterValidator(_domain)], Corpus], AfterValidator(distinct), Field(min_length=1)
     ]
+    unseen: dict[Annotated[str, AfterValidator(_domain)], Corpus] = Field(default={})  # Only ever tested, as a probe.
     slice: Slice
     subwords: Subwords = Subwords()
-    variants: Annotated[tuple[Annotated[str, Lower, AfterValidator(_variant)], ...], *Several] = ("clean", "tagged")
+    variants: Annotated[
+        tuple[Annotated[str, Lower, AfterValidator(_variant)], ...], *Several, AfterValidator(_with_what_they_need)
+    ] = ("clean", "tagged")
     model: ModelOptions = ModelOptions()
     train: TrainOptions = TrainOptions()
+    finetune: Finetune = Finetune()
+    metric: Annotated[str, AfterValidator(_metric)] = "bleu"
+    probes: bool = True
     decode: DecodeOptions = DecodeOptions()
     precision: Annotated[Literal["auto", "bf16", "fp32"], Lower] = "auto"
     grid: Annotated[tuple[Grid, ...], Field(min_length=1)] = ({},)
@@ -126,8 +158,11 @@ class Study(Frozen):
     def _is_consistent(self) -> Self:
         for split in SPLITS:
             sizes = getattr(self.slice, split)
-            if isinstance(sizes, dict) and set(sizes) != set(self.domains):
-                raise MistakeAt("slice", split, cause=f"give a size for each of {', '.join(self.domains)}")
+            names = self.domains | self.unseen if split == "test" else self.domains
+            if isinstance(sizes, dict) and set(sizes) != set(names):
+                raise MistakeAt("slice", split, cause=f"give a size for each of {', '.join(names)}")
+        if both := [name for name in self.unseen if name.lower() in map(str.lower, self.domains)]:
+            raise MistakeAt("unseen", both[0], cause="it is also under domains, which are trained on")
         if self.final_seeds and self.final_seeds < len(self.seeds):
             raise MistakeAt("final_seeds", cause=f"it counts the {len(self.seeds)} seeds too, so cannot be fewer")
         if self.search == "tpe" and (len(self.grid) > 1 or not self.axes):
@@ -144,6 +179,11 @@ class Study(Frozen):
             raise MistakeAt("grid", cause=f"it makes {size:,} runs, and the limit is {MAX_RUNS:,}")
         self.cells  # noqa: B018 - Building them checks them.
         return self
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        """The variants that are trained at every cell, and so choose one."""
+        return tuple(name for name in self.variants if VARIANTS[name].is_searched)
 
     @cached_property
     def axes(self) -> tuple[str, ...]:

@@ -15,6 +15,10 @@ class Link(NamedTuple):
     run: Run
     job: Train
 
+    @property
+    def id(self) -> str:
+        return self.run.ids[len(self.job.rates)]
+
 
 def _checkpoints(run: Run, record: Record) -> dict[int, Checkpoint]:
     results = enumerate(map(record.results.get, run.ids))
@@ -28,6 +32,15 @@ def furthest(run: Run, record: Record) -> Checkpoint:
 
 def has_reached_goal(run: Run) -> bool:
     return run.checkpoint.diverged or (len(run.checkpoint.curve) >= run.goal and not run.lost_weights)
+
+
+def have_stopped(runs: Sequence[Run], record: Record) -> bool:
+    """Whether each run is at its goal or will never get there. Marks those whose job has failed."""
+    behind = [run for run in runs if not has_reached_goal(run)]
+    for run in behind:
+        if not run.is_settled and "failed" in map(record.states.get, run.ids[: run.goal + 1]):
+            run.status = "failed"
+    return all(run.is_settled for run in behind)
 
 
 def next_links(runs: Sequence[Run], record: Record) -> list[Link]:

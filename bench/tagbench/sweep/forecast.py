@@ -12,6 +12,7 @@ from tagbench.study.options import Precision
 from tagbench.study.schema import Study
 from tagbench.sweep.halving import halve, prefix
 from tagbench.sweep.plan import TPE_FINALISTS
+from tagbench.text.variants import VARIANTS
 
 TOKENS_PER_WORD = 1.5
 ASSUMED_WORDS = 22  # In a sentence of a corpus that is not downloaded yet.
@@ -107,14 +108,27 @@ def forecast(study: Study, tokens: float | None = None) -> Forecast:
     flops += tokens * decodes * 2 * study.decode.beam_size * valid * weights(study.cells[0])[0]
     disk = 4 * sum(weights(cell)[1] for cell in finished)
     states = 4 * sum((1 + OPTIMIZER_COPIES[cell.train.optim]) * weights(cell)[1] for cell in trunks.values())
-    corpora = len(study.pairs) * len(study.variants)
+    corpora = len(study.pairs) * len(study.searched)
+    # Models for each domain together see as much text as one for all.
+    rivals = [VARIANTS[name] for name in study.variants if name not in study.searched]
+    shares = [
+        (study.finetune.epochs if rival.parent else study.cells[0].train.epochs)
+        / (1 if rival.per_domain else len(study.domains))
+        for rival in rivals
+    ]
+    models = sum(len(study.domains) if rival.per_domain else 1 for rival in rivals)
+    final = len(study.pairs) * len(study.all_seeds)
+    rival_steps = round(final * sum(shares) * steps(study.cells[0]))
+    probed = sum(VARIANTS[name].has_tags and not VARIANTS[name].shuffled for name in study.searched)
+    probes = final * study.probes * probed * (len(study.domains) + 2)
+    all_steps = corpora * sum(map(steps, epochs.values()))
     return Forecast(
-        runs=corpora * len(goals),
-        training_jobs=corpora * len(stops),
-        decodes=corpora * decodes,
-        steps=corpora * sum(map(steps, epochs.values())),
-        steps_unshared=corpora * sum(steps(cell) * cell.train.epochs for _, cell, _, _ in goals),
-        flops=corpora * flops,
+        runs=corpora * len(goals) + final * len(rivals),
+        training_jobs=corpora * len(stops) + final * models,
+        decodes=corpora * decodes + 2 * final * models + probes,
+        steps=all_steps + rival_steps,
+        steps_unshared=corpora * sum(steps(cell) * cell.train.epochs for _, cell, _, _ in goals) + rival_steps,
+        flops=corpora * flops * (1 + rival_steps / all_steps),
         disk=round(corpora * disk),
         peak_disk=round(corpora * (disk + (states if len(stops) > len(trunks) else 0))),
     )

@@ -6,10 +6,13 @@ from functools import cached_property
 from typing import Literal
 
 from tagbench.jobs import Checkpoint, Decoded, Recipe, Scored, Train
+from tagbench.lines import as_lines
+from tagbench.scoring.names import worst
 from tagbench.study.grid import Cell
 from tagbench.study.options import Frozen
 from tagbench.study.schema import POOLED, Split
-from tagpool.blobs import Digest
+from tagbench.text.variants import VARIANTS, corpus_of
+from tagpool.blobs import Blobs, Digest
 
 Status = Literal["waiting", "running", "finished", "diverged", "pruned", "failed", "cancelled"]
 
@@ -26,30 +29,55 @@ class Record:
 
 @dataclass(frozen=True)
 class Evaluation:
-    output: Decoded
+    outputs: tuple[Decoded, ...]  # One for each of the run's models.
     scored: Scored
+
+    @property
+    def capped(self) -> int:
+        return sum(output.capped for output in self.outputs)
+
+    def lines(self, blobs: Blobs) -> list[str]:
+        return [line for output in self.outputs for line in as_lines(blobs.read(output.text))]
 
 
 @dataclass
 class Run:
-    """One model: a pair, variant, cell and seed. The planner fills in how far it has come."""
+    """A pair, variant, cell and seed. The planner fills in how far it has come."""
 
     pair: str
     variant: str
     cell: Cell
     seed: int
     recipe: Recipe
+    domain: str | None = None  # The only one that it is trained on.
+    parts: list["Run"] = field(default_factory=list)  # A model for each domain, in place of its own.
     goal: int = 0  # The epoch that the search wants it to reach for now.
     status: Status = "waiting"
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     live: Checkpoint | None = None  # Its unfinished training job, as last heard of.
     lost_weights: bool = False  # They are needed but gone, so it is trained again.
     evaluations: dict[Split, Evaluation] = field(default_factory=dict)
+    probes: dict[str, Evaluation] = field(default_factory=dict)
     jobs: set[str] = field(default_factory=set)  # The ids of those that it waits for.
 
     @cached_property
     def name(self) -> str:
-        return f"{self.pair}.{self.variant}.{self.cell.name}.seed{self.seed}"
+        return f"{self.pair}.{self.variant}.{self.cell.name}.seed{self.seed}" + (
+            f".{self.domain}" if self.domain else ""
+        )
+
+    @property
+    def models(self) -> list["Run"]:
+        return self.parts or [self]
+
+    @property
+    def corpus(self) -> str:
+        return corpus_of(self.variant)
+
+    @property
+    def is_orphan(self) -> bool:
+        """Whether the model that it goes on from is not there yet."""
+        return bool(VARIANTS[self.variant].parent) and not self.recipe.origin
 
     @cached_property
     def ids(self) -> list[str]:
@@ -65,7 +93,7 @@ class Run:
         return self.status not in {"waiting", "running"}
 
     def score(self, split: Split, domain: str = POOLED, metric: str = "bleu") -> float | None:
-        """A diverged run scores 0: it counts against its cell, and is never dropped."""
+        """A diverged run scores as an empty output: it counts against its cell, and is never dropped."""
         if split in self.evaluations:
             return self.evaluations[split].scored.scores[domain][metric]
-        return 0.0 if self.status == "diverged" else None
+        return worst(metric) if self.status == "diverged" else None

@@ -50,8 +50,8 @@ def rank(study: Study, runs: Iterable[Run], pair: str, variants: Sequence[str]) 
 
 def choose(study: Study, runs: Sequence[Run], pair: str) -> Choice | None:
     """None if no cell has a complete result in which some model trained."""
-    matched = rank(study, runs, pair, study.variants)[:1]
+    matched = rank(study, runs, pair, study.searched)[:1]
     if not (matched and matched[0].is_eligible):
         return None
-    best = {variant: rank(study, runs, pair, [variant])[0] for variant in study.variants}
+    best = {variant: rank(study, runs, pair, [variant])[0] for variant in study.searched}
     return Choice(matched[0].cell, {name: (own if own.is_eligible else matched[0]).cell for name, own in best.items()})

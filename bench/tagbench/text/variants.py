@@ -1,15 +1,71 @@
-"""The ways of telling a model a sentence's domain. Each is applied to subwords, so a tag stays whole."""
+"""The ways of telling a model a sentence's domain, and their rivals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tagbench.text.vocabulary import UNK, Sequences
 
 BASELINE = "clean"
+
+Channel = Literal["feature", "target"]
+Tags = Sequence[str | None]  # For each sentence; None where the domain is not known.
 
 
 def tag(domain: str) -> str:
     return f"@{domain}@"
 
 
-VARIANTS: dict[str, Callable[[list[str], str], list[str]]] = {
-    "clean": lambda source, domain: source,
-    "tagged": lambda source, domain: [tag(domain), *source],
+@dataclass(frozen=True)
+class Variant:
+    place: Callable[[list[str], str], list[str]] | None = None  # Puts a tag among the source's subwords.
+    channel: Channel | None = None  # Or else how the model gets it.
+    shuffled: bool = False  # The tags are dealt out at random.
+    per_domain: bool = False  # There is a model for each domain.
+    parent: str | None = None  # It goes on from that variant's model.
+    baseline: str = BASELINE
+
+    @property
+    def has_tags(self) -> bool:
+        return bool(self.place or self.channel)
+
+    @property
+    def is_searched(self) -> bool:
+        """The others are trained only at the cell that these choose."""
+        return not (self.per_domain or self.parent)
+
+    def source_words(self, sentences: Sequence[list[str]], tags: Tags) -> list[list[str]]:
+        pairs = zip(sentences, tags, strict=True)
+        return [self.place(words, tag) if self.place and tag else words for words, tag in pairs]
+
+    def target_words(self, sentences: Sequence[list[str]], tags: Tags) -> list[list[str]]:
+        return (_IN_FRONT if self.channel == "target" else Variant()).source_words(sentences, tags)
+
+    def encode(self, sentences: Sequence[list[str]], tags: Tags, tokens: Sequence[str]) -> Sequences:
+        """Source sentences, as this variant's models read them."""
+        sequences = Sequences.encode(self.source_words(sentences, tags), tokens)
+        if not self.channel:
+            return sequences
+        return replace(sequences, tags=np.array([tokens.index(tag) if tag else UNK for tag in tags], np.int64))
+
+
+_IN_FRONT = Variant(place=lambda words, tag: [tag, *words])
+
+VARIANTS = {
+    "clean": Variant(),
+    "tagged": _IN_FRONT,
+    "suffix": Variant(place=lambda words, tag: [*words, tag]),  # Kobus et al. 2017
+    "feature": Variant(channel="feature"),  # Kobus et al. 2017
+    "target": Variant(channel="target"),  # Britz et al. 2017; Takeno et al. 2017
+    "shuffled": replace(_IN_FRONT, shuffled=True),
+    "finetuned": Variant(per_domain=True, parent="clean", baseline="continued"),
+    "continued": Variant(parent="clean"),  # As many further updates as a fine-tuned model, on all domains.
+    "single": Variant(per_domain=True),
 }
+
+
+def corpus_of(variant: str) -> str:
+    """The variant whose text this one reads."""
+    return variant if VARIANTS[variant].is_searched else BASELINE

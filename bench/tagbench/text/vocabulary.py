@@ -1,10 +1,11 @@
 """The tokens that a pair's models know, and sentences as their ids."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Self
 
 import numpy as np
@@ -24,6 +25,11 @@ class Vocabulary(BaseModel, frozen=True):
     source: tuple[str, ...]
     target: tuple[str, ...]
 
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """They follow the special tokens, and so have the same ids on both sides."""
+        return tuple(takewhile(re.compile("@.+@").fullmatch, self.source[len(SPECIALS) :]))
+
     @classmethod
     def count(cls, sources: Iterable[list[str]], targets: Iterable[list[str]], tags: Sequence[str]) -> Self:
         """Tags are reserved on both sides, used or not, so that every variant has the same shapes."""
@@ -40,6 +46,7 @@ class Sequences:
 
     ids: Integers
     lengths: Integers
+    tags: Integers | None = None  # For each sentence, a tag that is not among its tokens; UNK for none.
 
     @classmethod
     def encode(cls, sentences: Sequence[list[str]], tokens: Sequence[str]) -> Self:
@@ -52,17 +59,28 @@ class Sequences:
         return cls(**safetensors.numpy.load(content))
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({"ids": self.ids, "lengths": self.lengths})
+        return safetensors.numpy.save({name: array for name, array in asdict(self).items() if array is not None})
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     @cached_property
-    def _starts(self) -> Integers:
+    def starts(self) -> Integers:
         return np.subtract(self.lengths.cumsum(), self.lengths, dtype=np.int64)
+
+    def replacing(self, rows: NDArray[np.bool_], other: "Sequences") -> "Sequences":
+        """These sentences, with some taken from another version of them."""
+        lengths = np.where(rows, other.lengths, self.lengths)
+        ids, is_replaced = np.empty(lengths.sum(), np.int64), rows.repeat(lengths)
+        ids[is_replaced], ids[~is_replaced] = (
+            other.ids[rows.repeat(other.lengths)],
+            self.ids[~rows.repeat(self.lengths)],
+        )
+        tags = None if self.tags is None or other.tags is None else np.where(rows, other.tags, self.tags)
+        return Sequences(ids, lengths, tags)
 
     def padded(self, rows: Integers) -> Integers:
         """The chosen sentences as [rows, longest]."""
         places = np.arange(self.lengths[rows].max())
-        ids = self.ids.take(self._starts[rows, None] + places, mode="clip")
+        ids = self.ids.take(self.starts[rows, None] + places, mode="clip")
         return np.where(places < self.lengths[rows, None], ids, PAD)

@@ -18,6 +18,7 @@ from tagbench.jobs import Epoch, fingerprint
 from tagbench.layout import Layout
 from tagbench.report.outputs import hypotheses
 from tagbench.study.grid import show
+from tagbench.study.schema import POOLED
 from tagbench.sweep.runs import Run, Status
 from tagpool.services import mlflow_artifacts, mlflow_store
 from tagpool.store import Server
@@ -58,13 +59,19 @@ def _metrics(run: Run, logged_epochs: int) -> Iterator[Metric]:
     curve = run.latest.curve
     for epoch, point in enumerate(curve[logged_epochs:], logged_epochs + 1):
         yield from (Metric(name, value, int(1000 * point.time), epoch) for name, value in _curve_metrics(point).items())
-    final: dict[str, float] = {}
+    final: dict[str, float] = (
+        {"best_epoch": run.checkpoint.best_epoch or 0} if run.status == "finished" and curve else {}
+    )
     for split, evaluation in run.evaluations.items():
-        final |= {"best_epoch": run.checkpoint.best_epoch or 0, f"{split}_capped": evaluation.output.capped}
+        final[f"{split}_capped"] = evaluation.capped
         for domain, scores in evaluation.scored.scores.items():
-            place = "" if domain == "all" else "/" + re.sub(r"\.(?=\.|$)|\+", "_", domain)  # As MLflow allows.
+            place = "" if domain == POOLED else "/" + re.sub(r"\.(?=\.|$)|\+", "_", domain)  # As MLflow allows.
             final |= {f"{split}_{metric}{place}": score for metric, score in scores.items()}
-    yield from (Metric(name, value, int(1000 * curve[-1].time), len(curve)) for name, value in final.items())
+    yield from (Metric(name, value, int(1000 * _end(run)), len(curve)) for name, value in final.items())
+
+
+def _end(run: Run) -> float:
+    return max((model.latest.curve[-1].time for model in run.models if model.latest.curve), default=time.time())
 
 
 def _tags(run: Run, results: Results) -> dict[str, str]:
@@ -86,6 +93,7 @@ def _tags(run: Run, results: Results) -> dict[str, str]:
 def _params(run: Run, results: Results) -> dict[str, str]:
     options = run.cell.model.model_dump() | run.cell.train.model_dump() | results.study.decode.model_dump()
     options |= {"learning_rate": run.cell.train.rates[0], "pair": run.pair, "variant": run.variant, "seed": run.seed}
+    options["domain"] = run.domain or POOLED
     return {name: show(value) for name, value in options.items()}
 
 
@@ -112,9 +120,9 @@ class Mirror:
         """Bring MLflow up to date. Once `stopped`, no run is left as running."""
         parent = self._ensure(PARENT, results.study.name, {}, {})
         keys = {PARENT}
-        for run in results.plan.runs:
+        for run in results.plan.everything:
             params = _params(run, results)
-            key = fingerprint(run.ids[-1], str(params))
+            key = fingerprint(*(model.ids[-1] for model in run.models), str(params))
             keys.add(key)
             if run.latest.step or run.is_settled:
                 self._sync_run(key, run, params, parent.info.run_id, results, stopped)
@@ -145,7 +153,7 @@ class Mirror:
         for start in range(0, len(metrics), BATCH):
             self._client.log_batch(id, metrics[start : start + BATCH])
         self._upload(mirrored, {f"outputs/{name}": text for name, text in hypotheses(run, results).items()})
-        self._set_status(mirrored, status, at=run.latest.curve[-1].time if run.latest.curve else None)
+        self._set_status(mirrored, status, at=_end(run))
         # Last, so that whatever was cut short is sent again.
         self._client.log_batch(id, tags=[RunTag(*tag) for tag in (tags | {STATE: state}).items()])
         self._refresh(key)

@@ -30,7 +30,7 @@ def write_trials(results: Results) -> None:
         storage = optuna.storages.RDBStorage(f"sqlite:///{quote(str(path))}")
         for pair in study.pairs:
             trials = optuna.create_study(storage=storage, study_name=f"{study.name} {pair}", direction="maximize")
-            for standing in sorted(rank(study, runs, pair, study.variants), key=lambda s: order[s.cell.name]):
+            for standing in sorted(rank(study, runs, pair, study.searched), key=lambda s: order[s.cell.name]):
                 trial = optuna.trial.create_trial(
                     state=_state(standing), value=standing.bleu, params=dict(standing.cell.axes), distributions=space
                 )

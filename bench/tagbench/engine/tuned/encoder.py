@@ -59,13 +59,13 @@ def encode(model: Model, source: Tensor, lengths: Tensor, dtype: torch.dtype) ->
     """
     rnn = model.encoder.rnn
     rate = rnn.dropout if model.training else 0
-    batch, time = source.shape
+    batch, time, _ = source.shape
     padding = torch.arange(time, device=source.device) >= lengths[:, None]
     hold = torch.tensor([-SHUT, SHUT, 0, 0], dtype=dtype, device=source.device)
     hold = padding.T[..., None] * hold.repeat_interleave(rnn.hidden_size)  # [source, batch, 4 * hidden]
     last = lengths - 1, torch.arange(batch, device=source.device)
 
-    values = model.encoder.embeddings.make_embedding(source.T[..., None])  # [source, batch, embedding]
+    values = model.encoder.embeddings.make_embedding(source.transpose(0, 1))  # [source, batch, embedding]
     directions = 1 + rnn.bidirectional
     hidden, memory = [], []
     for layer in range(rnn.num_layers):

@@ -25,9 +25,9 @@ class _CrossEntropy(torch.autograd.Function):
                 block.copy_(probabilities.scatter_(1, target, -1.0, reduce="add").mul_(1 / divisor))
         highest, guess, likeliest = map(torch.cat, zip(*blocks, strict=True))
         # Measured from the likeliest token, because the target's own probability can underflow.
-        nats, correct = (highest - wanted - likeliest.log()).sum(), (guess == targets).sum()
+        nats, correct = (highest - wanted - likeliest.log()), guess == targets
         ctx.mark_non_differentiable(nats, correct)
-        return nats / divisor, nats, correct
+        return nats.sum() / divisor, nats, correct
 
     @staticmethod
     def backward(ctx: Any, *_: Tensor) -> tuple[Tensor, None, None]:
@@ -36,7 +36,7 @@ class _CrossEntropy(torch.autograd.Function):
 
 
 def cross_entropy(logits: Tensor, targets: Tensor, divisor: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The summed loss over `divisor`, the sum itself, and the count of right guesses.
+    """The summed loss over `divisor`, each token's loss, and whether it was the likeliest.
 
     `logits` is overwritten, and the loss must be the root of the backward pass, not scaled further.
     """

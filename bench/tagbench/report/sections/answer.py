@@ -10,17 +10,15 @@ from tagbench.report.document import (
     Figures,
     Paragraph,
     Table,
-    bracketed,
     counted,
     domain_name,
-    probability,
     series,
-    signed,
     spread,
 )
-from tagbench.report.evidence import PRIMARY, Comparison, stalled
-from tagbench.scoring.metrics import TITLES
+from tagbench.report.evidence import Comparison, stalled
+from tagbench.scoring.names import TITLES
 from tagbench.scoring.significance import MAX_SEEDS, MEANINGFUL, needs
+from tagbench.scoring.words import bracketed, probability, signed
 from tagbench.study.schema import POOLED
 from tagbench.text.variants import BASELINE
 
@@ -42,7 +40,7 @@ def effects_table(results: Results, comparisons: Sequence[Comparison], name: str
             rows.append(
                 (
                     *(comparison.pair, comparison.variant, domain_name(domain)),
-                    *(spread([run.score("test", domain, PRIMARY) for run in side]) for side in sides),
+                    *(spread([run.score("test", domain, results.study.metric) for run in side]) for side in sides),
                     *(signed(effect.mean), bracketed(effect.interval), probability(comparison.adjusted_p(domain))),
                     comparison.verdict(domain),
                 )
@@ -52,14 +50,14 @@ def effects_table(results: Results, comparisons: Sequence[Comparison], name: str
 
 
 def headline(results: Results, comparisons: Sequence[Comparison]) -> Table:
-    caption = f"Test {TITLES[PRIMARY]} at the matched cell: mean ± standard deviation over seeds"
+    caption = f"Test {TITLES[results.study.metric]} at the matched cell: mean ± standard deviation over seeds"
     return effects_table(results, comparisons, "headline", caption)
 
 
 def _finding(results: Results, comparison: Comparison) -> str:
     effect, seeds = comparison.effect(POOLED), len(comparison.systems)
     start = f"On {comparison.pair}, {comparison.variant}"
-    size = f"{signed(effect.mean)} {TITLES[PRIMARY]} against {BASELINE}"
+    size = f"{signed(effect.mean)} {TITLES[results.study.metric]} against {comparison.baseline}"
     if seeds == 1:
         return f"{start} scored {size}. With one seed, run-to-run noise is unmeasured, so there is no verdict."
     by_verdict: dict[str, list[str]] = {}
@@ -90,7 +88,9 @@ def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Par
     sides = [side for comparison in comparisons for side in (comparison.baselines, comparison.systems)]
     odd = {
         "Stalled far below the other seeds": [run for side in sides for run in stalled(side)],
-        "Diverged, and so scored 0": [run for side in sides for run in side if run.status == "diverged"],
+        "Diverged, and so scored as an empty output": [
+            run for side in sides for run in side if run.status == "diverged"
+        ],
     }
     for what, runs in odd.items():
         if names := dict.fromkeys(f"{run.pair} {run.variant} seed {run.seed}" for run in runs):
@@ -116,17 +116,21 @@ def _needs(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
         yield Table("needs", caption, heading, rows, numbers=range(3, 6))
 
 
+def effects_figure(results: Results, comparisons: Sequence[Comparison]) -> Figures:
+    study = results.study
+    panels = {
+        f"effects-{pair}": figures.effects(ours, (*study.domains, POOLED), study.variants, TITLES[study.metric])
+        for pair in study.pairs
+        if (ours := [comparison for comparison in comparisons if comparison.pair == pair])
+    }
+    return Figures("Each variant less its baseline: the mean with its 95% interval, and a dot for each seed.", panels)
+
+
 def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
     yield from summary(results, comparisons)
     if not comparisons:
         return
-    study = results.study
-    panels = {
-        f"effects-{pair}": figures.effects(ours, (*study.domains, POOLED), study.variants, TITLES[PRIMARY])
-        for pair in study.pairs
-        if (ours := [comparison for comparison in comparisons if comparison.pair == pair])
-    }
-    yield Figures("Each variant less its baseline: the mean with its 95% interval, and a dot for each seed.", panels)
+    yield effects_figure(results, comparisons)
     yield headline(results, comparisons)
     cells = series(f"{choice.matched.name} for {pair}" for pair, choice in results.plan.choices.items())
     yield Paragraph(

@@ -47,15 +47,15 @@ def _heat_map(study: Study, title: str, standings: Sequence[Standing], limits: t
 def blocks(results: Results) -> Iterator[Block]:
     study, runs = results.study, results.plan.runs
     for pair in study.pairs:
-        overall = rank(study, runs, pair, study.variants)
-        own = {variant: rank(study, runs, pair, [variant]) for variant in study.variants}
+        overall = rank(study, runs, pair, study.searched)
+        own = {variant: rank(study, runs, pair, [variant]) for variant in study.searched}
         choice = results.plan.choices.get(pair)
         if choice and (edges := list(_edges(study, choice.matched))):
             yield Paragraph(f"The winner for {pair} lies on the grid's edge: {'; '.join(edges)}.", "warning")
 
         scores = [s.bleu for standings in own.values() for s in standings if s.bleu is not None] or [0]
         limits = min(scores) - 0.5, max(scores) + 0.5
-        maps = {f"grid-{pair}-{v}": _heat_map(study, f"{pair}, {v}", own[v], limits) for v in study.variants}
+        maps = {f"grid-{pair}-{v}": _heat_map(study, f"{pair}, {v}", own[v], limits) for v in study.searched}
         if panels := {name: figure for name, figure in maps.items() if figure}:
             yield Figures(f"Mean validation BLEU of each cell for {pair}.", panels)
 
@@ -64,7 +64,7 @@ def blocks(results: Results) -> Iterator[Block]:
         for number, standing in enumerate(overall, 1):
             by_variant = [
                 f"{spread([run.score('valid') for run in s.runs])} (#{n})" if s.bleu is not None else MISSING
-                for n, s in (places[variant][standing.cell.name] for variant in study.variants)
+                for n, s in (places[variant][standing.cell.name] for variant in study.searched)
             ]
             counts = Counter(run.status for run in standing.runs)
             rows.append(
@@ -75,6 +75,6 @@ def blocks(results: Results) -> Iterator[Block]:
                     ", ".join(f"{count} {status}" for status, count in counts.items()),
                 )
             )
-        heading = ("Rank", *study.axes, "Mean", *study.variants, "Runs")
+        heading = ("Rank", *study.axes, "Mean", *study.searched, "Runs")
         caption = f"Cells of {pair} by validation BLEU, with each variant's own rank. A diverged run counts as 0"
         yield Table(f"ranking-{pair}", caption, heading, rows, range(1, len(heading) - 1), folded=len(rows) > 15)

@@ -9,13 +9,13 @@ import yaml
 from tagbench.directory import Results
 from tagbench.progress import duration
 from tagbench.report.document import Block, Listing, Paragraph, Table, counted
-from tagbench.scoring.metrics import TITLES
-from tagbench.sweep.plan import length_cap
+from tagbench.scoring.names import TITLES
+from tagbench.sweep.evaluation import length_cap
 
 
 def blocks(results: Results) -> Iterator[Block]:
     study, runs = results.study, results.plan.runs
-    caps = ", ".join(f"{length_cap(study, results.data, pair)} for {pair}" for pair in study.pairs)
+    caps = ", ".join(f"{length_cap(study, results.data.pairs[pair])} for {pair}" for pair in study.pairs)
     yield Paragraph(
         f"Workers spent {duration(results.seconds)} in this directory, which holds {counted(len(runs), 'run')}. "
         f"Each run is scored at its epoch of lowest validation loss, with a beam of {study.decode.beam_size}. "
@@ -23,7 +23,7 @@ def blocks(results: Results) -> Iterator[Block]:
     )
     machines = Counter(
         (m.device, m.precision, m.step, str(m.threads), ", ".join(map(" ".join, m.versions.items())))
-        for run in runs
+        for run in results.plan.everything
         if (m := run.latest.machine)
     )
     heading = ("Device", "Precision", "Step", "Threads", "Versions", "Runs")
@@ -39,7 +39,9 @@ def blocks(results: Results) -> Iterator[Block]:
     yield Table("sources", "The corpus files", ("File", "SHA-256"), files, folded=True)
 
     settings = study.model_dump(mode="json", exclude={"note"}, exclude_none=True)
-    for corpus in settings["domains"].values():  # A report is for sharing, and folders are private.
+    for corpus in (
+        settings["domains"] | settings["unseen"]
+    ).values():  # A report is for sharing, and folders are private.
         corpus |= {split: place if place.startswith("opus:") else Path(place).name for split, place in corpus.items()}
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
     yield Listing("The study, with its defaults filled in", text)

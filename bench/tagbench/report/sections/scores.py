@@ -9,26 +9,24 @@ from tagbench.report.document import (
     Block,
     Paragraph,
     Table,
-    bracketed,
     domain_name,
-    probability,
-    signed,
     spread,
 )
-from tagbench.report.evidence import PRIMARY, Comparison, compare, runs_at
+from tagbench.report.evidence import Comparison, compare, runs_at
 from tagbench.report.sections.answer import effects_table
-from tagbench.scoring.metrics import METRICS, TITLES
+from tagbench.scoring.names import TEST_METRICS, TITLES
 from tagbench.scoring.significance import Effect
+from tagbench.scoring.words import bracketed, probability, signed
 from tagbench.study.schema import POOLED, languages
 from tagbench.sweep.runs import Run
 
 SHARED = 0.5  # Test sets with fewer of their sentences in common are different texts.
 
 
-def _novel(run: Run, domain: str) -> float | None:
+def _novel(run: Run, domain: str, metric: str) -> float | None:
     if "test" not in run.evaluations:
-        return run.score("test")
-    return run.evaluations["test"].scored.novel.get(domain, {}).get(PRIMARY)
+        return run.score("test", domain, metric)
+    return run.evaluations["test"].scored.novel.get(domain, {}).get(metric)
 
 
 def _shared_share(results: Results, pairs: tuple[str, str]) -> float:
@@ -64,7 +62,7 @@ def _between_pairs(results: Results, comparisons: Sequence[Comparison]) -> Itera
 
 def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
     study, choices = results.study, results.plan.choices
-    domains, titles = (*study.domains, POOLED), [TITLES[metric] for metric in METRICS]
+    domains, titles = (*study.domains, POOLED), [TITLES[metric] for metric in TEST_METRICS]
     matched = {
         (pair, variant): runs_at(results, pair, variant, choice.matched.name)
         for pair, choice in choices.items()
@@ -74,28 +72,31 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
         rows = [
             (
                 *(domain_name(domain), variant),
-                *(spread([run.score("test", domain, metric) for run in matched[pair, variant]]) for metric in METRICS),
-                spread([_novel(run, domain) for run in matched[pair, variant]]),
+                *(
+                    spread([run.score("test", domain, metric) for run in matched[pair, variant]])
+                    for metric in TEST_METRICS
+                ),
+                spread([_novel(run, domain, study.metric) for run in matched[pair, variant]]),
             )
             for domain in domains
             for variant in study.variants
         ]
-        heading = ("Domain", "Variant", *titles, f"{TITLES[PRIMARY]} without near-repeats")
+        heading = ("Domain", "Variant", *titles, f"{TITLES[results.study.metric]} without near-repeats")
         caption = f"{pair} at the matched cell: mean ± standard deviation over seeds"
         yield Table(f"scores-{pair}", caption, heading, rows, numbers=range(2, len(heading)))
     if matched:
         rows = [
             (
                 *(run.pair, run.variant, str(run.seed)),
-                *(spread([run.score("test", domain, PRIMARY)]) for domain in domains),
-                str(run.checkpoint.best_epoch) if run.evaluations else run.status,
-                str(run.evaluations["test"].output.capped) if "test" in run.evaluations else MISSING,
+                *(spread([run.score("test", domain, results.study.metric)]) for domain in domains),
+                ", ".join(str(model.checkpoint.best_epoch) for model in run.models) if run.evaluations else run.status,
+                str(run.evaluations["test"].capped) if "test" in run.evaluations else MISSING,
             )
             for runs in matched.values()
             for run in runs
         ]
         heading = ("Pair", "Variant", "Seed", *map(domain_name, domains), "Best epoch", "Outputs at the length cap")
-        caption = f"Test {TITLES[PRIMARY]} of every seed at the matched cell"
+        caption = f"Test {TITLES[results.study.metric]} of every seed at the matched cell"
         yield Table("seeds", caption, heading, rows, numbers=range(2, len(heading)), folded=len(rows) > 12)
     if not comparisons:
         return
@@ -103,7 +104,10 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
     rows = [
         (
             *(comparison.pair, comparison.variant, domain_name(domain)),
-            *(f"{signed((e := comparison.effect(domain, metric)).mean)} {bracketed(e.interval)}" for metric in METRICS),
+            *(
+                f"{signed((e := comparison.effect(domain, metric)).mean)} {bracketed(e.interval)}"
+                for metric in TEST_METRICS
+            ),
         )
         for comparison in comparisons
         for domain in domains
@@ -121,7 +125,7 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
     ]
     if own:
         yield Paragraph(f"Some variants did better on validation data at another cell ({'; '.join(own)}).")
-        caption = f"Test {TITLES[PRIMARY]} with each variant at its own best cell, so settings differ too"
+        caption = f"Test {TITLES[results.study.metric]} with each variant at its own best cell, so settings differ too"
         yield effects_table(results, compare(results, own_best=True), "own-best", caption)
     else:
         yield Paragraph("Each variant's own best cell is the matched cell.")

@@ -32,21 +32,23 @@ def blocks(results: Results) -> Iterator[Block]:
     study = results.study
     for pair in study.pairs:
         if choice := results.plan.choices.get(pair):
-            groups = {variant: runs_at(results, pair, variant, choice.matched.name) for variant in study.variants}
+            groups = {variant: runs_at(results, pair, variant, choice.matched.name) for variant in study.searched}
             panels = {
                 f"loss-{pair}": figures.curves(pair, "Validation loss (nats a token)", groups, lambda p: p.valid.loss),
                 f"accuracy-{pair}": figures.curves(pair, "Validation accuracy (%)", groups, ACCURACIES["validation"]),
             }
             yield Figures(f"The matched cell of {pair}, with a line for each seed.", panels)
 
-        runs = [run for run in results.plan.runs if run.pair == pair and run.latest.curve]
+        runs = [
+            run for run in results.plan.runs if run.pair == pair and run.variant in study.searched and run.latest.curve
+        ]
         if not runs:
             continue
         best = max(map(_peak, runs))
         top = max(value(point) for run in runs for point in run.latest.curve for value in ACCURACIES.values())
         panels = {}
         for split, value in ACCURACIES.items():
-            for variant in study.variants:
+            for variant in study.searched:
                 kinds = _by_kind([run for run in runs if run.variant == variant], best)
                 panel = figures.curves(f"{pair}, {variant}", f"{split.capitalize()} accuracy (%)", kinds, value)
                 panel.axes[0].set_ylim(0, 1.05 * top + 0.1)

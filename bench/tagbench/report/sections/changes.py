@@ -1,0 +1,89 @@
+"""What a variant changed: the sentences and the domain terms that moved most. This quotes the corpus."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from tagbench.directory import Results
+from tagbench.report.document import Block, Example, Examples, Marked, Table
+from tagbench.report.evidence import Comparison, statistics_of
+from tagbench.scoring.metrics import UnicodeWords
+from tagbench.scoring.resampling import score_of
+from tagbench.scoring.words import signed
+from tagbench.sweep.runs import Run
+
+SENTENCES, TERMS = 3, 5  # Shown for gains, and again for losses.
+TERM_SHARE = 0.9  # Of a word's training occurrences, that lie in its domain.
+TERM_COUNT = 4  # Occurrences in the test references.
+
+
+def _marked(text: str, other: str) -> Marked:
+    words = text.split()
+    matches = SequenceMatcher(None, words, other.split(), autojunk=False).get_matching_blocks()
+    shared = {start + offset for start, _, size in matches for offset in range(size)}
+    return [(word, place not in shared) for place, word in enumerate(words)]
+
+
+def _sentences(results: Results, comparison: Comparison, pairs: Sequence[tuple[Run, Run]]) -> Iterator[Example]:
+    data = results.data.pairs[comparison.pair]
+    rows = [
+        (name, *row)
+        for name, part in data.domains.items()
+        for row in zip(*part.texts["test"].read(results.blobs), strict=True)
+    ]
+    chrf = np.array([[score_of("chrf", statistics_of(results, run)["chrf"]) for run in pair] for pair in pairs])
+    gains = chrf[:, 1] - chrf[:, 0]  # [seeds, sentences]
+    mean = gains.mean(0)
+    order = np.argsort(-mean, kind="stable")
+    for line in [*(n for n in order[:SENTENCES] if mean[n] > 0), *(n for n in order[::-1][:SENTENCES] if mean[n] < 0)]:
+        typical = pairs[np.abs(gains[:, line] - mean[line]).argmin()]
+        before, after = (run.evaluations["test"].lines(results.blobs)[line] for run in typical)
+        domain, source, reference = rows[line]
+        texts = {"source": _marked(source, source), "reference": _marked(reference, reference)}
+        texts |= {typical[0].variant: _marked(before, after), typical[1].variant: _marked(after, before)}
+        yield Example(f"{domain}: {signed(mean[line])} chrF on average; seed {typical[0].seed} is shown", texts)
+
+
+def _terms(results: Results, comparison: Comparison, pairs: Sequence[tuple[Run, Run]]) -> list[tuple[str, ...]]:
+    def words(lines: Sequence[str]) -> list[Counter[str]]:
+        return [Counter(UnicodeWords.tokenize(line)) for line in lines]
+
+    data, blobs = results.data.pairs[comparison.pair], results.blobs
+    training = {
+        name: Counter(UnicodeWords.tokenize(" ".join(part.texts["train"].read(blobs)[1])))
+        for name, part in data.domains.items()
+    }
+    outputs = [[words(run.evaluations["test"].lines(blobs)) for run in side] for side in zip(*pairs, strict=True)]
+    scored = []
+    for domain, lines in data.lines("test").items():
+        wanted: Counter[str] = Counter()
+        found: list[Counter[str]] = [Counter(), Counter()]
+        for line, reference in zip(lines, words(data.domains[domain].texts["test"].read(blobs)[1]), strict=True):
+            wanted.update(reference)
+            for hits, side in zip(found, outputs, strict=True):
+                for output in side:
+                    hits.update(reference & output[line])
+        for term, count in wanted.items():
+            is_term = training[domain][term] > TERM_SHARE * sum(counts[term] for counts in training.values())
+            if is_term and count >= TERM_COUNT and term.isalpha():
+                before, after = (hits[term] / count / len(pairs) for hits in found)
+                scored.append(((after - before) * count, (domain, term, str(count), f"{before:.0%}", f"{after:.0%}")))
+    scored.sort(key=lambda entry: -entry[0])
+    return [row for gain, row in scored[:TERMS] if gain > 0] + [row for gain, row in scored[-TERMS:] if gain < 0]
+
+
+def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
+    for comparison in comparisons:
+        both = zip(comparison.baselines, comparison.systems, strict=True)
+        pairs = [pair for pair in both if all("test" in run.evaluations for run in pair)]
+        if not pairs:
+            continue
+        name, folded = f"{comparison.pair} {comparison.variant}", comparison is not comparisons[0]
+        if rows := _terms(results, comparison, pairs):
+            heading = ("Domain", "Term", "In the references", comparison.baseline, comparison.variant)
+            caption = f"{name}: the domain terms that gained and lost most, with how often each was produced"
+            yield Table(f"terms-{comparison.pair}-{comparison.variant}", caption, heading, rows, range(2, 5), folded)
+        if examples := list(_sentences(results, comparison, pairs)):
+            yield Examples(f"{name}: the sentences that gained and lost most", examples, folded)

@@ -1,0 +1,77 @@
+"""Probes: what the chosen models do with a wrong tag, a guessed tag, no tag and an unseen domain."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tagbench.directory import Results
+from tagbench.encoding import NO_TAG, PREDICTED
+from tagbench.lines import as_lines
+from tagbench.report.document import MISSING, Block, Paragraph, Table, spread
+from tagbench.report.evidence import runs_at
+from tagbench.scoring.names import TITLES, worst
+from tagbench.sweep.runs import Run
+from tagbench.text.variants import BASELINE, VARIANTS, tag
+
+
+def _score(run: Run, probe: str, domain: str, metric: str) -> float | None:
+    if probe in run.probes:
+        return run.probes[probe].scored.scores[domain][metric]
+    return worst(metric) if run.status == "diverged" else None
+
+
+def _own_guesses(results: Results, pair: str, runs: Sequence[Run]) -> dict[str, dict[str, int]]:
+    """For each domain, how often models that write their own tag wrote each."""
+    data = results.data.pairs[pair]
+    truth = [name for name, part in (data.domains | data.unseen).items() for _ in range(part.texts["test"].size)]
+    counts: Counter[tuple[str, str]] = Counter()
+    for run in runs:
+        if NO_TAG in run.probes and (tags := run.probes[NO_TAG].outputs[0].tags):
+            counts.update(zip(truth, as_lines(results.blobs.read(tags)), strict=True))
+    return {domain: {name: counts[domain, tag(name)] for name in data.domains} for domain in truth if counts}
+
+
+def blocks(results: Results) -> Iterator[Block]:
+    study, metric = results.study, results.study.metric
+    for pair, choice in results.plan.choices.items():
+        data = results.data.pairs[pair]
+        runs = {variant: runs_at(results, pair, variant, choice.matched.name) for variant in study.variants}
+        probed = [variant for variant in runs if variant != BASELINE and any(run.probes for run in runs[variant])]
+        if not probed:
+            continue
+        labels = {name: name for name in data.domains} | {name: f"{name} (unseen)" for name in data.unseen}
+        clean, probes = runs.get(BASELINE, []), [*map(tag, data.domains), PREDICTED, NO_TAG]
+        rows = [
+            (
+                *(variant, label),
+                *(spread([_score(run, probe, domain, metric) for run in runs[variant]]) for probe in probes),
+                spread(
+                    [
+                        _score(r, NO_TAG, domain, metric) if domain in data.unseen else r.score("test", domain, metric)
+                        for r in clean
+                    ]
+                ),
+            )
+            for variant in probed
+            for domain, label in labels.items()
+        ]
+        heading = ("Variant", "Test set", *probes, BASELINE)
+        caption = f"{pair}: {TITLES[metric]} on each test set under each tag, with the clean model beside it"
+        yield Table(f"probes-{pair}", caption, heading, rows, range(2, len(heading)))
+
+        guessers = {"naive Bayes on the source": data.encoding.probes.guesses}
+        guessers |= {
+            f"the {v} model": _own_guesses(results, pair, runs[v]) for v in probed if VARIANTS[v].channel == "target"
+        }
+        shares = [
+            (
+                *(guesser, labels[domain]),
+                *(f"{count / sum(counts.values()):.0%}" for count in counts.values()),
+                f"{counts[domain] / sum(counts.values()):.1%}" if domain in counts else MISSING,
+            )
+            for guesser, guesses in guessers.items()
+            for domain, counts in guesses.items()
+        ]
+        heading = ("Predicted by", "Test set", *map(tag, data.domains), "Accuracy")
+        yield Table(f"guesses-{pair}", f"{pair}: which tags are predicted", heading, shares, range(2, len(heading)))
+        if any(VARIANTS[variant].channel == "target" for variant in probed):
+            yield Paragraph("Given no tag, the target variant predicts its own.")

@@ -1,0 +1,14 @@
+"""The metrics' names, for those who need no library to compute them."""
+
+TITLES = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"}
+TEST_METRICS = tuple(TITLES)
+METRICS = tuple(name for name in TITLES if name != "ter")  # TER is too slow for every run's validation.
+
+
+def is_error_rate(metric: str) -> bool:
+    return metric == "ter"
+
+
+def worst(metric: str) -> float:
+    """The score of an empty output."""
+    return 100.0 if is_error_rate(metric) else 0.0

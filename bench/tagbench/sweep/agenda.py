@@ -1,0 +1,48 @@
+"""The jobs that a plan calls for."""
+
+from collections.abc import Sequence
+from typing import TypeVar, cast
+
+from tagbench.jobs import Decode, Spec, Train
+from tagbench.study.options import Frozen
+from tagbench.sweep.runs import Record, Run
+from tagpool.protocol import Job
+
+Result = TypeVar("Result", bound=Frozen)
+
+
+class Agenda:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.jobs: dict[str, Job] = {}
+
+    def known(self, spec: Spec[Result]) -> Result | None:
+        """A job's result, if it is there with its files."""
+        result = self.record.results.get(spec.id)
+        return cast("Result", result) if result and all(map(self.record.has, getattr(result, "blobs", ()))) else None
+
+    def need(self, spec: Spec[Result], runs: Sequence[Run] = ()) -> Result | None:
+        """A job's result, or else None and the job is planned. Short as they are, these go last."""
+        result = self.known(spec)
+        if result is None:
+            self.add(spec.id, spec, runs, priority=0)
+        return result
+
+    def add(self, id: str, spec: Spec[Result], runs: Sequence[Run], priority: float) -> None:
+        """Plan a job that these runs wait for."""
+        for run in runs:
+            run.jobs.add(id)
+            if run.status != "failed":
+                run.status = self.record.states.get(id, "waiting" if run.status == "finished" else run.status)
+        if id not in self.jobs:
+            network = (
+                spec.recipe.network if isinstance(spec, Train) else spec.network if isinstance(spec, Decode) else None
+            )
+            self.jobs[id] = Job(
+                id=id,
+                kind=spec.kind,
+                payload=spec.model_dump(mode="json"),
+                label=runs[0].name if runs else "",
+                priority=priority,
+                needs=("bf16",) if network and network.precision == "bf16" else (),
+            )

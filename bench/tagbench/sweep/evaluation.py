@@ -1,0 +1,95 @@
+"""Planning the decoding and scoring of trained runs."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tagbench.data import PairData
+from tagbench.jobs import Decode, Decoded, Score
+from tagbench.scoring.names import METRICS, TEST_METRICS
+from tagbench.study.schema import Split, Study, languages
+from tagbench.sweep import chains
+from tagbench.sweep.agenda import Agenda
+from tagbench.sweep.runs import Evaluation, Run
+from tagpool.blobs import Digest
+
+
+def length_cap(study: Study, data: PairData) -> int:
+    """One cap on output tokens for all of a pair's models."""
+    return study.decode.max_length or math.ceil(1.25 * data.encoding.longest_target) + 5
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """For the runs of one pair."""
+
+    study: Study
+    data: PairData
+    agenda: Agenda
+
+    def evaluate(self, run: Run, split: Split) -> None:
+        encoding = self.data.encoding
+        sources = [
+            encoding.by_domain[model.domain][split].source
+            if model.domain
+            else encoding.corpora[run.corpus][split].ids.source
+            for model in run.models
+        ]
+        # A tested model is one that users translate with, so it keeps its weights even once it is decoded.
+        outputs = [self._decode(run, *both, keep=split == "test") for both in zip(run.models, sources, strict=True)]
+        sizes = {name: domain.texts[split].size for name, domain in self.data.domains.items()}
+        metrics = TEST_METRICS if split == "test" else METRICS
+        evaluation = self._score(
+            run, outputs, encoding.references[split], sizes, metrics, self.data.near_repeats(split)
+        )
+        if evaluation:
+            run.evaluations[split] = evaluation
+            for finished in (run, *run.parts):
+                finished.status = "finished"
+
+    def probe(self, run: Run) -> None:
+        probes = self.data.encoding.probes
+        sizes = {name: domain.texts["test"].size for name, domain in (self.data.domains | self.data.unseen).items()}
+        for name, source in probes.sources.get(run.variant, {}).items():
+            outputs = [self._decode(run, run, source, keep=True)]
+            if evaluation := self._score(run, outputs, probes.references, sizes, (self.study.metric,), ()):
+                run.probes[name] = evaluation
+
+    def _decode(self, run: Run, model: Run, source: Digest, keep: bool) -> Decoded | None:
+        assert model.checkpoint.best
+        decode = Decode(
+            network=model.recipe.network,
+            weights=model.checkpoint.best,
+            source=source,
+            beam_size=self.study.decode.beam_size,
+            max_length=length_cap(self.study, self.data),
+        )
+        if not self.agenda.record.has(decode.weights) and (keep or not self.agenda.known(decode)):
+            model.lost_weights = True
+            run.status = model.status = "waiting"
+            chains.have_stopped([model], self.agenda.record)
+            return None
+        return self.agenda.need(decode, [model, run])
+
+    def _score(
+        self,
+        run: Run,
+        outputs: list[Decoded | None],
+        references: Digest,
+        sizes: Mapping[str, int],
+        metrics: tuple[str, ...],
+        near_repeats: tuple[int, ...],
+    ) -> Evaluation | None:
+        decoded = tuple(output for output in outputs if output)
+        if len(decoded) < len(outputs):
+            return None
+        score = Score(
+            hypotheses=tuple(output.text for output in decoded),
+            references=references,
+            language=languages(run.pair)[1],
+            metrics=metrics,
+            domains=tuple(sizes.items()),
+            near_repeats=near_repeats,
+        )
+        scored = self.agenda.need(score, [run])
+        return Evaluation(decoded, scored) if scored else None

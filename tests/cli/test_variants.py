@@ -1,0 +1,88 @@
+"""Every variant and probe, on the demo task."""
+
+import os
+import subprocess
+from statistics import fmean
+
+import pytest
+
+import tagbench
+from support import lines, program, result_rows, small_study
+from tagbench.text.variants import VARIANTS
+
+TAGGING = ("tagged", "suffix", "feature", "target")
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("variants")
+    study = small_study(
+        folder,
+        variants=[name for name in VARIANTS if name != "continued"],
+        domains={name: f"{name}.{{pair}}" for name in ("Finance", "Law")},
+        unseen={"Medicine": "Medicine.{pair}"},
+        slice={"train": 1500, "valid": 20, "test": 60},
+        model={"layers": 1, "hidden_size": 64, "word_vec_size": 64, "dropout": 0.1},
+        train={"epochs": 3, "optim": "adam", "learning_rate": 0.01, "param_init": 0.3, "tag_dropout": 0.1},
+        finetune={"epochs": 1},
+        precision="fp32",
+    )
+    return tagbench.run(study, folder / "out")
+
+
+@pytest.fixture(scope="module")
+def runs(results):
+    return {run.variant: run for run in results.plan.runs}
+
+
+def test_whatever_knows_the_domain_wins_and_the_placebo_does_not(results, runs):
+    assert {name for name, run in runs.items() if run.score("test") > 92} == {*TAGGING, "finetuned", "single"}
+    assert all(65 < runs[name].score("test") < 85 for name in ("clean", "shuffled", "continued"))
+    baselines = {comparison.variant: comparison.baselines[0].variant for comparison in tagbench.compare(results)}
+    assert (baselines.pop("finetuned"), set(baselines.values())) == ("continued", {"clean"})
+    assert len(result_rows(results.layout.root)) == len(VARIANTS) * 2 * 3
+
+
+def test_a_target_tag_is_left_out_of_outputs_and_counts(results, runs):
+    assert "@" not in (results.layout.outputs / runs["target"].name / "test.all.en").read_text()
+    points = [runs[name].checkpoint.curve[0] for name in ("clean", *TAGGING)]
+    assert len({(point.train.tokens, point.valid.tokens) for point in points}) == 1
+    assert runs["target"].checkpoint.curve[-1].valid.accuracy > 99  # Guessing the tag would cost 4 points.
+
+
+@pytest.mark.parametrize("variant", TAGGING)
+def test_probes_show_that_the_model_follows_its_tag(runs, variant):
+    score = {
+        name: {d: s["bleu"] for d, s in probe.scored.scores.items()} for name, probe in runs[variant].probes.items()
+    }
+    assert score["@Law@"]["Law"] == pytest.approx(runs[variant].score("test", "Law"))
+    assert max(score["@Finance@"]["Law"], score["@Law@"]["Medicine"]) < 70
+    for guess in ("no tag", "predicted tag"):  # Nothing in a source sentence gives its domain away.
+        assert 62 < fmean([score[guess]["Law"], score[guess]["Finance"]]) < 90
+
+
+def test_an_unseen_domain_is_only_tested(results):
+    assert [path.name for path in sorted(results.layout.data.glob("*/*Medicine*"))] == [
+        "test.Medicine.en",
+        "test.Medicine.qaa",
+    ]
+    page = (results.layout.report / "index.html").read_text()
+    assert "Medicine (unseen)" in page and "the target model" in page and "run-to-run noise is unmeasured" in page
+
+
+def test_with_tag_dropout_a_model_serves_text_of_unknown_domain(results):
+    source = lines(results.layout.data / "qaa-en/test.Medicine.qaa")
+    assert all(line.startswith("The ") for line in tagbench.Translator(results.layout.root).translate(source))
+
+
+@pytest.mark.parametrize("variant", [*TAGGING, "clean", "finetuned"])
+def test_an_export_gives_the_same_translations_in_stock_onmt_translate(results, tmp_path, variant):
+    translator = tagbench.Translator(results.layout.root, variant=variant)
+    source = [*lines(results.layout.data / "qaa-en/test.Law.qaa"), "Unseen wörds, @Law@ (and 3.5%)!"]
+    (tmp_path / "in").write_text("".join(f"{line}\n" for line in source))
+    translator.export(tmp_path)
+    command = program("onmt_translate", "-config", "Law.yaml", "-src", "in", "-output", "out")
+    environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    assert lines(tmp_path / "out") == translator.translate(source, "Law")
