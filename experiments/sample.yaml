@@ -10,7 +10,7 @@ slice: {train: 3500, valid: 200, test: 400, max_words: 50}
 subwords: {method: bpe, size: 4000}
 variants: [clean, tagged]
 model: {encoder_type: brnn, layers: 1, hidden_size: 256, word_vec_size: 256}
-train: {epochs: 10, batch_size: 32, optim: adam}
+train: {epochs: 9, batch_size: 32, optim: adam}
 grid:
   learning_rate: [0.002, 0.004]
   decay_start: [off, 8]

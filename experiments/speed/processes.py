@@ -1,5 +1,6 @@
 """Running and measuring commands."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,7 +10,10 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from tagbench.jobs import Decode, Train
+from tagpool.blobs import Blobs
 
 CORES = len(os.sched_getaffinity(0))
 LAYOUTS = tuple(dict.fromkeys([(1, CORES), (CORES, 1)]))  # Processes, and threads in each.
@@ -49,3 +53,9 @@ def together(work: Callable[[Item], Result], items: Iterable[Item], at_once: int
 def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table."""
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (heading, ["---"] * len(heading), *rows))
+
+
+def run_job(job: Train | Decode, blobs: Blobs, threads: int) -> tuple[Any, Measured]:
+    """What `speed.ours` answers, and how the process went."""
+    measured = measure("python", "-m", "speed.ours", job.kind, job.model_dump_json(), blobs.root, threads=threads)
+    return json.loads(measured.output.splitlines()[-1]), measured

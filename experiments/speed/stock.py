@@ -8,6 +8,7 @@ import yaml
 
 from speed.processes import Measured, measure
 from tagbench.data import PairData
+from tagbench.jobs import Examples
 from tagbench.lines import as_bytes
 from tagbench.study.grid import Cell
 from tagbench.study.schema import Split
@@ -23,21 +24,27 @@ class Stock:
     variant: str = "clean"
 
     def text(self, split: Split) -> dict[str, str]:
-        text = self.data.encoding.corpora[self.variant][split].text
+        return self._paths(self.data.encoding.corpora[self.variant][split].text)
+
+    def _paths(self, text: Examples) -> dict[str, str]:
         return {"path_src": str(self.blobs.path(text.source)), "path_tgt": str(self.blobs.path(text.target))}
 
-    def train(self, cell: Cell, seed: int, threads: int, validate: bool = True) -> Measured:
-        """Train for the same updates as tagbench would, reporting after each epoch."""
+    def train(self, cell: Cell, seed: int, threads: int, only: Examples | None = None) -> Measured:
+        """Train for the same updates as tagbench would, reporting after each epoch.
+
+        With `only`, that is the training text, and there is no validation.
+        """
         self.folder.mkdir(parents=True, exist_ok=True)
         vocabulary = Vocabulary.model_validate_json(self.blobs.read(self.data.encoding.vocabulary))
         for side, tokens in vocabulary:
             (self.folder / f"{side}.vocab").write_bytes(as_bytes(tokens[len(SPECIALS) :]))
-        train, size = cell.train, self.data.size("train")
+        text = only or self.data.encoding.corpora[self.variant]["train"].text
+        train, size, validate = cell.train, self.blobs.read(text.source).count(b"\n"), not only
         epoch = math.ceil(size / train.batch_size)
         steps = epoch * train.epochs
         config = cell.model.model_dump() | {
             "input_feed": int(cell.model.input_feed),
-            "data": {"corpus": self.text("train")} | ({"valid": self.text("valid")} if validate else {}),
+            "data": {"corpus": self._paths(text)} | ({"valid": self.text("valid")} if validate else {}),
             "src_vocab": str(self.folder / "source.vocab"),
             "tgt_vocab": str(self.folder / "target.vocab"),
             "src_vocab_size": len(vocabulary.source),
@@ -53,7 +60,7 @@ class Stock:
             "train_steps": steps,
             "valid_steps": epoch if validate else steps + 1,
             "report_every": epoch,
-            "save_checkpoint_steps": steps if validate else 0,
+            "save_checkpoint_steps": steps,
             # Its default bucket would hold many copies of a small corpus, and batch them together.
             "bucket_size": size,
             "num_workers": 0,  # Loader processes only take cores and memory from training here.

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import requests
 from pydantic import Field
+from requests.auth import HTTPBasicAuth
 
 from tagpool.blobs import BlobError, Blobs, Digest, digest_of, digests_in
 from tagpool.errors import PoolError
@@ -53,7 +54,9 @@ class RemoteBlobs(Blobs):
         root.mkdir(parents=True, exist_ok=True)
         self._server, self._folder = server, f"{server.folder}/{store}"
         self._session, self._verify = requests.Session(), server.ca_file(root) or True
-        self._session.auth = (server.username.encode(), server.password.encode()) if server.password else None
+        self._session.auth = (
+            HTTPBasicAuth(server.username.encode(), server.password.encode()) if server.password else None
+        )
         self.remote: set[Digest] = set()  # Those known to be on the server.
         self.used: set[Digest] = set()
         self.pause: Callable[[], None] | None = None  # If set, an outage is waited out, calling this.

@@ -69,7 +69,8 @@ def test_latex_tables_compile(finished, hostile, tmp_path):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 def test_the_page_opens_in_a_browser_with_no_error_and_no_request(finished, tmp_path):
     page = shutil.copy(finished.layout.report / "index.html", tmp_path)  # Alone, without the files beside it.
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync dump-dom enable-logging=stderr"
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom enable-logging=stderr"
     command = ["chromium", *(f"--{flag}" for flag in flags.split()), *["--no-sandbox"] * (os.geteuid() == 0)]
     command += [
         "--host-resolver-rules=MAP * ~NOTFOUND",

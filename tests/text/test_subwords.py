@@ -5,7 +5,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from subword_nmt.apply_bpe import BPE
+from subword_nmt.learn_bpe import learn_bpe
 
+from support import SHARED, lines, needs_shared
 from tagbench.demo.grammar import sentence_pairs
 from tagbench.lines import tidy
 from tagbench.text.subwords import Segmenter, join, learn_codes
@@ -34,6 +36,23 @@ def test_any_text_survives_the_way_through_subwords_and_back(segmenter, text):
 def test_text_never_becomes_a_tag_or_a_special_token(segmenter):
     reserved = ["@EMEA@", *SPECIALS]
     assert not set(segmenter.split(" ".join(reserved))) & set(reserved)
+
+
+def subword_nmt_codes(sentences, size):
+    words, codes = pyonmttok.Tokenizer("aggressive"), io.StringIO()
+    learn_bpe([" ".join(words(sentence)) for sentence in sentences], codes, size)
+    return codes.getvalue()
+
+
+@given(st.lists(st.text("abč", min_size=2, max_size=9), min_size=1, max_size=30))
+def test_codes_are_those_that_subword_nmt_learns(words):
+    assert learn_codes(words * 2, 25) == subword_nmt_codes(words * 2, 25)
+
+
+@needs_shared
+def test_codes_of_real_text_are_those_that_subword_nmt_learns():
+    sentences = [tidy(line) for line in lines(SHARED / "corpora/de-en/Europarl.de-en.de")[:1000]]
+    assert learn_codes(sentences, 3000) == subword_nmt_codes(sentences, 3000)
 
 
 def test_codes_segment_the_same_way_in_subword_nmt(codes, segmenter):

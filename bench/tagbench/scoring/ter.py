@@ -3,7 +3,8 @@
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
-from sacrebleu.metrics import TER, lib_ter
+from sacrebleu.metrics import lib_ter
+from sacrebleu.metrics.ter import TER
 
 
 class _Bounded:

@@ -1,21 +1,20 @@
 """Byte-pair encoding over OpenNMT's reversible tokenisation.
 
-subword-nmt learns the merges. OpenNMT's tokenizer applies them, so `onmt_translate` can do the same to
+The merges are subword-nmt's. OpenNMT's tokenizer applies them, so `onmt_translate` can do the same to
 raw text. It marks every cut with `￭`, which is all that detokenising needs, and it cuts at every symbol,
 so text such as `@ECB@` or `<unk>` can never become the token of that name.
 """
 
-import contextlib
-import io
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import pyonmttok
 import regex
-from subword_nmt.learn_bpe import learn_bpe
 
 from tagbench.errors import UsageError
+from tagbench.text.merges import merges
 
 TOKENIZER_OPTIONS = {"mode": "aggressive", "joiner_annotate": True}
 
@@ -35,17 +34,14 @@ def _unescape(match: regex.Match[str]) -> str:
     return character if character not in "\r\n" and _RESERVED.match(character) else ""
 
 
-def learn_codes(sentences: Iterable[str], merges: int) -> str:
-    """Learn up to `merges` merges, and give them in subword-nmt's format."""
+def learn_codes(sentences: Iterable[str], size: int) -> str:
+    """Learn up to `size` merges, and give them in subword-nmt's format."""
     tokenizer = pyonmttok.Tokenizer(TOKENIZER_OPTIONS["mode"])
     words = Counter(word for sentence in sentences for word in tokenizer(_escape(sentence)))
-    codes = io.StringIO()
-    if any(len(word) > 1 for word in words):
-        with contextlib.redirect_stderr(io.StringIO()):  # Its progress bar cannot be turned off.
-            learn_bpe([f"{word} {count}" for word, count in words.items()], codes, merges, is_dict=True)
-    if codes.getvalue().count("\n") < 2:
+    codes = [f"{left} {right}\n" for left, right in islice(merges(words), size)]
+    if not codes:
         raise UsageError("the training slice is too small to learn subwords from: raise slice.train")
-    return codes.getvalue()
+    return "".join(["#version: 0.2\n", *codes])
 
 
 class Segmenter:

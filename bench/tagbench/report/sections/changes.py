@@ -46,7 +46,7 @@ def _sentences(results: Results, comparison: Comparison, pairs: Sequence[tuple[R
         yield Example(f"{domain}: {signed(mean[line])} chrF on average; seed {typical[0].seed} is shown", texts)
 
 
-def _terms(results: Results, comparison: Comparison, pairs: Sequence[tuple[Run, Run]]) -> list[tuple[str, ...]]:
+def _terms(results: Results, comparison: Comparison, pairs: Sequence[tuple[Run, Run]]) -> Sequence[Sequence[str]]:
     def words(lines: Sequence[str]) -> list[Counter[str]]:
         return [Counter(UnicodeWords.tokenize(line)) for line in lines]
 

@@ -1,0 +1,44 @@
+"""One of tagbench's jobs in a process of its own, as a worker would run it: `python -m speed.ours KIND JOB BLOBS`."""
+
+import gc
+import json
+import sys
+import time
+from pathlib import Path
+
+from tagbench.engine.device import claim_device
+from tagbench.engine.search import Searcher
+from tagbench.engine.training import train
+from tagbench.jobs import Checkpoint, Decode, Train
+from tagbench.text.vocabulary import Sequences, Vocabulary
+from tagpool.blobs import Blobs
+
+
+class Unwatched:
+    wants_snapshot = False
+
+    def report(self, progress: Checkpoint) -> None:
+        pass
+
+    def save(self, snapshot: Checkpoint) -> None:
+        pass
+
+
+def main(kind: str, payload: str, folder: str) -> object:
+    blobs, device = Blobs(Path(folder)), claim_device()
+    gc.freeze()
+    if kind == Train.kind:
+        result = train(Train.model_validate_json(payload), blobs, device, Unwatched())
+        for digest in result.blobs:
+            blobs.remove(digest)
+        return [point.train.model_dump() for point in result.curve]
+    job = Decode.model_validate_json(payload)
+    vocabulary = Vocabulary.model_validate_json(blobs.read(job.network.vocabulary))
+    searcher = Searcher(job.network, vocabulary, blobs.path(job.weights), device)
+    began = time.perf_counter()
+    searcher.translate(Sequences.from_bytes(blobs.read(job.source)), job.beam_size, job.max_length)
+    return time.perf_counter() - began
+
+
+if __name__ == "__main__":
+    print(json.dumps(main(*sys.argv[1:])))
