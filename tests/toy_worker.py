@@ -14,9 +14,9 @@ settings = json.load(sys.stdin)
 def handle(job, attempt):
     if settings["broken"]:
         raise RuntimeError("no driver")
-    time.sleep(0.02)
+    time.sleep(job.payload.get("seconds", 0.02))
     return {"double": 2 * job.payload["number"], "by": settings["name"]}
 
 
 profile = Profile(name=settings["name"], machine=settings["name"], version="v")
-Worker(Access(**settings["access"]), profile, handle, Pace(heartbeat=0.1)).serve()
+Worker(Access(**settings["access"]), profile, handle, Pace(heartbeat=0.1, hang=settings["hang"])).serve()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tagbench.corpus import slices
+from tagbench.corpus.formats import Tsv
 from tagbench.corpus.slices import DomainSlice, Slices
 from tagbench.corpus.sources import locate
 from tagbench.encoding import Encoding, encode_pair
@@ -89,7 +90,10 @@ def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progr
     paths = dict.fromkeys(file.path for corpus in corpora.values() for file in corpus.files)
     sources = {path: digest_of(path) for path in paths}
     # A file's name is part of its content: it can give a TSV's column order.
-    contents = [(place, [(f.path.name, sources[f.path]) for f in c.files]) for place, c in corpora.items()]
+    contents = [
+        (place, [(f.path.parts[-2 if isinstance(c, Tsv) else -1 :], sources[f.path]) for f in c.files])
+        for place, c in corpora.items()
+    ]
     cut = cache.get(
         Slices,
         [slices.VERSION, sizes.model_dump_json(), contents],

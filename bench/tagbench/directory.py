@@ -17,7 +17,7 @@ from tagbench.study.options import Frozen, Precision
 from tagbench.study.schema import Study
 from tagbench.sweep.plan import Plan, plan
 from tagbench.sweep.runs import Record, Status
-from tagpool.blobs import Blobs, Digest
+from tagpool.blobs import Blobs, Digest, digests_in
 from tagpool.ledger import Ledger
 
 
@@ -58,7 +58,7 @@ class Journal:
         states: dict[str, Status] = {}
         for state in ("running", "failed"):
             states |= dict.fromkeys(self.ledger.ids(state), state)
-        return Record(self._results, self._has, states, cancelled)
+        return Record(self._results, self._has, states, cancelled, self.ledger.snapshots())
 
     def snapshots(self) -> dict[str, Checkpoint]:
         return {id: Checkpoint.model_validate(snapshot) for id, snapshot in self.ledger.snapshots().items()}
@@ -130,6 +130,16 @@ def publish(layout: Layout, folder: Path, files: Mapping[str, bytes]) -> None:
     write_file(listing, json.dumps(list(files)).encode())
     for name, content in files.items():
         write_file(folder / name, content)
+
+
+def clear_orphans(layout: Layout, ledger: Ledger) -> None:
+    """Remove the blobs that nothing names, such as those of a worker killed as it saved. None may be running."""
+    ledger.drop_snapshots()
+    cached = [json.loads(path.read_bytes()) for path in (*layout.cache.glob("*.json"), layout.manifest)]
+    named = digests_in([cached, [result for *_, result, _ in ledger.results()], ledger.snapshots()])
+    blobs = Blobs(layout.blobs)
+    for digest in blobs.listing() - named:
+        blobs.remove(digest)
 
 
 def clear_scratch(layout: Layout) -> None:

@@ -42,6 +42,7 @@ class Encoding(Frozen):
     corpora: dict[str, dict[Split, Corpus]]  # By variant.
     by_domain: dict[str, dict[Split, Examples]]  # If some variant has a model for each.
     references: dict[Split, Digest]
+    blanks: dict[str, dict[Split, Digest]]  # Each domain's output from a model that diverged.
     probes: Probes
     longest_target: int  # Of training and validation, in tokens.
 
@@ -98,6 +99,10 @@ def encode_pair(
             if has_parts
         },
         references={split: blobs.write(as_bytes(pooled[split].references)) for split in SPLITS[1:]},
+        blanks={
+            name: {split: blobs.write(b"\n" * len(part[split].sources)) for split in SPLITS[1:]}
+            for name, part in parts.items()
+        },
         probes=store.probes(train, probed, variants),
         longest_target=max(map(len, train.targets + pooled["valid"].targets)),
     )
@@ -136,7 +141,7 @@ class _Store:
         sources = {
             name: {probe: self.source(VARIANTS[name], probed, tags) for probe, tags in probes.items()}
             for name in variants
-            if VARIANTS[name].has_tags and not VARIANTS[name].shuffled
+            if VARIANTS[name].knows_domain
         }
         if set(probed.domains) - set(names):
             sources[BASELINE] = {NO_TAG: self.source(Variant(), probed, probes[NO_TAG])}

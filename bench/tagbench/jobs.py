@@ -84,7 +84,7 @@ class State(Frozen):
     """The files from which training goes on."""
 
     weights: Digest
-    optimizer: Digest
+    optimizer: Digest | None  # SGD has no state.
 
 
 class Checkpoint(Frozen):
@@ -106,8 +106,8 @@ class Checkpoint(Frozen):
 
     @property
     def blobs(self) -> set[Digest]:
-        state = {self.state.weights, self.state.optimizer} if self.state else set()
-        return state | ({self.best} if self.best else set())
+        state = (self.state.weights, self.state.optimizer) if self.state else ()
+        return {digest for digest in (*state, self.best) if digest}
 
 
 class Examples(Frozen):

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from tagbench.directory import clear_scratch
 from tagbench.errors import UsageError
-from tagbench.jobs import ENGINE, fingerprint
+from tagbench.jobs import ENGINE, KINDS, fingerprint
 from tagbench.layout import Layout
 from tagbench.sweep.plan import Plan
 from tagpool.blobs import BlobError, Blobs, Digest, digests_in
@@ -17,9 +17,11 @@ from tagpool.broker import embedded_broker
 from tagpool.coordinator import Coordinator
 from tagpool.crew import Crew
 from tagpool.devices import slots
+from tagpool.dispatcher import TRIES
+from tagpool.errors import PoolError
 from tagpool.joining import Join
 from tagpool.ledger import Ledger
-from tagpool.protocol import Profile
+from tagpool.protocol import Job, Json, Profile
 from tagpool.store import RemoteBlobs, Unreachable
 from tagpool.worker import Pace
 
@@ -72,7 +74,7 @@ class Pool(ABC):
 class LocalPool(Pool):
     def __init__(self, coordinator: Coordinator, blobs: Blobs, crew: Crew) -> None:
         super().__init__(coordinator, blobs)
-        self._crew = crew
+        self._crew, self._stillborn = crew, 0
 
     @property
     def has_gathered(self) -> bool:
@@ -81,6 +83,9 @@ class LocalPool(Pool):
     def serve(self, seconds: float) -> bool:
         ended = self._crew.tend()
         for name, error in ended:
+            self._stillborn = 0 if name in self.dispatcher.peers else self._stillborn + 1
+            if self._stillborn >= TRIES * len(self._crew.slots):
+                raise PoolError(f"workers die as they start: {error}; see `tagbench logs`")
             self.dispatcher.lose(name, error)
         if self.has_gathered and self._lacking() == len(self.workers):
             raise UsageError("the study runs in bf16, which this machine lacks: use --set precision=fp32")
@@ -150,6 +155,10 @@ class SharedPool(Pool):
             yield f"{lacking} of the workers lack bf16, in which this study runs; `precision: fp32` would use them."
 
 
+def _check(job: Job, value: Json) -> None:
+    KINDS[job.kind].result.model_validate(value)
+
+
 def _keepsakes(plan: Plan) -> Iterator[Digest]:
     for run in plan.runs:
         for evaluation in (*run.evaluations.values(), *run.probes.values()):
@@ -166,7 +175,7 @@ def local_pool(layout: Layout, ledger: Ledger, workers: int | None) -> Iterator[
     settings, pace = {"blobs": str(layout.blobs.absolute())}, Pace()
     with (
         embedded_broker() as access,
-        Coordinator(access, ledger, layout.identity, ENGINE, pace.lease) as coordinator,
+        Coordinator(access, ledger, layout.identity, ENGINE, pace.lease, _check) as coordinator,
         Crew(WORKER_MODULE, slots(workers), access, pace, settings, layout.logs) as crew,
     ):
         crew.tend()  # They load torch while the data is prepared.
@@ -184,7 +193,7 @@ def shared_pool(layout: Layout, ledger: Ledger, join: Join) -> Iterator[Pool]:
     join.check()
     owner = fingerprint(layout.identity, socket.gethostname(), str(layout.root.resolve()))  # A copy is another.
     blobs = RemoteBlobs(layout.blobs, join.mlflow, layout.identity)
-    with Coordinator(join.broker, ledger, owner, ENGINE, join.pace.lease) as coordinator:
+    with Coordinator(join.broker, ledger, owner, ENGINE, join.pace.lease, _check) as coordinator:
         blobs.refresh()
         yield SharedPool(coordinator, blobs, layout.identity, join.pace)
 

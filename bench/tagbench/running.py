@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from tagbench.directory import Journal, Manifest, Results, prepare_in, results_of, write_manifest
+from tagbench.directory import Journal, Manifest, Results, clear_orphans, prepare_in, results_of, write_manifest
 from tagbench.errors import UsageError
 from tagbench.layout import Layout
 from tagbench.pool import Pool, local_pool, shared_pool
@@ -53,6 +53,7 @@ def run(
         with shared_pool(layout, ledger, join) if join else local_pool(layout, ledger, workers) as opened:
             manifest = prepare_in(layout, study, watcher.say)
             results = _Sweep(layout, manifest, opened, watcher, tracker).finish()
+        clear_orphans(layout, ledger)
         watcher.say("Writing the report", None)
         write_report(results)
         watcher.say("Updating MLflow", None)

@@ -55,9 +55,10 @@ def logs(directory: Path | str, pattern: str = "", lines: int = 20) -> Iterator[
         text = path.read_text("utf-8", "replace").splitlines()
         if tail := [line for line in text if fnmatchcase(line, f"*{pattern}*")][-lines:]:
             yield "\n".join([f"== {path}", *tail, ""])
+    shared = {id for run in _matching(directory, pattern) for id in run.jobs}  # A job is labelled with one run only.
     with closing(Ledger(layout.ledger)) as ledger:
         for failure in dict.fromkeys(ledger.failures()):
             entry = ledger.entry(failure.id)
-            if entry and fnmatchcase(entry.job.label, f"*{pattern}*"):
+            if entry and (failure.id in shared or fnmatchcase(entry.job.label, f"*{pattern}*")):
                 job = f"{entry.job.kind} {entry.job.label}"
                 yield f"== {job} crashed on {failure.machine}, and is now {entry.state}\n{failure.error}"

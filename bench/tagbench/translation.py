@@ -14,7 +14,7 @@ from tagbench.lines import tidy
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.runs import Run
 from tagbench.text.subwords import Segmenter, join
-from tagbench.text.variants import BASELINE, VARIANTS, tag
+from tagbench.text.variants import VARIANTS, tag
 from tagbench.text.vocabulary import Vocabulary
 
 MAX_SOURCE = 2000  # Subwords in a line.
@@ -36,14 +36,16 @@ def _pick(results: Results, pair: str | None, variant: str | None, name: str | N
     if name:
         return {run.name: run for run in runs}[_one_of("finished run", name, (run.name for run in runs))]
     pair = _one_of("pair", pair, study.pairs)
-    variant = _one_of("variant", variant or next((v for v in study.variants if v != BASELINE), None), study.variants)
+    variant = _one_of(
+        "variant", variant or max(study.variants, key=lambda name: VARIANTS[name].knows_domain), study.variants
+    )
     if pair not in results.plan.choices:
         raise UsageError(f"{pair} has no winner yet: finish the study, or name a finished run with --run")
     choice = results.plan.choices[pair]
     cell = choice.best.get(variant, choice.matched).name
     seeds = [run for run in runs if (run.pair, run.variant, run.cell.name) == (pair, variant, cell)]
     if not seeds:
-        raise UsageError(f"every {variant} model of {pair} diverged")
+        raise UsageError(f"no {variant} model of {pair} has finished: see `tagbench status --runs`")
     return max(seeds, key=lambda run: run.score("valid") or 0)
 
 
@@ -75,7 +77,9 @@ class Translator:
 
     def _weights(self, domain: str | None) -> Path:
         best = next(model for model in self.run.models if model.domain == domain).checkpoint.best
-        if not best or best not in self._blobs:
+        if not best:
+            raise UsageError(f"the {domain} model of {self.run.name} diverged")
+        if best not in self._blobs:
             raise UsageError(f"the weights of {self.run.name} are not here: a pool sends back only the tested models'")
         return self._blobs.path(best)
 

@@ -100,5 +100,5 @@ def _workers(pool: Pool, progress: Mapping[str, Checkpoint]) -> Iterator[WorkerS
         doing = peer.refusal or "idle"
         if job := jobs.get(name):
             epoch = f", epoch {len(progress[job.id].curve) + 1}" if job.id in progress else ""
-            doing = f"{VERBS[job.kind]} {job.label}{epoch}"
+            doing = f"{VERBS[job.kind]} {job.label}{epoch}" + (f"; waiting: {peer.waiting}" if peer.waiting else "")
         yield WorkerStatus(name=name, machine=peer.profile.machine, device=peer.profile.device, doing=doing)

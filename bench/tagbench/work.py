@@ -31,7 +31,9 @@ class _Monitor:
 
     def __init__(self, attempt: Attempt, blobs: Blobs) -> None:
         self._attempt, self._blobs = attempt, blobs
-        self._previous: set[Digest] = set()
+        self._given = digests_in(attempt.job.payload)
+        self._cached: set[Digest] = set()
+        self._sent: list[set[Digest]] = []
 
     @property
     def wants_snapshot(self) -> bool:
@@ -42,11 +44,16 @@ class _Monitor:
 
     def save(self, snapshot: Checkpoint) -> None:
         if isinstance(self._blobs, RemoteBlobs):
-            for digest in self._previous - snapshot.blobs:
+            for digest in self._cached - snapshot.blobs:
                 self._blobs.uncache(digest)
-            self._previous = snapshot.blobs
+            self._cached = snapshot.blobs
             try:
                 self._blobs.send(snapshot.blobs, patiently=False)
+                # A coordinator deletes old snapshots, but none may be there. It may still know the last but one.
+                self._sent.append(snapshot.blobs - self._given)
+                while len(self._sent) > 2:
+                    for digest in self._sent.pop(0) - self._sent[0] - self._sent[-1]:
+                        self._blobs.remove(digest)
             except Unreachable:  # Training need not wait: the snapshot before this one stands.
                 return self._attempt.save(None)
         return self._attempt.save(snapshot.model_dump(mode="json"))
@@ -81,9 +88,15 @@ class Workshop:
         )
 
     def run(self, job: Job, attempt: Attempt) -> Json:
-        if not self._server:
-            return self._run(job, attempt)
-        blobs = self.blobs = RemoteBlobs(self._folder, self._server, job.store)
+        try:
+            return self._run_remotely(job, attempt, self._server) if self._server else self._run(job, attempt)
+        except RuntimeError:
+            if self.device.type == "cuda":  # After some errors CUDA fails everything, until the process is new.
+                attempt.retire()
+            raise
+
+    def _run_remotely(self, job: Job, attempt: Attempt, server: Server) -> Json:
+        blobs = self.blobs = RemoteBlobs(self._folder, server, job.store)
         blobs.pause = attempt.check
         try:
             blobs.refresh()

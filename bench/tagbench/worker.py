@@ -4,10 +4,14 @@ import gc
 import logging
 import os
 import sys
+import time
 from collections.abc import Callable
 
 from tagpool.crew import CANNOT_START, read_briefing
+from tagpool.errors import PoolError
 from tagpool.worker import Worker
+
+RETRY_SECONDS = 5
 
 
 def main() -> None:
@@ -19,12 +23,18 @@ def main() -> None:
         from tagbench.work import Workshop
 
         workshop = Workshop(briefing)
-        worker = Worker(briefing.access, workshop.profile, workshop.run, briefing.pace)
         gc.freeze()
         gc.enable()
     except Exception:
         logging.exception("The worker cannot start")
         sys.exit(CANNOT_START)
+    while True:
+        try:
+            worker = Worker(briefing.access, workshop.profile, workshop.run, briefing.pace)
+            break
+        except PoolError as error:  # The crew has reached this broker before, so it is down for now.
+            logging.warning("Waiting: %s", error)
+            time.sleep(RETRY_SECONDS)
     leave[0] = worker.leaving.set
     worker.serve()
     logging.shutdown()

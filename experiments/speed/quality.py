@@ -70,4 +70,4 @@ def run(folder: Path) -> Iterator[str]:
     yield table(heading, [*rows, mean])
     yield f"Our best epochs: {[run.checkpoint.best_epoch for run in runs]}."
     tuned, stock = _mean_losses(results)
-    yield f"Mean loss over {UPDATES} updates: {tuned:.4f}, against {stock:.4f} in stock fp32 ({tuned / stock - 1:+.2%})."
+    yield f"Loss over {UPDATES} updates: {tuned:.4f}, against {stock:.4f} in stock fp32 ({tuned / stock - 1:+.2%})."

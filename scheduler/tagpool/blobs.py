@@ -39,6 +39,9 @@ class Blobs:
     def __contains__(self, digest: Digest) -> bool:
         return self._place(digest).exists()
 
+    def listing(self) -> set[Digest]:
+        return digests_in([path.name for path in self.root.iterdir()])
+
     def path(self, digest: Digest) -> Path:
         """Where the blob is, after checking its content. A damaged one is removed, to be made again."""
         path = self._place(digest)

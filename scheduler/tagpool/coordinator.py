@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from contextlib import closing
 
-from tagpool.dispatcher import Dispatcher, Orders
+from tagpool.dispatcher import Check, Dispatcher, Orders
 from tagpool.ledger import Ledger
 from tagpool.link import Access, Link
 from tagpool.protocol import REPORTS, Job, orders
@@ -13,11 +13,19 @@ TICK = 0.25
 
 
 class Coordinator(closing["Coordinator"]):
-    def __init__(self, access: Access, ledger: Ledger, owner: str, version: str, lease_seconds: float) -> None:
+    def __init__(
+        self,
+        access: Access,
+        ledger: Ledger,
+        owner: str,
+        version: str,
+        lease_seconds: float,
+        check: Check = lambda job, value: None,
+    ) -> None:
         super().__init__(self)
         self._link = Link(access, REPORTS)
         self._ticked = time.monotonic()
-        self.dispatcher = Dispatcher(ledger, owner, version, lease_seconds, self._ticked)
+        self.dispatcher = Dispatcher(ledger, owner, version, lease_seconds, self._ticked, check)
 
     def close(self) -> None:
         self._link.close()

@@ -1,15 +1,20 @@
 """Who runs what: the coordinator's decisions, with no socket and no clock."""
 
+import logging
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tagpool.ledger import Entry, Failure, Ledger
-from tagpool.protocol import Heartbeat, Job, Lease, Message, Offer, Outcome, Profile, Refusal, Release
+from tagpool.protocol import Heartbeat, Job, Json, Lease, Message, Offer, Outcome, Profile, Refusal, Release
 
 TRIES = 3
 STRIKES = 3  # Jobs in a row that crash on one machine and finish on another, before it is set aside.
 
 Orders = list[tuple[str, Message]]  # Each for the worker of that name.
+Check = Callable[[Job, Json], object]  # Raises ValueError unless this is a result, progress or snapshot of the job.
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -18,24 +23,37 @@ class Peer:
 
     profile: Profile
     heard: float
-    refusal: str | None = None
+    refusal: str | None
+    waiting: str
 
 
 @dataclass
 class _Held:
     lease: Lease
+    machine: str
     renewed: float
 
 
 class Dispatcher:
     """All that must outlast a crash is in the ledger. The rest is learnt again from heartbeats."""
 
-    def __init__(self, ledger: Ledger, owner: str, version: str, lease_seconds: float, now: float) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        owner: str,
+        version: str,
+        lease_seconds: float,
+        now: float,
+        check: Check = lambda job, value: None,
+    ) -> None:
+        self._check = check
         self.ledger, self.owner, self.version, self.lease_seconds = ledger, owner, version, lease_seconds
         self.peers: dict[str, Peer] = {}
         self.changes = 0  # Counts the attempts that have finished or failed.
         self._free: dict[str, None] = {}
-        self._held = {entry.worker: _Held(self._lease(entry), now) for entry in ledger.entries("running")}
+        self._held = {
+            entry.worker: _Held(self._lease(entry), entry.machine, now) for entry in ledger.entries("running")
+        }
         self._proven: set[str] = set()  # Machines that have finished a job.
         self._suspect: dict[str, set[str]] = {}  # The jobs that each machine has failed since it finished one.
         self._strikes: Counter[str] = Counter()
@@ -87,12 +105,12 @@ class Dispatcher:
     def _heartbeat(self, beat: Heartbeat, now: float) -> Orders:
         name = beat.worker.name
         self._free.pop(name, None)
-        peer = self.peers[name] = Peer(beat.worker, now, self._refusal(beat.worker))
+        peer = self.peers[name] = Peer(beat.worker, now, self._refusal(beat.worker), beat.waiting)
         if beat.lease and beat.lease.owner == self.owner:
             entry = self._current(beat.lease, name)
             if not entry:
                 return [(name, Release(lease=beat.lease))]
-            self._held[name] = _Held(beat.lease, now)
+            self._held[name] = _Held(beat.lease, entry.machine, now)
             self._note(entry, beat)
             return []
         if beat.lease or beat.leaving:  # Another coordinator's offer came first, or it will take no more.
@@ -116,8 +134,21 @@ class Dispatcher:
             return f"{worker.machine:.200} is set aside: {STRIKES} jobs in a row crashed there and finished elsewhere"
         return None
 
+    def _is_malformed(self, job: Job, *values: Json | None) -> bool:
+        try:
+            for value in values:
+                if value is not None:
+                    self._check(job, value)
+        except ValueError:
+            log.warning("Dropped a malformed report on %s %s", job.kind, job.label)
+            return True
+        return False
+
     def _note(self, entry: Entry, message: Heartbeat | Outcome) -> None:
-        self.ledger.note(entry.job.id, message.progress if isinstance(message, Heartbeat) else None, message.snapshot)
+        progress = message.progress if isinstance(message, Heartbeat) else None
+        if self._is_malformed(entry.job, progress, message.snapshot):
+            return
+        self.ledger.note(entry.job.id, progress, message.snapshot)
         if message.snapshot and message.snapshot != entry.snapshot:
             self.ledger.forgive(id=entry.job.id)  # A job that gets further can outlast any number of workers.
 
@@ -126,10 +157,14 @@ class Dispatcher:
         if not entry:
             return
         self._held.pop(outcome.worker, None)
+        if self._is_malformed(entry.job, outcome.result):
+            outcome = Outcome(worker=outcome.worker, lease=outcome.lease, error="the worker sent a malformed result")
         if outcome.result is not None:
             self._finish(entry, outcome)
             return
         self._note(entry, outcome)
+        if outcome.error and not outcome.out_of_memory:  # Neither silence nor a small device is a broken machine.
+            self._suspect.setdefault(entry.machine, set()).add(entry.job.id)
         peer = self.peers.get(outcome.worker)
         self._requeue(entry, outcome.error, peer.profile.memory if peer and outcome.out_of_memory else 0)
 
@@ -154,8 +189,6 @@ class Dispatcher:
         id, failed = entry.job.id, False
         if error is not None:
             self.ledger.add_failure(Failure(id, entry.machine, error, too_little_memory))
-            if not too_little_memory:
-                self._suspect.setdefault(entry.machine, set()).add(id)
             tries = self.ledger.tries(id)
             sound = {failure.machine for failure in tries if not failure.too_little_memory} & self._proven
             failed = len(tries) >= TRIES and (len(sound) >= TRIES or not self._untried(entry.job, tries))
@@ -181,14 +214,20 @@ class Dispatcher:
         untried = self._untried(job, tries) if tries else set()
         return not untried or peer.profile.machine in untried
 
+    def _must_wait(self, peer: Peer, job: Job) -> bool:
+        """A job that has run out of memory gets its machine to itself."""
+        others = [held.lease.job for held in self._held.values() if held.machine == peer.profile.machine]
+        failures = (failure for id in (job.id, *others) for failure in self.ledger.tries(id))
+        return bool(others) and any(failure.too_little_memory for failure in failures)
+
     def _offer(self, name: str, now: float) -> Orders:
         peer = self.peers[name]
         entry = next((entry for entry in self.ledger.entries("queued") if self._suits(peer, entry.job)), None)
-        if not entry:
+        if not entry or self._must_wait(peer, entry.job):
             return []
         self.ledger.lease(entry.job.id, name, peer.profile.machine)
         lease = self._lease(entry._replace(attempt=entry.attempt + 1))
-        self._held[name] = _Held(lease, now)
+        self._held[name] = _Held(lease, peer.profile.machine, now)
         del self._free[name]
         return [(name, Offer(lease=lease, job=entry.job, snapshot=entry.snapshot))]
 

@@ -1,7 +1,9 @@
 """The join file: all that a worker or a coordinator needs to use a pool."""
 
 import ipaddress
+import secrets
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlparse
@@ -9,8 +11,8 @@ from urllib.parse import urlparse
 from pydantic import ValidationError, model_validator
 
 from tagpool.errors import PoolError
-from tagpool.link import Access, Link
-from tagpool.protocol import Value, orders
+from tagpool.link import PATIENCE, Access, Link
+from tagpool.protocol import Refusal, Value, orders
 from tagpool.store import RemoteBlobs, Server
 from tagpool.worker import Pace
 
@@ -38,7 +40,11 @@ class Join(Value):
 
     def check(self) -> None:
         """Use both services for real, so that a fault is named before any work begins."""
-        Link(self.broker, orders("check")).close()
+        topic, echo = orders(f"check-{secrets.token_hex(8)}"), Refusal(reason="only a check")
+        with closing(Link(self.broker, topic)) as link:
+            link.send(topic, echo)
+            if link.receive(PATIENCE) != echo:
+                raise PoolError(f"the broker at {self.broker.host} does not pass on messages under tagpool/")
         with tempfile.TemporaryDirectory() as folder:
             RemoteBlobs(Path(folder), self.mlflow, "check").check()
 

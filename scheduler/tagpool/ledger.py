@@ -110,6 +110,10 @@ class Ledger:
         rows = self._db.execute("SELECT id, snapshot FROM jobs WHERE snapshot IS NOT NULL")
         return {id: json.loads(snapshot) for id, snapshot in rows}
 
+    def drop_snapshots(self) -> None:
+        """Those of jobs that are not wanted."""
+        self._db.execute("UPDATE jobs SET snapshot = NULL WHERE state = 'unwanted'")
+
     def want(self, jobs: Iterable[Job]) -> None:
         """Make these the only open jobs. One that is done is run again, a failed one only if it has changed."""
         with self.transaction():

@@ -65,6 +65,7 @@ class Heartbeat(_Message):
     lease: Lease | None = None
     progress: Json | None = None
     snapshot: Json | None = None  # From which another attempt could go on.
+    waiting: Label = ""  # What holds its job up.
     leaving: bool = False
 
 

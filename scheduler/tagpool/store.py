@@ -12,7 +12,7 @@ import requests
 from pydantic import Field
 from requests.auth import HTTPBasicAuth
 
-from tagpool.blobs import BlobError, Blobs, Digest, digest_of, digests_in
+from tagpool.blobs import BlobError, Blobs, Digest, digest_of
 from tagpool.errors import PoolError
 from tagpool.protocol import Name, Value
 
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 TIMEOUTS = (5, 60)  # To connect, and for each next byte.
 RETRY_SECONDS = 2
+PASSING = {429, 502, 503, 504}  # What a busy server says, or the proxy of one that is down.
 
 Result = TypeVar("Result")
 
@@ -59,7 +60,7 @@ class RemoteBlobs(Blobs):
         )
         self.remote: set[Digest] = set()  # Those known to be on the server.
         self.used: set[Digest] = set()
-        self.pause: Callable[[], None] | None = None  # If set, an outage is waited out, calling this.
+        self.pause: Callable[[str], None] | None = None  # If set, an outage is waited out, and this is told of it.
 
     def __contains__(self, digest: Digest) -> bool:
         return digest in self.remote or self.is_cached(digest)
@@ -89,19 +90,19 @@ class RemoteBlobs(Blobs):
 
     def trim(self) -> None:
         """Keep in the cache only what was used through this object."""
-        for digest in digests_in([path.name for path in self.root.iterdir()]) - self.used:
+        for digest in self.listing() - self.used:
             self.uncache(digest)
 
     def refresh(self) -> None:
         """Learn what the server has."""
 
-        def listing() -> set[Digest]:
+        def ask() -> set[Digest]:
             with self._request("GET", None, params={"path": self._folder}) as response:
                 if not response.ok:
                     raise PoolError(f"{self._server.url} serves no artifacts: start MLflow with --serve-artifacts")
                 return {file["path"] for file in response.json().get("files", [])}
 
-        self.remote = self._patiently(listing)
+        self.remote = self._patiently(ask)
 
     def send(self, digests: Iterable[Digest], patiently: bool = True) -> None:
         """Upload those of these that only the cache has."""
@@ -127,7 +128,7 @@ class RemoteBlobs(Blobs):
                 if not self.pause:
                     raise
                 log.warning("Waiting: %s", error)
-                self.pause()
+                self.pause(str(error))
                 time.sleep(RETRY_SECONDS)
 
     def _upload(self, digest: Digest) -> None:
@@ -166,8 +167,10 @@ class RemoteBlobs(Blobs):
                         f"{server} forbids the request: its --allowed-hosts must have this host name, "
                         f"and the user must be allowed to write artifacts under {self._server.folder}"
                     )
-                if response.status_code >= 500 or response.status_code == requests.codes.too_many_requests:
-                    raise Unreachable(f"{server} answers with status {response.status_code}: is its disk full?")
+                if response.status_code in PASSING:
+                    raise Unreachable(f"{server} answers with status {response.status_code}")
+                if response.status_code >= requests.codes.internal_server_error:
+                    raise PoolError(f"{server} fails with status {response.status_code}: is its disk full?")
                 yield response
         except requests.RequestException as error:
             cause: BaseException = error

@@ -1,6 +1,7 @@
 """A worker: one job at a time in the calling thread, and a second thread that talks to the broker."""
 
 import logging
+import os
 import queue
 import threading
 import time
@@ -40,6 +41,7 @@ class Pace(Value):
     heartbeat: PositiveFloat = 1
     lease: PositiveFloat = 60  # Of silence, after which a job goes to another worker.
     snapshot: PositiveFloat = 300  # The most work that is lost with a worker.
+    hang: PositiveFloat = 3600  # Without a sign from its job, after which a worker ends itself.
 
 
 class _Ended(BaseException):
@@ -52,20 +54,25 @@ class Attempt:
     def __init__(self, offer: Offer, pace: Pace, leaving: threading.Event) -> None:
         self.job, self.lease, self.snapshot = offer.job, offer.lease, offer.snapshot
         self.progress: Json | None = None
-        self.released = False
+        self.released, self.waiting, self.seen = False, "", time.monotonic()
         self._pace, self._leaving, self._saved = pace, leaving, time.monotonic()
 
     @property
     def wants_snapshot(self) -> bool:
         return self._leaving.is_set() or time.monotonic() - self._saved >= self._pace.snapshot
 
-    def check(self) -> None:
-        """For a job with nothing new to save, or one that waits."""
+    def retire(self) -> None:
+        """Make this the worker's last job."""
+        self._leaving.set()
+
+    def check(self, waiting: str = "") -> None:
+        """For a job with nothing new to save, or one that is `waiting` for something."""
+        self.waiting, self.seen = waiting[:300], time.monotonic()
         if self.released or self._leaving.is_set():
             raise _Ended
 
     def report(self, progress: Json) -> None:
-        self.progress = progress
+        self.progress, self.waiting, self.seen = progress, "", time.monotonic()
         if self.released:
             raise _Ended
 
@@ -116,7 +123,7 @@ class Desk:
         beat = Heartbeat(worker=self.profile, leaving=self.leaving.is_set())
         if attempt := self.attempt:
             state = {"lease": attempt.lease, "progress": attempt.progress, "snapshot": attempt.snapshot}
-            beat = beat.model_copy(update=state)
+            beat = beat.model_copy(update=state | {"waiting": " ".join(attempt.waiting.split())})
         return [*self.unacknowledged.values(), beat]
 
 
@@ -175,6 +182,9 @@ class Worker:
     def _talk(self) -> None:
         due = 0.0
         while not self._gone.is_set():
+            if (current := self._desk.attempt) and time.monotonic() - current.seen > self._pace.hang:
+                log.error("The job hangs: %s %s", current.job.kind, current.job.label)
+                os._exit(1)  # A thread that is stuck in a driver cannot be stopped in any other way.
             if time.monotonic() >= due:
                 self._report()
                 due = time.monotonic() + self._pace.heartbeat

@@ -38,6 +38,7 @@ def test_ctrl_c_stops_every_process_and_the_same_command_resumes(undisturbed, tm
     assert "Resuming from step" in tagbench_command("logs", out).stdout
     assert fingerprint(out) == expected
     assert mlflow_statuses(out) == ["FINISHED", "FINISHED"]
+    assert {p.name for p in out.glob("blobs/*")} == {p.name for p in study.parent.glob("out/blobs/*")}
 
 
 def test_workers_do_not_outlive_a_killed_run_and_a_second_run_is_refused(undisturbed, tmp_path):

@@ -74,7 +74,9 @@ def sweep(lab, undisturbed, tmp_path):
     @contextmanager
     def sweep():
         with started(*arguments, log=tmp_path / "log") as run:
-            (entry,) = wait_for(lambda: [entry for entry in jobs(out, "running") if entry.snapshot])
+            (entry,) = wait_for(
+                lambda: [entry for entry in jobs(out, "running") if entry.snapshot and entry.snapshot["step"]]
+            )
             (worker,) = [child for child in lab.crew.children() if f"-{child.pid}-" in entry.worker]
             yield run, worker, out
             status = run.wait(300)

@@ -24,6 +24,7 @@ TSV = "".join(f"{s}\t{t}\n" for s, t in PAIRS)
 
 def slices(folder, place, files, pair="de-en"):
     for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     sizes = {"train": 40, "valid": 10, "test": 10}
     study = Study(name="s", pairs=pair, domains={"D": str(folder / place)}, slice=sizes, subwords={"size": 20})
@@ -89,6 +90,11 @@ FORMS = {
     "tsv-header": ("c.tsv", {"c.tsv": "\ufeffsource\ttarget\r\n\r\n" + TSV.replace("\n", "\t\r\n")}),
     "tsv-columns": ("c.tsv", {"c.tsv": "id\tEN\tde\n" + "".join(f"1\t{t}\t{s}\n" for s, t in PAIRS)}),
     "tsv-named": ("c.en-de.tsv", {"c.en-de.tsv": "".join(f"{t}\t{s}\n" for s, t in PAIRS)}),
+    "tsv-roles-reversed": (
+        "c.{pair}.tsv",
+        {"c.en-de.tsv": "source\ttarget\n" + "".join(f"{t}\t{s}\n" for s, t in PAIRS)},
+    ),
+    "tsv-folder": ("{pair}/c.tsv", {"en-de/c.tsv": "".join(f"{t}\t{s}\n" for s, t in PAIRS)}),
     "tsv-excel": ("c.tsv", {"c.tsv": spreadsheet(csv.QUOTE_MINIMAL)}),
     "tsv-all-quoted": ("c.tsv", {"c.tsv": spreadsheet(csv.QUOTE_ALL)}),
     "tmx": ("c.tmx", {"c.tmx": tmx()}),
@@ -109,7 +115,7 @@ FAULTS = {
     r"c\.en: no such file": ("c", {"c.de": GERMAN}),
     r"common prefix": ("c.de", {"c.de": GERMAN}),
     r"D de-en is too small: slice.test asks for 10 pairs, but only 1": ("c", {"c.de": "a\n", "c.en": "b\n"}),
-    r"too small.* only 0": ("c", {"c.de": "", "c.en": ""}),
+    r"c\.de has no usable sentence pair": ("c", {"c.de": "", "c.en": ""}),
     r"c\.de, line 2: over 1,048,576 bytes": ("c", {"c.de": "a\n" + "x" * 2**23, "c.en": "a\nb\n"}),
     r"c\.de\.gz unpacks to over 200 times": ("c", {"c.de.gz": gzip.compress(b"\n" * 2**24), "c.en": "a\n"}),
     r"c\.de in .* unpacks to over 200 times": ("c.zip", {"c.zip": zipped({"c.de": "\n" * 2**24, "c.en": ""})}),
@@ -118,6 +124,7 @@ FAULTS = {
     r"must hold one corpus": ("c.zip", {"c.zip": zipped({"c.fr": "", "c.en": ""})}),
     r"c\.tsv, line 91: 3 columns": ("c.tsv", {"c.tsv": TSV + "a\tb\tc\n"}),
     r"c\.tsv, line 1: no tab": ("c.tsv", {"c.tsv": TSV.replace("\t", ";")}),
+    r"its columns are cs and en, not de and en": ("c.tsv", {"c.tsv": "cs\ten\n" + TSV}),
     r"not valid XML": ("c.tmx", {"c.tmx": tmx()[:-9]}),
     r"its languages are de, fr": ("c.tmx", {"c.tmx": tmx(english="fr")}),
 }

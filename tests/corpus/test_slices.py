@@ -66,6 +66,12 @@ def test_a_document_serves_one_split_and_a_test_set_draws_on_many(tmp_path):
     assert len(test) >= 20
 
 
+def test_documents_too_large_for_a_test_set_to_have_several_are_cut_into_blocks(tmp_path):
+    write(tmp_path / "A", "de", plain(500), [f"doc{n // 20}" for n in range(500)])
+    part = cut(tmp_path, "A", train=400, valid=20, test=20).pairs["de-en"].domains["A"]
+    assert (part.by_document, len(set(part.texts["test"].shards))) == (False, 20)
+
+
 def test_without_documents_shards_are_contiguous_blocks(tmp_path):
     write(tmp_path / "A", "de", plain(3000), ["the only one"] * 3000)
     cut(tmp_path, "A", train=1000, valid=320, test=320)
@@ -90,9 +96,10 @@ def test_each_reason_for_dropping_a_pair_is_counted(tmp_path):
 
 def own_sets(tmp_path, name, pairs):
     write(tmp_path / "own", "de", pairs)
+    write(tmp_path / "dev", "de", [("eigen", "own"), *pairs])
     return {
         "train": f"{tmp_path}/{name}.{{pair}}",
-        "valid": f"{tmp_path}/own.{{pair}}",
+        "valid": f"{tmp_path}/dev.{{pair}}",
         "test": f"{tmp_path}/own.{{pair}}",
     }
 
@@ -109,6 +116,7 @@ def test_own_sets_are_kept_whole_and_removed_from_training(tmp_path):
     own = [*plain(10), ("lang " * 100, "long")]
     cut(tmp_path, {"A": own_sets(tmp_path, "A", own)}, train=20)
     assert read(tmp_path, "test", "en") == [target for _, target in own]
+    assert read(tmp_path, "valid", "en") == ["own"]
     assert read(tmp_path, "train", "en") == [target for _, target in plain(20, start=10)]
 
 

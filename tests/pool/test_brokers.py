@@ -39,14 +39,17 @@ def stack():
         yield stack
 
 
-def start_worker(stack, access, name, broken=False):
+def start_worker(stack, access, name, broken=False, hang=600):
     script = support.__file__.replace("support.py", "toy_worker.py")
     process = stack.enter_context(
         subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
     )
     stack.callback(process.kill)
-    process.stdin.write(json.dumps({"access": access.model_dump(), "name": name, "broken": broken}).encode())
+    process.stdin.write(
+        json.dumps({"access": access.model_dump(), "name": name, "broken": broken, "hang": hang}).encode()
+    )
     process.stdin.close()
+    return process
 
 
 def start_coordinator(stack, access, owner="me"):
@@ -81,6 +84,12 @@ def test_a_machine_on_which_everything_crashes_is_set_aside(access, stack):
     assert len(run_jobs(range(40), coordinator)[0]) == 40
     assert "set aside" in wait_for(lambda: coordinator.serve(0.05) or peers["bad"].refusal)
     assert "RuntimeError: no driver" in coordinator.dispatcher.ledger.failures()[0].error
+
+
+def test_a_worker_whose_job_hangs_ends_itself(access, stack):
+    worker, coordinator = start_worker(stack, access, "a", hang=0.2), start_coordinator(stack, access)
+    coordinator.want([Job(id="j", kind="double", payload={"seconds": 600})])
+    assert wait_for(lambda: coordinator.serve(0.05) or worker.poll()) == 1
 
 
 def test_a_wrong_password_is_refused(access):

@@ -14,7 +14,9 @@ class Desk:
         self.restart()
 
     def restart(self, now=0):
-        self.dispatcher = Dispatcher(self.ledger, "me", "v1", lease_seconds=10, now=now)
+        self.dispatcher = Dispatcher(
+            self.ledger, "me", "v1", lease_seconds=10, now=now, check=lambda job, value: int(value.get("step", 0))
+        )
 
     def beat(self, name, lease=None, now=0, snapshot=None, **profile):
         worker = Profile(**{"name": name, "machine": name, "version": "v1"} | profile)
@@ -109,6 +111,34 @@ def test_a_job_that_ran_out_of_memory_waits_unchanged_for_a_larger_device():
     desk.end("small", first, error="full", out_of_memory=True)
     assert desk.beat("small", memory=4) is desk.beat("twin", memory=4) is None
     assert desk.beat("large", memory=80).job == first.job
+
+
+def test_a_job_that_ran_out_of_memory_is_retried_alone():
+    desk = Desk(*"jkl")
+    card = {"machine": "card", "memory": 4}
+    first, second = desk.beat("a", **card), desk.beat("b", **card)
+    desk.end("a", first, error="full", out_of_memory=True)
+    assert desk.beat("a", **card) is None
+    desk.end("b", second, result={})
+    assert (desk.beat("a", **card).job.id, desk.beat("b", **card)) == ("j", None)
+
+
+def test_a_malformed_result_or_snapshot_never_reaches_the_ledger():
+    desk = Desk("j")
+    offer = desk.beat("a")
+    desk.beat("a", offer.lease, snapshot={"step": "many"})
+    desk.end("a", offer, result={"step": "many"})
+    assert (desk.results(), desk.beat("a").snapshot, len(desk.ledger.tries("j"))) == ({}, None, 1)
+
+
+def test_a_machine_that_was_only_cut_off_is_welcome_back():
+    desk = Desk(*"jklm")
+    for name in "abc":
+        desk.beat(name, machine="host")
+    desk.dispatcher.tick(11)
+    for _ in range(3):
+        desk.end("other", desk.beat("other"), result={})
+    assert isinstance(desk.beat("a", machine="host"), Offer)
 
 
 def test_another_version_is_turned_away_with_the_reason():

@@ -116,7 +116,7 @@ def test_the_effect_is_the_mean_difference_of_the_written_scores(finished):
 
 
 def test_a_stalled_run_is_pointed_out(finished):
-    runs = copy.deepcopy(tagbench.compare(finished)[0].systems)
+    runs = [copy.deepcopy(run) for run in tagbench.compare(finished)[0].systems]
     assert stalled(runs) == []
     runs[1].evaluations["valid"].scored.scores["all"]["bleu"] *= 0.4
     assert stalled(runs) == [runs[1]]

@@ -68,6 +68,11 @@ def test_decay_begins_after_its_epoch(load):
     assert train.rates == (8, 8, 4, 4, 2, 2)
 
 
+def test_unusual_but_sound_studies_are_accepted(load):
+    study = load("model: {encoder_type: rnn}\ngrid: {hidden_size: 255}\nunseen: {चिकित्सा: {test: ~nobody-here/a}}")
+    assert (study.cells[0].model.hidden_size, list(study.unseen)) == (255, ["चिकित्सा"])
+
+
 def test_set_changes_a_setting(load):
     study = load("grid: {optim: [sgd, adam]}", "train.epochs=3", "seeds=[4, 5]", "grid.optim=adadelta")
     assert (study.train.epochs, study.seeds, len(study.cells)) == (3, (4, 5), 1)
@@ -93,6 +98,11 @@ def test_set_changes_a_setting(load):
         ("train: {epochs: many}", "train.epochs: many should be a valid integer"),
         ("model: {hidden_size: 7}", "hidden_size must be even"),
         ("model: {pre_word_vecs_enc: /etc/passwd}", "no such key"),
+        ("decode: {max_length: 1,000}", "write numbers without one"),
+        ("unseen:\n  A: {pair}/x.tsv", "put quotes around the path"),
+        ("unseen: {A: {train: a, valid: }}", "unseen.A.valid: it is empty"),
+        ("grid: {learning_rate: [inf]}", "should be a finite number"),
+        ("grid: {hidden_size: [7]}", "hidden_size must be even"),
         ("final_seeds: 2", "final_seeds: it counts the 3 seeds too"),
         ("seeds: [1", "not valid YAML"),
         ("seeds: &loop [*loop]", "nests over"),

@@ -45,6 +45,9 @@ class Lab:
         self.study = small_study(self.folder, **settings)
         data = tagbench.prepare(self.study, self.folder / "out")
         self.epochs, self.ran = 0, Counter()
+        self.blobs |= {
+            d: ("blank", 99) for blank in data.pairs["qaa-en"].encoding.blanks.values() for d in blank.values()
+        }
         while True:
             current = plan(
                 self.study, data, "fp32", Record(self.results, self.blobs.__contains__, self.states, self.cancelled)
@@ -254,7 +257,7 @@ def test_rivals_are_trained_at_the_matched_cell_and_tuned_as_long_as_their_basel
     )
 
 
-def test_a_run_whose_parent_or_part_diverged_has_diverged(tmp_path):
+def test_a_run_whose_parent_or_every_part_diverged_has_diverged(tmp_path):
     lab = Lab(tmp_path, lambda variant, recipe, rates: math.inf if recipe.seed == 2 else 2)
     done = lab.run(variants=["finetuned", "single"], seeds=[1, 2])
     assert {(run.seed, run.status) for run in done.runs} == {(1, "finished"), (2, "diverged")}
@@ -273,3 +276,35 @@ def test_tag_dropout_as_an_axis_trains_the_clean_model_once(tmp_path):
     lab = Lab(tmp_path)
     lab.run(grid={"tag_dropout": [0, 0.1, 0.2]})
     assert lab.epochs == (1 + 3) * 2
+
+
+def test_a_job_under_way_goes_on_when_the_run_that_it_stops_for_is_cancelled(tmp_path):
+    study = small_study(tmp_path, variants="clean", train={"epochs": 9}, grid={"decay_start": ["off", 3, 6]})
+    data = tagbench.prepare(study, tmp_path / "out")
+    (trunk,) = plan(study, data, "fp32", Record({}, bool)).jobs
+    record = Record({}, bool, {trunk.id: "running"}, {"qaa-en.clean.decay_start=3.seed1"})
+    assert [job.id for job in plan(study, data, "fp32", record).jobs] == [trunk.id]
+
+
+def test_one_diverged_part_leaves_only_its_own_domain_without_output(tmp_path):
+    lab, seen = Lab(tmp_path), []
+
+    def loss(variant, recipe, rates):
+        seen.extend([recipe] * (variant == "single"))
+        return math.inf if recipe in seen[:1] else 2
+
+    lab.loss = loss
+    single = lab.run(variants=["clean", "single"]).runs[-1]
+    assert (single.status, sorted(part.status for part in single.parts)) == (
+        "finished",
+        ["diverged", "finished", "finished"],
+    )
+    assert [lab.blobs[output.text][0] for output in single.evaluations["test"].outputs].count("blank") == 1
+
+
+@pytest.mark.parametrize("order", range(3))
+def test_under_halving_a_cancelled_cell_does_not_take_its_siblings_with_it(tmp_path, order):
+    lab = Lab(tmp_path, order=order)
+    lab.cancelled = {"qaa-en.clean.optim=adam,learning_rate=0.001,decay_start=off.seed1"}
+    done = lab.run(**REFERENCE, search="halving", variants="clean")
+    assert done.choices["qaa-en"].matched.name == "optim=adam,learning_rate=0.001,decay_start=5"

@@ -117,7 +117,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A shell starts its background jobs with SIGINT ignored.
+        signal.signal(stop, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     module, name = options.handler

@@ -110,7 +110,7 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 @dataclass(frozen=True)
 class Tsv:
-    """Two columns, in the order that the header or else the file's name gives; source first by default."""
+    """Two columns, ordered by the header's languages, or else by the name of the file or its folder."""
 
     files: tuple[File]
     languages: tuple[str, str]
@@ -124,11 +124,8 @@ class Tsv:
         first = next(table, None)
         if first is None:
             return
-        columns, width = self._header(first[1]), len(first[1])
-        if not columns:
-            backwards = re.search(r"(?<![a-z]){1}[-_.]{0}(?![a-z])".format(*self.languages), self.files[0].path.name)
-            columns, width = (1, 0) if backwards else (0, 1), 2
-        for number, cells in table if self._header(first[1]) else chain([first], table):
+        columns, width, has_header = self._columns(*first)
+        for number, cells in table if has_header else chain([first], table):
             if any(cells[width:]):
                 raise UsageError(
                     f"{self.files[0]}, line {number:,}: {len(cells)} columns, not {width}: remove the extra "
@@ -158,22 +155,38 @@ class Tsv:
                     return False
         return doubled or everywhere or for_commas
 
-    def _header(self, cells: Sequence[str]) -> tuple[int, int] | None:
-        source, target = (
-            next((column for column, cell in enumerate(cells) if _names_side(cell, language, roles)), None)
-            for language, roles in zip(self.languages, ({"source", "src"}, {"target", "tgt", "trg"}), strict=True)
+    def _columns(self, number: int, cells: Sequence[str]) -> tuple[Sequence[int], int, bool]:
+        """Where source and target are, how many columns there are, and whether this row is a header."""
+        headings = [_heading(cell) for cell in cells]
+        if named := _find(headings, *(_names(_parts(language)[0]) for language in self.languages)):
+            return named, len(cells), True
+        path = self.files[0].path
+        if headings[1:] and all(len(word) == 2 and babel.localedata.exists(word) for word in headings[:2]):
+            raise UsageError(
+                f"{path}, line {number}: its columns are {' and '.join(cells[:2])}, not {' and '.join(self.languages)}"
+            )
+        roles = _find(headings, {"source", "src"}, {"target", "tgt", "trg"})
+        order = re.findall(
+            r"(?<![a-z])(?:({0}[-_.]{1})|{1}[-_.]{0})(?![a-z])".format(*self.languages),
+            f"{path.parent.name}/{path.name}",
         )
-        return None if source is None or target is None or source == target else (source, target)
+        columns = roles or (0, 1)
+        return columns[::-1] if order and not order[-1] else columns, len(cells) if roles else 2, bool(roles)
 
 
-def _names_side(heading: str, language: str, roles: set[str]) -> bool:
-    """Whether a heading such as `de`, `de-DE`, `German`, `Deutsch` or `source_text` names this side."""
-    code = _parts(language)[0]
-    names = {code, *roles}
-    if babel.localedata.exists(code):
-        names |= {str(babel.Locale(code).get_display_name(tongue)).lower() for tongue in ("en", code)}
-    first, *rest = re.split(r"[-_ ]", tidy(heading).lower())
-    return first in names and bool(re.fullmatch("|[a-z]{2}|text|sentence|segment", " ".join(rest)))
+def _heading(cell: str) -> str:
+    """The word that counts in a heading such as `de-DE`, `German` or `source_text`."""
+    return re.sub(r"[-_ ]([a-z]{2}|text|sentence|segment)$", "", tidy(cell).lower())
+
+
+def _names(code: str) -> set[str]:
+    tongues = ("en", code) if babel.localedata.exists(code) else ()
+    return {code, *(str(babel.Locale(code).get_display_name(tongue)).lower() for tongue in tongues)}
+
+
+def _find(headings: Sequence[str], *sides: set[str]) -> list[int] | None:
+    columns = [next((column for column, heading in enumerate(headings) if heading in side), -1) for side in sides]
+    return columns if min(columns) >= 0 and len(set(columns)) > 1 else None
 
 
 Format = Moses | Tmx | Tsv

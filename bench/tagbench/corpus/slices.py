@@ -27,7 +27,7 @@ class Text(Frozen):
     source: Digest
     target: Digest
     extent: Extent
-    own: bool  # Brought by the user, and so not filtered.
+    own: bool  # Brought by the user, and so not filtered by length.
     # The rest is for held-out sets only.
     shards: tuple[int, ...] = ()  # Each line's.
     near_repeats: tuple[int, ...] = ()  # Line numbers, from 0.
@@ -47,6 +47,11 @@ class DomainSlice(Frozen):
     original: Extent
     by_document: bool
     random_leak: float  # What `leak` would be under a plain random split.
+
+    @property
+    def test_documents(self) -> int:
+        """How many the test set is drawn from, or 0 if it is not made of documents."""
+        return len(set(self.texts["test"].shards)) if self.by_document and not self.texts["test"].own else 0
 
 
 class Slices(Frozen):
@@ -75,11 +80,19 @@ def _whole(corpus: Format) -> Pairs:
 def cut_slices(corpora: Mapping[tuple[Part, Split], Format], sizes: Slice, blobs: Blobs, progress: Progress) -> Slices:
     """A part's `train` corpus is the one to cut; a corpus for another split is taken whole."""
     own = {place: _whole(corpus) for place, corpus in corpora.items() if place[1] != "train"}
+    tested = {key(side) for (_, split), pairs in own.items() if split == "test" for pair in pairs for side in pair}
+    for place in [place for place in own if place[1] == "valid"]:  # Or models would be chosen on test sentences.
+        own[place] = [pair for pair in own[place] if not tested.intersection(map(key, pair))]
+        if not own[place]:
+            raise UsageError(f"every pair of {corpora[place].files[0]} is also in a test set: validate on other text")
     indexes = {
         part: build_index(_watched(corpus, f"Reading {part[1]} {part[0]}", progress), sizes)
         for (part, split), corpus in corpora.items()
         if split == "train"
     }
+    for part, index in indexes.items():
+        if not len(index):
+            raise UsageError(f"{corpora[part, 'train'].files[0]} has no usable sentence pair ({index.cleaning})")
     given = {place: np.array([key(side) for pair in pairs for side in pair]) for place, pairs in own.items()}
     chosen, shards = choose(indexes, given, sizes)
 

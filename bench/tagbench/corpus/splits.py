@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from tagbench.corpus.index import Index
 from tagbench.errors import UsageError
-from tagbench.study.schema import Slice, Split, languages
+from tagbench.study.schema import SPLITS, Slice, Split, languages
 from tagbench.text.vocabulary import Integers
 
 SPREAD = 32  # Shards that a held-out set draws on, where the corpus can spare them.
 MIN_DOCUMENTS = 20  # Fewer could not give each split several of its own.
+MIN_DRAWN = 4
 MAX_BLOCK = 100
 MULTI_PARALLEL = 0.3  # Below this share of common sentences, the common ones are mostly boilerplate.
 
@@ -29,8 +30,10 @@ Part = tuple[str, str]  # pair, domain
 class Shards:
     """A corpus's shards, and which are still free."""
 
-    def __init__(self, index: Index, held_out: int) -> None:
-        self.are_documents = len(np.unique(index.documents)) >= MIN_DOCUMENTS
+    def __init__(self, index: Index, held_out: int, spare: int) -> None:
+        documents = len(np.unique(index.documents))
+        fit = documents * (held_out + spare) / len(index)  # How many a held-out set can have.
+        self.are_documents = documents >= MIN_DOCUMENTS and fit >= MIN_DRAWN
         labels = index.documents
         if not self.are_documents:
             block = int(np.clip(held_out // SPREAD, 1, MAX_BLOCK))
@@ -90,8 +93,11 @@ def choose(
     indexes: Mapping[Part, Index], given: Mapping[tuple[Part, Split], Integers], sizes: Slice
 ) -> tuple[dict[tuple[Part, Split], Integers], dict[Part, Shards]]:
     """The rows of each index for each split. `given` has the keys of the sets that the user brought."""
+    spares = {
+        part: max(0, len(index) - sum(sizes.size(s, part[1]) for s in SPLITS)) // 4 for part, index in indexes.items()
+    }
     shards = {
-        part: Shards(index, min(sizes.size("valid", part[1]), sizes.size("test", part[1])))
+        part: Shards(index, min(sizes.size("valid", part[1]), sizes.size("test", part[1])), spares[part])
         for part, index in indexes.items()
     }
     sides = {
@@ -100,8 +106,7 @@ def choose(
     }
     held = {(part, split): keys.ravel() for (part, split), keys in given.items()}
     chosen = {}
-    order: tuple[Split, ...] = ("test", "valid", "train")
-    for split in order:
+    for split in reversed(SPLITS):
         taboo = np.concatenate([np.empty(0, np.int64), *(k for (_, s), k in held.items() if s != split)])
         # The first pair aims for sentences that all pairs have, and the others for the first pair's.
         aims = {domain: reduce(np.intersect1d, side.values()) for domain, side in sides.items() if side}
@@ -113,7 +118,7 @@ def choose(
             allowed, spare = ~index.touches(taboo), 0
             if split != "train":
                 allowed &= _first_of_each(index.keys[:, 0]) & _first_of_each(index.keys[:, 1])
-                spare = max(0, len(index) - sum(sizes.size(s, domain) for s in order)) // 4
+                spare = spares[part]
             wanted = np.isin(sides[domain][pair], aims[domain]) if domain in aims else allowed
             random = np.random.RandomState(zlib.crc32(f"{sizes.seed} {domain} {split}".encode()))
             rows = chosen[part, split] = shards[part].draw(size, allowed, wanted, spare, random)

@@ -13,7 +13,7 @@ CACHE_FLOATS = 2**16
 class Optimizer:
     def __init__(self, parameters: Iterable[Tensor], method: str, max_grad_norm: float) -> None:
         self._parameters, self._max_grad_norm = list(parameters), max_grad_norm
-        self._is_sgd = method == "sgd"
+        self.is_stateless = method == "sgd"
         on_cpu = self._parameters[0].is_cpu
         # Adadelta has no fused kernel. Given blocks that fit the cache, its many passes stay there.
         self._block = CACHE_FLOATS if method == "adadelta" and on_cpu else 2**62
@@ -35,8 +35,8 @@ class Optimizer:
         if self._max_grad_norm:
             norm = torch.stack([gradient.dot(gradient) for gradient in gradients]).sum().sqrt()
             scale = (self._max_grad_norm / (norm + 1e-6)).clamp(max=1)  # As `clip_grad_norm_` has it.
-            if self._is_sgd and scale.is_cpu:
-                rate *= scale.item()
+            if self.is_stateless and scale.is_cpu:
+                rate *= scale.item()  # For plain SGD that is the same, and saves a pass.
             elif not scale.is_cpu or scale != 1:  # Looking at the number would make a GPU wait.
                 torch._foreach_mul_(gradients, scale)
         for block, gradient in zip(self._blocks, gradients, strict=True):

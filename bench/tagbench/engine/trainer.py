@@ -33,7 +33,7 @@ class Trainer:
             initialise(self.model, recipe.param_init, recipe.seed)
         self.model.to(device)
         self.optimizer = Optimizer(self.model.parameters(), recipe.optim, recipe.max_grad_norm)
-        if state:
+        if state and state.optimizer:
             self.optimizer.load(blobs.path(state.optimizer))
 
     def epoch(self, number: int) -> list[Integers]:

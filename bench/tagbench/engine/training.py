@@ -82,8 +82,11 @@ class _Session:
         if not with_state:
             return self.now
         save_weights(self.trainer.model, self.scratch / "weights")
-        self.trainer.optimizer.save(self.scratch / "optimizer")
-        state = State(**{name: self.blobs.take(self.scratch / name) for name in ("weights", "optimizer")})
+        optimizer = None
+        if not self.trainer.optimizer.is_stateless:
+            self.trainer.optimizer.save(self.scratch / "optimizer")
+            optimizer = self.blobs.take(self.scratch / "optimizer")
+        state = State(weights=self.blobs.take(self.scratch / "weights"), optimizer=optimizer)
         return self.now.model_copy(update={"state": state})
 
     def _set(self, **changes: Any) -> Checkpoint:

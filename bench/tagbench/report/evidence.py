@@ -16,6 +16,7 @@ from tagbench.sweep.runs import Run
 from tagbench.text.variants import BASELINE, VARIANTS
 
 RESAMPLES = 1000
+FEW_DOCUMENTS = 10  # Resampling fewer would understate the variance, down to none at all.
 STALLED = 0.7  # A run below this share of its siblings' median validation BLEU, and two points, has stalled.
 
 
@@ -69,7 +70,7 @@ def _resampled_scores(results: Results, pair: str, runs: Sequence[Run]) -> dict[
     sums = {}
     for number, (name, lines) in enumerate(data.lines("test").items()):
         domain = data.domains[name]
-        units = np.array(domain.texts["test"].shards if domain.by_document else lines)
+        units = np.array(domain.texts["test"].shards if domain.test_documents >= FEW_DOCUMENTS else lines)
         sums[name] = resample({key: table[lines] for key, table in tables.items()}, units, RESAMPLES, number)
     sums[POOLED] = {key: np.sum([part[key] for part in sums.values()], 0) for key in tables}
     return {

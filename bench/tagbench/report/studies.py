@@ -14,9 +14,9 @@ from tagbench.study.grid import show
 def _settings(results: Results) -> dict[str, str]:
     """A study's settings, by dotted key."""
     flat: dict[str, str] = {}
-    for key, value in results.study.model_dump(mode="json", exclude={"name", "note", "domains"}).items():
+    for key, value in results.study.model_dump(mode="json", exclude={"name", "note", "domains", "unseen"}).items():
         flat |= {f"{key}.{k}": show(v) for k, v in value.items()} if isinstance(value, dict) else {key: show(value)}
-    return flat | {"domains": ", ".join(results.study.domains)}
+    return flat | {"domains": ", ".join(results.study.domains), "unseen": ", ".join(results.study.unseen)}
 
 
 def _test_sets(results: Results) -> dict[str, str]:

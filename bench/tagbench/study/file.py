@@ -4,6 +4,7 @@ Every scalar is read as text and then typed by the schema. YAML's own guesses wo
 and of Norwegian's `no`, and a string of `1e-3`.
 """
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -70,7 +71,8 @@ class _Reader:
         try:
             root = yaml.compose(text, yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
-            hint = "; quote a path that holds {pair}" if "{pair}" in text and "'{'" in str(error.problem) else ""
+            line = "".join(text.split("\n")[error.problem_mark.line :][:1]) if error.problem_mark else ""
+            hint = "; put quotes around the path" if re.search(r"\{(pair|source|target)\}", line) else ""
             raise UsageError(f"{origin(error.problem_mark)}: not valid YAML: {error.problem}{hint}") from None
         except (yaml.YAMLError, RecursionError) as error:
             raise UsageError(f"{name}: not valid YAML: {error}") from None
@@ -150,7 +152,7 @@ def _anchored(corpus: Corpus, folder: Path) -> Corpus:
     places = corpus.model_dump(exclude_none=True)
     return Corpus(
         **{
-            split: place if place.startswith("opus:") else str((folder / Path(place).expanduser()).absolute())
+            split: place if place.startswith("opus:") else str((folder / os.path.expanduser(place)).absolute())  # noqa: PTH111
             for split, place in places.items()
         }
     )
@@ -169,6 +171,8 @@ def _describe(error: ValidationError, origins: dict[Place, str], name: str) -> s
             valid = _KEYS.get(str(place[0]), ()) if place[1:] else Study.model_fields
             section = SECTION_OF.get(str(place[-1]))
             cause = f"no such key: {f'put it under {section}' if section else suggest(str(place[-1]), valid)}"
+            if re.fullmatch(r"\d{3}", str(place[-1])):
+                cause = "a comma ends a value here: write numbers without one, as in 23000"
         origin = next((origins[place[:n]] for n in range(len(place), 0, -1) if place[:n] in origins), name)
         if not any(known[: len(place)] == place for known in lines):
             lines[place] = f"{origin}: {_dotted(place)}: {cause}"

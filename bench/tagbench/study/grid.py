@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import TypeAdapter, ValidationError, model_validator
 
 from tagbench.errors import suggest
 from tagbench.study.mistakes import MistakeAt, explain
@@ -81,13 +81,16 @@ def read_grid(grid: Any, place: tuple[str | int, ...]) -> Grid:
         if axis not in SECTION_OF:
             raise MistakeAt(*place, axis, cause=f"no such option: {suggest(axis, SECTION_OF)}")
         kind = SECTIONS[SECTION_OF[axis]]
+        field = kind.model_fields[axis]
+        alone: Any = Annotated[field.annotation, *field.metadata, None]  # A cell checks the options together.
+        reader: TypeAdapter[Value] = TypeAdapter(alone, config={"allow_inf_nan": False})
         try:
             if isinstance(values, dict | Range):
                 typed[axis] = Range.model_validate(values)
                 if isinstance(getattr(kind(), axis), bool | str):
                     raise ValueError("only a number can have a range")
             else:
-                typed[axis] = distinct(tuple(getattr(kind(**{axis: v}), axis) for v in listed(values)))
+                typed[axis] = distinct(tuple(reader.validate_python(v) for v in listed(values)))
         except ValidationError as error:
             raise MistakeAt(*place, axis, cause=explain(error.errors()[0])) from None
         except ValueError as error:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
+import regex
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from tagbench.errors import suggest
@@ -29,8 +30,8 @@ def _pair(text: str) -> str:
 
 
 def _domain(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.+-]{0,59}", name):
-        raise ValueError("a domain names a tag and files, so use up to 60 letters, digits and . + - _")
+    if not regex.fullmatch(r"\w[\w.+-]{0,39}", name):
+        raise ValueError("a domain names a tag and files, so use up to 40 letters, digits and . + - _")
     if name.lower() == POOLED:
         raise ValueError(f"{POOLED} stands for the pooled domains in results: choose another name")
     return name
@@ -65,12 +66,15 @@ def languages(pair: str) -> tuple[str, str]:
     return source, target
 
 
+Place = Annotated[str, Field(min_length=1)]
+
+
 class Corpus(Frozen):
     """Where a domain's text is. Validation and test sets are cut from `train` unless given."""
 
-    train: str = Field(min_length=1)
-    valid: str | None = None
-    test: str | None = None
+    train: Place
+    valid: Place | None = None
+    test: Place | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -148,6 +152,10 @@ class Study(Frozen):
                     if option in written[SECTION_OF[option]]:
                         raise MistakeAt(section, option, cause="it is set under both model and train")
                     written[SECTION_OF[option]][option] = options.pop(option)
+        if isinstance(study.get("unseen"), dict):  # A test set is all that such a domain needs.
+            study["unseen"] = {
+                name: {"train": c.get("test")} | c if isinstance(c, dict) else c for name, c in study["unseen"].items()
+            }
         if "grid" in study:
             numbered = isinstance(study["grid"], list | tuple)
             grids = enumerate(listed(study["grid"]))

@@ -46,7 +46,8 @@ def have_stopped(runs: Sequence[Run], record: Record) -> bool:
 def next_links(runs: Sequence[Run], record: Record) -> list[Link]:
     """For each run short of its goal, the job from its last usable checkpoint to the next stop.
 
-    A chain stops wherever runs part ways, and wherever one of them has its goal.
+    A chain stops wherever runs part ways, where one of them has its goal, and where a job that is under
+    way ends, so that a change to the study does not throw that job's work away.
     """
     behind = [run for run in runs if not has_reached_goal(run)]
     onward: dict[str, set[str]] = defaultdict(set)
@@ -54,6 +55,7 @@ def next_links(runs: Sequence[Run], record: Record) -> list[Link]:
         for here, there in zip(run.ids, run.ids[1:], strict=False):
             onward[here].add(there)
     stops = {id for id, ways in onward.items() if len(ways) > 1} | {run.ids[run.goal] for run in behind}
+    stops.update(record.states, record.begun)
 
     links = []
     for run in behind:

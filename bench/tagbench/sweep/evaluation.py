@@ -29,14 +29,15 @@ class Examiner:
 
     def evaluate(self, run: Run, split: Split) -> None:
         encoding = self.data.encoding
-        sources = [
-            encoding.by_domain[model.domain][split].source
-            if model.domain
-            else encoding.corpora[run.corpus][split].ids.source
-            for model in run.models
-        ]
-        # A tested model is one that users translate with, so it keeps its weights even once it is decoded.
-        outputs = [self._decode(run, *both, keep=split == "test") for both in zip(run.models, sources, strict=True)]
+
+        def output(model: Run) -> Decoded | None:
+            if model.domain and model.status == "diverged":
+                return Decoded(text=encoding.blanks[model.domain][split], capped=0)
+            ids = encoding.by_domain[model.domain][split] if model.domain else encoding.corpora[run.corpus][split].ids
+            # A tested model is one that users translate with, so it keeps its weights even once it is decoded.
+            return self._decode(run, model, ids.source, keep=split == "test")
+
+        outputs = [*map(output, run.models)]
         sizes = {name: domain.texts[split].size for name, domain in self.data.domains.items()}
         metrics = TEST_METRICS if split == "test" else METRICS
         evaluation = self._score(
@@ -45,7 +46,7 @@ class Examiner:
         if evaluation:
             run.evaluations[split] = evaluation
             for finished in (run, *run.parts):
-                finished.status = "finished"
+                finished.status = "diverged" if finished.checkpoint.diverged else "finished"
 
     def probe(self, run: Run) -> None:
         probes = self.data.encoding.probes

@@ -119,7 +119,7 @@ def forecast(study: Study, tokens: float | None = None) -> Forecast:
     models = sum(len(study.domains) if rival.per_domain else 1 for rival in rivals)
     final = len(study.pairs) * len(study.all_seeds)
     rival_steps = round(final * sum(shares) * steps(study.cells[0]))
-    probed = sum(VARIANTS[name].has_tags and not VARIANTS[name].shuffled for name in study.searched)
+    probed = sum(VARIANTS[name].knows_domain for name in study.searched)
     probes = final * study.probes * probed * (len(study.domains) + 2)
     all_steps = corpora * sum(map(steps, epochs.values()))
     return Forecast(

@@ -36,12 +36,12 @@ def halve(cells: Sequence[Cell], losses: Losses) -> tuple[list[Cell], bool]:
         keep = max(FINALISTS, len(groups) // 2)
         if len(groups) <= keep:
             continue
-        # Every cell is asked, so that each is trained to the rung; a group's cells then answer alike.
         answers = {cell.name: losses(cell, _rung_epoch(cell, share)) for cell in alive}
-        known = [answers[group[0].name] for group in groups.values()]
-        table = [row for row in known if row is not None]
-        if len(table) < len(known):
+        known = {name: answer for name, answer in answers.items() if answer is not None}
+        if len(known) < len(answers):
             return alive, False
+        # A group's cells answer alike, but for those that were cancelled.
+        table = [[*map(min, zip(*(known[cell.name] for cell in group), strict=True))] for group in groups.values()]
         kept = {
             group
             for column in zip(*table, strict=True)

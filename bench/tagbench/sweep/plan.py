@@ -171,8 +171,9 @@ class _Planner:
             for model in run.models:
                 model.goal = model.cell.train.epochs
             if not run.evaluations and chains.have_stopped(run.models, self.record):
-                if fatal := [status for status in FATAL if any(model.status == status for model in run.models)]:
-                    run.status = fatal[0]
+                statuses = {model.status for model in run.models}
+                if statuses & {"failed", "cancelled"} or statuses == {"diverged"}:
+                    run.status = next(status for status in FATAL if status in statuses)
                     for part in run.parts:
                         part.status = part.status if part.is_settled else "finished"
                 else:

@@ -25,6 +25,7 @@ class Record:
     has: Callable[[Digest], bool]
     states: Mapping[str, Status] = field(default_factory=dict)  # Of running and failed jobs.
     cancelled: Collection[str] = ()  # Runs, by name.
+    begun: Collection[str] = ()  # Jobs that have a snapshot.
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,10 @@ class Variant:
         return bool(self.place or self.channel)
 
     @property
+    def knows_domain(self) -> bool:
+        return self.has_tags and not self.shuffled
+
+    @property
     def is_searched(self) -> bool:
         """The others are trained only at the cell that these choose."""
         return not (self.per_domain or self.parent)

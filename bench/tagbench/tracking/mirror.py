@@ -141,15 +141,17 @@ class Mirror:
         self, key: str, run: Run, params: dict[str, str], parent: str, results: Results, stopped: bool
     ) -> None:
         is_open = not run.is_settled
+        # A resumed run repeats the epochs since its snapshot, and they are not logged again.
+        logged = int(self._known[key].data.tags[EPOCHS]) if key in self._known else 0
         status = "KILLED" if stopped and is_open else "RUNNING" if is_open else STATUSES[run.status]
-        tags = _tags(run, results) | {"mlflow.parentRunId": parent, EPOCHS: str(len(run.latest.curve))}
+        tags = _tags(run, results) | {"mlflow.parentRunId": parent, EPOCHS: str(max(logged, len(run.latest.curve)))}
         if is_open:
             tags["status"] = "stopped" if stopped else "running"
         state = fingerprint(status, str(tags), *run.evaluations)
         mirrored = self._ensure(key, run.name, params, tags | {EPOCHS: "0"}, run.latest.curve[:1])
         if mirrored.data.tags.get(STATE) == state:
             return
-        id, metrics = mirrored.info.run_id, list(_metrics(run, int(mirrored.data.tags[EPOCHS])))
+        id, metrics = mirrored.info.run_id, list(_metrics(run, logged))
         for start in range(0, len(metrics), BATCH):
             self._client.log_batch(id, metrics[start : start + BATCH])
         self._upload(mirrored, {f"outputs/{name}": text for name, text in hypotheses(run, results).items()})

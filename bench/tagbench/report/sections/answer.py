@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from tagbench.directory import Results
 from tagbench.report import figures
 from tagbench.report.document import (
+    MISSING,
     Block,
     Figures,
     Paragraph,
@@ -15,7 +16,7 @@ from tagbench.report.document import (
     series,
     spread,
 )
-from tagbench.report.evidence import Comparison, stalled
+from tagbench.report.evidence import FEW_DOCUMENTS, Comparison, stalled
 from tagbench.scoring.names import TITLES
 from tagbench.scoring.significance import MAX_SEEDS, MEANINGFUL, needs
 from tagbench.scoring.words import bracketed, probability, signed
@@ -41,7 +42,11 @@ def effects_table(results: Results, comparisons: Sequence[Comparison], name: str
                 (
                     *(comparison.pair, comparison.variant, domain_name(domain)),
                     *(spread([run.score("test", domain, results.study.metric) for run in side]) for side in sides),
-                    *(signed(effect.mean), bracketed(effect.interval), probability(comparison.adjusted_p(domain))),
+                    *(
+                        signed(effect.mean),
+                        bracketed(effect.interval),
+                        probability(comparison.adjusted_p(domain)) if effect.by_seed[1:] else MISSING,
+                    ),
                     comparison.verdict(domain),
                 )
             )
@@ -85,15 +90,23 @@ def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Par
         yield Paragraph(f"No cell of {series(lost)} has a full set of trained models to compare.", "warning")
     if gaps := [f"{counted(n, 'run')} {status}" for status, n in counts.items() if status in GAPS]:
         yield Paragraph(f"There are gaps: {series(gaps)}. A cell with a gap cannot be chosen.", "warning")
+    parts = [
+        (f"{name} {pair}", part) for pair, data in results.data.pairs.items() for name, part in data.domains.items()
+    ]
+    if narrow := [name for name, part in parts if 0 < part.test_documents < FEW_DOCUMENTS]:
+        text = f"The test sets of {series(narrow)} come from under {FEW_DOCUMENTS} documents, so their sentences are"
+        yield Paragraph(f"{text} resampled, and the intervals speak for those documents only.", "warning")
     sides = [side for comparison in comparisons for side in (comparison.baselines, comparison.systems)]
     odd = {
         "Stalled far below the other seeds": [run for side in sides for run in stalled(side)],
         "Diverged, and so scored as an empty output": [
-            run for side in sides for run in side if run.status == "diverged"
+            run for side in sides for whole in side for run in whole.models if run.status == "diverged"
         ],
     }
     for what, runs in odd.items():
-        if names := dict.fromkeys(f"{run.pair} {run.variant} seed {run.seed}" for run in runs):
+        if names := dict.fromkeys(
+            f"{run.pair} {run.variant} seed {run.seed} {run.domain or ''}".strip() for run in runs
+        ):
             yield Paragraph(f"{what}: {series(names)}. Such runs count like any other.", "warning")
 
 
@@ -132,10 +145,11 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
         return
     yield effects_figure(results, comparisons)
     yield headline(results, comparisons)
+    noise = " and the noise between seeds" if results.study.all_seeds[1:] else " only"
     cells = series(f"{choice.matched.name} for {pair}" for pair, choice in results.plan.choices.items())
     yield Paragraph(
         f"The matched cell is the best on validation data, averaged over the variants: {cells}. Intervals cover "
-        "both the noise between seeds and the choice of test sentences; p is Holm-corrected over the domains. "
+        f"the choice of test sentences{noise}; p is Holm-corrected over the domains. "
         f"“No meaningful effect” means that the whole interval lies within ±{MEANINGFUL}."
     )
     yield from _needs(results, comparisons)

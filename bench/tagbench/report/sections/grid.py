@@ -18,7 +18,8 @@ MAX_ROWS, MAX_COLUMNS = 30, 8  # Of a heat map that can still be read.
 def _edges(study: Study, cell: Cell) -> Iterator[str]:
     """The numeric axes on which no better value is ruled out, because the winner is the last one tried."""
     for axis, value in cell.axes.items():
-        values = {other.axes[axis] for other in study.cells}
+        line = [other for other in study.cells if {**other.axes, axis: value} == cell.axes or study.search == "tpe"]
+        values = {other.axes[axis] for other in line}
         numbers = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
         if len(numbers) > 1 and value == min(numbers):
             yield f"{axis} {show(value)} is the lowest tried"

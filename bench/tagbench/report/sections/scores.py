@@ -48,7 +48,7 @@ def _between_pairs(results: Results, comparisons: Sequence[Comparison]) -> Itera
     for first, second in combinations(comparisons, 2):
         one, other = first.effect(POOLED), second.effect(POOLED)
         seeds = [[run.seed for run in comparison.systems] for comparison in (first, second)]
-        if first.variant == second.variant and seeds[0] == seeds[1]:
+        if first.variant == second.variant and seeds[0] == seeds[1] and len(seeds[0]) > 1:
             by_seed = tuple(a - b for a, b in zip(one.by_seed, other.by_seed, strict=True))
             gap = Effect(by_seed, one.test_variance + other.test_variance)
             share = _shared_share(results, (first.pair, second.pair))
@@ -89,7 +89,11 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
             (
                 *(run.pair, run.variant, str(run.seed)),
                 *(spread([run.score("test", domain, results.study.metric)]) for domain in domains),
-                ", ".join(str(model.checkpoint.best_epoch) for model in run.models) if run.evaluations else run.status,
+                ", ".join(
+                    str(model.checkpoint.best_epoch if model.checkpoint.best else model.status) for model in run.models
+                )
+                if run.evaluations
+                else run.status,
                 str(run.evaluations["test"].capped) if "test" in run.evaluations else MISSING,
             )
             for runs in matched.values()
