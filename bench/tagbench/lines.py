@@ -68,6 +68,8 @@ def read_lines(chunks: Iterable[bytes], name: str) -> Iterator[str]:
             yield _decode(line, name, number)
         if len(rest) > MAX_LINE:
             break
+    if not number and rest.count(b"\r") > 2:
+        raise UsageError(f"{name} ends its lines with CR alone: save it with Unix or Windows line ends")
     if rest:
         yield _decode(rest, name, number + 1)
 

@@ -46,8 +46,8 @@ def test_values_mean_what_their_writer_meant(load):
     assert study.cells[-1].name == "optim=adam,learning_rate=1,decay_start=5"
 
 
-def test_a_byte_order_mark_and_crlf_change_nothing(load):
-    assert load(base="\ufeff" + BASE.replace("\n", "\r\n")) == load()
+def test_a_byte_order_mark_crlf_and_no_break_spaces_change_nothing(load):
+    assert load(base="\ufeff" + BASE.replace("\n", "\r\n").replace(": ", ":\xa0")) == load()
 
 
 def test_paths_start_from_the_study_file(load, tmp_path):
@@ -104,6 +104,7 @@ def test_set_changes_a_setting(load):
         ("grid: {learning_rate: [inf]}", "should be a finite number"),
         ("grid: {hidden_size: [7]}", "hidden_size must be even"),
         ("final_seeds: 2", "final_seeds: it counts the 3 seeds too"),
+        ("train:\n\tepochs: 2", "indent with spaces"),
         ("seeds: [1", "not valid YAML"),
         ("seeds: &loop [*loop]", "nests over"),
         (f"grid: {{layers: {list(range(1, 99))}, batch_size: {list(range(1, 99))}}}", "the limit is 20,000"),

@@ -1,6 +1,7 @@
 """The commands and their arguments. A command's module is loaded only when it runs."""
 
 import argparse
+import io
 import os
 import signal
 import sqlite3
@@ -121,6 +122,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(stop, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A finished study should not fail on printing ±.
     module, name = options.handler
     try:
         return getattr(import_module(f"tagbench.cli.{module}"), name)(options) or 0

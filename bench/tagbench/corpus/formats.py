@@ -121,9 +121,9 @@ class Tsv:
             (number, [cell[1:-1].replace('""', '"') if quoted and '"' in cell else cell for cell in cells])
             for number, cells in self._table()
         )
-        first = next(table, None)
+        first = next((row for row in table if sum(map(bool, row[1])) > 1), None)  # Titles may come before it.
         if first is None:
-            return
+            raise UsageError(f"{self.files[0]} has no line with a tab between source and target")
         columns, width, has_header = self._columns(*first)
         for number, cells in table if has_header else chain([first], table):
             if any(cells[width:]):
@@ -131,8 +131,8 @@ class Tsv:
                     f"{self.files[0]}, line {number:,}: {len(cells)} columns, not {width}: remove the extra "
                     f"tab, or add a header row that names {' and '.join(self.languages)}"
                 )
-            if len(cells) == 1 and number == first[0]:
-                raise UsageError(f"{self.files[0]}, line {number:,}: no tab between source and target")
+            if len(cells) == 1 and cells[0].count('"') % 2:
+                raise UsageError(f"{self.files[0]}, line {number:,}: a line break inside a quoted cell: remove it")
             cells += [""] * width
             yield cells[columns[0]], cells[columns[1]], ""
 

@@ -52,10 +52,9 @@ class Optimizer:
         blocks = iter(self._blocks)
         for number, parameter in enumerate(self._parameters):
             states = [self._torch.state[next(blocks)] for _ in self._split([parameter])]
-            for name, value in states[0].items():
-                if value is not None:
-                    whole = torch.cat([s[name] for s in states]) if value.dim() and states[1:] else value
-                    tensors[f"{number}.{name}"] = whole.cpu()
+            for name in states[0]:
+                first, *rest = (torch.as_tensor(state[name]) for state in states)  # torch 2.2 counts in an int.
+                tensors[f"{number}.{name}"] = (torch.cat([first, *rest]) if first.dim() and rest else first).cpu()
         safetensors.torch.save_file(tensors, path)
 
     def load(self, path: Path) -> None:

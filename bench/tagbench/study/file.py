@@ -73,6 +73,7 @@ class _Reader:
         except yaml.MarkedYAMLError as error:
             line = "".join(text.split("\n")[error.problem_mark.line :][:1]) if error.problem_mark else ""
             hint = "; put quotes around the path" if re.search(r"\{(pair|source|target)\}", line) else ""
+            hint = "; indent with spaces, not tabs" if line.lstrip(" ").startswith("\t") else hint
             raise UsageError(f"{origin(error.problem_mark)}: not valid YAML: {error.problem}{hint}") from None
         except (yaml.YAMLError, RecursionError) as error:
             raise UsageError(f"{name}: not valid YAML: {error}") from None
@@ -109,7 +110,7 @@ def load_study(path: Path | str, overrides: Iterable[str] = ()) -> Study:
         raise UsageError(f"{path}, line {line}: not UTF-8: save the file as UTF-8") from None
 
     reader = _Reader()
-    values = reader.read(text, str(path))
+    values = reader.read(text.replace("\N{NO-BREAK SPACE}", " "), str(path))
     if not isinstance(values, dict):
         raise UsageError(f"{path}: a study is a list of keys and values, starting with pairs and domains")
     for override in overrides:
