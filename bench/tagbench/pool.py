@@ -1,12 +1,12 @@
 """The pool that a study runs on: this machine alone, or machines that share a broker and a server."""
 
 import socket
-import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from tagbench import worker
 from tagbench.directory import clear_scratch
 from tagbench.errors import UsageError
 from tagbench.jobs import ENGINE, KINDS, fingerprint
@@ -24,8 +24,6 @@ from tagpool.ledger import Ledger
 from tagpool.protocol import Job, Json, Profile
 from tagpool.store import RemoteBlobs, Unreachable
 from tagpool.worker import Pace
-
-WORKER_MODULE = "tagbench.worker"
 
 
 class Pool(ABC):
@@ -64,7 +62,7 @@ class Pool(ABC):
     def _lacking(self) -> int:
         """How many workers lack something that the next job needs."""
         first = next(self.ledger.entries("queued"), None)
-        return sum(not set(first.job.needs) <= set(worker.features) for worker in self.workers) if first else 0
+        return sum(not set(first.job.needs) <= set(each.features) for each in self.workers) if first else 0
 
     def warnings(self) -> Iterator[str]:
         if not self.coordinator.connected:
@@ -176,7 +174,7 @@ def local_pool(layout: Layout, ledger: Ledger, workers: int | None) -> Iterator[
     with (
         embedded_broker() as access,
         Coordinator(access, ledger, layout.identity, ENGINE, pace.lease, _check) as coordinator,
-        Crew(WORKER_MODULE, slots(workers), access, pace, settings, layout.logs) as crew,
+        Crew(worker.__name__, slots(workers), access, pace, settings, layout.logs) as crew,
     ):
         crew.tend()  # They load torch while the data is prepared.
         try:
@@ -196,24 +194,3 @@ def shared_pool(layout: Layout, ledger: Ledger, join: Join) -> Iterator[Pool]:
     with Coordinator(join.broker, ledger, owner, ENGINE, join.pace.lease, _check) as coordinator:
         blobs.refresh()
         yield SharedPool(coordinator, blobs, layout.identity, join.pace)
-
-
-def work_for(join: Join, workers: int | None, gpus: Sequence[int] | None, say: Callable[[str], None]) -> None:
-    """Lend this machine to a pool until interrupted, and then hand its jobs back."""
-    places = slots(workers, gpus)
-    join.check()
-    with tempfile.TemporaryDirectory(prefix="tagbench-") as cache:
-        settings = {"blobs": cache, "server": join.mlflow.model_dump()}
-        with Crew(WORKER_MODULE, places, join.broker, join.pace, settings, logs=None) as crew:
-            say(f"Starting {len(places)} workers for the pool at {join.broker.host}")
-            waiting: set[int | None] = set()
-            try:
-                while True:
-                    for name, error in crew.tend():
-                        say(f"Replacing worker {name}: {error or 'it left'}")
-                    for gpu in (now := {slot.gpu for slot in crew.waiting}) - waiting:
-                        say(f"GPU {gpu} is in use by someone else, and will be taken when it is free")
-                    waiting = now
-                    time.sleep(1)
-            finally:
-                crew.dismiss()

@@ -13,6 +13,7 @@ from tagbench.directory import Results
 from tagbench.jobs import Train
 from tagbench.lines import as_lines
 from tagbench.scoring.metrics import Scorer
+from tagbench.study.schema import SPLITS
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.runs import Run
 from tagbench.text.subwords import join
@@ -21,9 +22,12 @@ UPDATES = 300
 
 
 def trained(folder: Path) -> Results:
-    """Three seeds on the sample's German text. The decoding benchmark uses one of them too."""
+    """Three seeds on the sample study's German slices. The decoding benchmark uses one of them too."""
     settings = "grid={learning_rate: 0.002, decay_start: 6}", "train.epochs=8", "variants=clean", "seeds=[1, 2, 3]"
-    return tagbench.run(sample(*settings, "pairs=de-en"), folder.with_name("quality") / "ours")
+    home = folder.with_name("quality")
+    names = tagbench.prepare(sample(), home / "sample").pairs["de-en"].domains
+    slices = {name: {split: f"{home}/sample/data/de-en/{split}.{name}" for split in SPLITS} for name in names}
+    return tagbench.run(sample(*settings, "pairs=de-en", f"domains={slices}"), home / "ours")
 
 
 def _stock(results: Results, run: Run, folder: Path) -> tuple[float, ...]:

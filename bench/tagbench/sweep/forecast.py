@@ -2,21 +2,24 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from tagbench.corpus.sources import locate
 from tagbench.progress import silent
 from tagbench.study.grid import Cell
 from tagbench.study.options import Precision
-from tagbench.study.schema import Study
+from tagbench.study.schema import Split, Study
 from tagbench.sweep.halving import halve, prefix
 from tagbench.sweep.plan import TPE_FINALISTS
-from tagbench.text.variants import VARIANTS
+from tagbench.text.variants import VARIANTS, Variant
 
 TOKENS_PER_WORD = 1.5
 ASSUMED_WORDS = 22  # In a sentence of a corpus that is not downloaded yet.
-CORE_FLOPS = {"bf16": 250e9, "fp32": 130e9}  # What the tuned step sustains on a core of the benchmark machine.
+CORE_FLOPS = {"bf16": 300e9, "fp32": 160e9}  # What the tuned step sustains on a core of the benchmark machine.
+OVERHEAD = 3e6  # What else a token costs, as so many further weights.
+VOCABULARY = 0.65  # Each language uses about this share of the joint merges.
 OPTIMIZER_COPIES = {"sgd": 0, "adam": 2, "adadelta": 2}
 
 
@@ -29,7 +32,7 @@ class Forecast:
     decodes: int
     steps: int
     steps_unshared: int  # If every run were trained alone, to its last epoch.
-    flops: float
+    flops: int
     disk: int  # Bytes at the end.
     peak_disk: int
 
@@ -72,63 +75,65 @@ def _goals(study: Study) -> Iterator[tuple[Hashable, Cell, int, int]]:
         yield trial, cell, seed, cell.train.epochs
 
 
+def _weights(study: Study, cell: Cell) -> tuple[float, float]:
+    """How many a token is multiplied with, and how many there are with the embeddings."""
+    width, embedding, vocabulary = cell.model.hidden_size, cell.model.word_vec_size, VOCABULARY * study.subwords.size
+    dense = 8 * width * embedding + (14 * cell.model.layers - 1) * width**2 + vocabulary * width
+    return dense, dense + 2 * vocabulary * embedding
+
+
+def _sentences(study: Study, split: Split) -> int:
+    return sum(study.slice.size(split, domain) for domain in study.domains)
+
+
+def _training(study: Study, cell: Cell, epochs: float) -> Counter[str]:
+    """A weight costs 6 operations for each token trained on, and 2 for each validated."""
+    train, valid = _sentences(study, "train"), _sentences(study, "valid")
+    steps = round(epochs * math.ceil(train / cell.train.batch_size))
+    return Counter(steps=steps, flops=round(epochs * (6 * train + 2 * valid) * (_weights(study, cell)[0] + OVERHEAD)))
+
+
+def _decoding(study: Study, split: Split, times: int) -> Counter[str]:
+    beams = times * _sentences(study, split) * study.decode.beam_size
+    return Counter(decodes=times, flops=round(2 * beams * (_weights(study, study.cells[0])[0] + OVERHEAD)))
+
+
+def _searched(study: Study) -> Counter[str]:
+    """For one pair and one searched variant. Flops are for sentences of one token."""
+    work = _decoding(study, "test", len(study.all_seeds))
+    onward: dict[Hashable, set[Hashable]] = {}
+    stops = set()
+    for trial, cell, seed, goal in _goals(study):
+        chain = [(trial, seed, prefix(cell, epoch)) for epoch in range(1, goal + 1)]
+        size = round(4 * _weights(study, cell)[1])
+        work += _training(study, cell, sum(key not in onward for key in chain))
+        work.update(runs=1, steps_unshared=_training(study, cell, cell.train.epochs)["steps"])
+        if chain[0] not in onward:
+            work.update(peak_disk=size * (1 + OPTIMIZER_COPIES[cell.train.optim]))
+        if goal == cell.train.epochs:
+            work += _decoding(study, "valid", 1) + Counter(disk=size, peak_disk=size)
+        stops.add(chain[-1])
+        for place, key in enumerate(chain):
+            onward.setdefault(key, set()).update(chain[place + 1 : place + 2])
+    return work + Counter(training_jobs=len(stops | {key for key, ways in onward.items() if len(ways) > 1}))
+
+
+def _final(study: Study, variant: Variant) -> Counter[str]:
+    """What a variant adds at the matched cell, for one pair and seed."""
+    cell, domains = study.cells[0], len(study.domains)
+    if variant.is_searched:
+        return _decoding(study, "test", (domains + 2) * study.probes * variant.knows_domain)
+    models = domains if variant.per_domain else 1
+    work = _training(study, cell, (study.finetune.epochs if variant.parent else cell.train.epochs) * models / domains)
+    size = round(4 * models * _weights(study, cell)[1])
+    return work + Counter(
+        runs=1, training_jobs=models, decodes=2 * models, steps_unshared=work["steps"], disk=size, peak_disk=size
+    )
+
+
 def forecast(study: Study, tokens: float | None = None) -> Forecast:
     """`tokens` is the mean length of a sentence."""
-    tokens = tokens or sentence_tokens(study)
-    pairs = sum(study.slice.size("train", domain) for domain in study.domains)
-    vocabulary = 0.65 * study.subwords.size  # Each language uses about this share of joint merges.
-
-    def weights(cell: Cell) -> tuple[float, float]:
-        """How many are multiplied with each token, and how many there are with the embeddings."""
-        width, embedding, layers = cell.model.hidden_size, cell.model.word_vec_size, cell.model.layers
-        dense = 8 * width * embedding + (14 * layers - 1) * width**2 + vocabulary * width
-        return dense, dense + 2 * vocabulary * embedding
-
-    goals = list(_goals(study))
-    epochs: dict[Hashable, Cell] = {}
-    onward: dict[Hashable, set[Hashable]] = {}
-    ends = set()
-    for trial, cell, seed, goal in goals:
-        chain = [(trial, seed, prefix(cell, epoch)) for epoch in range(1, goal + 1)]
-        epochs |= dict.fromkeys(chain, cell)
-        ends.add(chain[-1])
-        for here, there in itertools.pairwise(chain):
-            onward.setdefault(here, set()).add(there)
-    stops = ends | {key for key, ways in onward.items() if len(ways) > 1}
-    finished = [cell for _, cell, _, goal in goals if goal == cell.train.epochs]
-    trunks = {(trial, seed, prefix(cell, 1)): cell for trial, cell, seed, _ in goals}
-    decodes = len(finished) + len(study.all_seeds)
-    valid = sum(study.slice.size("valid", domain) for domain in study.domains)
-
-    def steps(cell: Cell) -> int:
-        return math.ceil(pairs / cell.train.batch_size)
-
-    # A weight costs 6 operations a token in training, and 2 for each beam in search.
-    flops = tokens * sum((6 * pairs + 2 * valid) * weights(cell)[0] for cell in epochs.values())
-    flops += tokens * decodes * 2 * study.decode.beam_size * valid * weights(study.cells[0])[0]
-    disk = 4 * sum(weights(cell)[1] for cell in finished)
-    states = 4 * sum((1 + OPTIMIZER_COPIES[cell.train.optim]) * weights(cell)[1] for cell in trunks.values())
-    corpora = len(study.pairs) * len(study.searched)
-    # Models for each domain together see as much text as one for all.
-    rivals = [VARIANTS[name] for name in study.variants if name not in study.searched]
-    shares = [
-        (study.finetune.epochs if rival.parent else study.cells[0].train.epochs)
-        / (1 if rival.per_domain else len(study.domains))
-        for rival in rivals
-    ]
-    models = sum(len(study.domains) if rival.per_domain else 1 for rival in rivals)
-    final = len(study.pairs) * len(study.all_seeds)
-    rival_steps = round(final * sum(shares) * steps(study.cells[0]))
-    probed = sum(VARIANTS[name].knows_domain for name in study.searched)
-    probes = final * study.probes * probed * (len(study.domains) + 2)
-    all_steps = corpora * sum(map(steps, epochs.values()))
-    return Forecast(
-        runs=corpora * len(goals) + final * len(rivals),
-        training_jobs=corpora * len(stops) + final * models,
-        decodes=corpora * decodes + 2 * final * models + probes,
-        steps=all_steps + rival_steps,
-        steps_unshared=corpora * sum(steps(cell) * cell.train.epochs for _, cell, _, _ in goals) + rival_steps,
-        flops=corpora * flops * (1 + rival_steps / all_steps),
-        disk=round(corpora * disk),
-        peak_disk=round(corpora * (disk + (states if len(stops) > len(trunks) else 0))),
-    )
+    parts = [_searched(study)] * len(study.searched)
+    parts += [_final(study, VARIANTS[name]) for name in study.variants] * len(study.all_seeds)
+    total = {field.name: len(study.pairs) * sum(part[field.name] for part in parts) for field in fields(Forecast)}
+    return Forecast(**total | {"flops": round(total["flops"] * (tokens or sentence_tokens(study)))})

@@ -1,0 +1,31 @@
+"""Lending this machine to a pool."""
+
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+
+from tagbench import worker
+from tagpool.crew import Crew
+from tagpool.devices import slots
+from tagpool.joining import Join
+
+
+def work_for(join: Join, workers: int | None, gpus: Sequence[int] | None, say: Callable[[str], None]) -> None:
+    """Keep workers running until interrupted, and then hand their jobs back."""
+    places = slots(workers, gpus)
+    join.check()
+    with tempfile.TemporaryDirectory(prefix="tagbench-") as cache:
+        settings = {"blobs": cache, "server": join.mlflow.model_dump()}
+        with Crew(worker.__name__, places, join.broker, join.pace, settings, logs=None) as crew:
+            say(f"Starting {len(places)} workers for the pool at {join.broker.host}")
+            waiting: set[int | None] = set()
+            try:
+                while True:
+                    for name, error in crew.tend():
+                        say(f"Replacing worker {name}: {error or 'it left'}")
+                    for gpu in (now := {slot.gpu for slot in crew.waiting}) - waiting:
+                        say(f"GPU {gpu} is in use by someone else, and will be taken when it is free")
+                    waiting = now
+                    time.sleep(1)
+            finally:
+                crew.dismiss()
