@@ -1,6 +1,8 @@
 """Preparing a study's data: slices, subwords and each variant's token ids, each made once."""
 
-from collections.abc import Callable, Iterable
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import accumulate, pairwise, starmap
 from pathlib import Path
 from typing import TypeVar
@@ -70,6 +72,19 @@ class _Cache:
         return made
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The millions of token lists hold no cycles, but looking for some would take a quarter of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collections()
 def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progress) -> Data:
     cache, named = _Cache(cache_folder, blobs), study.domains | study.unseen
     corpora = {

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from tagbench.study.options import Frozen
 from tagbench.study.schema import SPLITS, Split
 from tagbench.text.classifier import classify
 from tagbench.text.subwords import Segmenter
-from tagbench.text.variants import BASELINE, VARIANTS, Tags, Variant, tag
+from tagbench.text.variants import BASELINE, VARIANTS, Channel, Tags, Variant, tag
 from tagbench.text.vocabulary import Sequences, Vocabulary
 from tagpool.blobs import Blobs, Digest
 
@@ -47,7 +48,7 @@ class Encoding(Frozen):
     longest_target: int  # Of training and validation, in tokens.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Segmented:
     sources: list[list[str]]
     targets: list[list[str]]
@@ -108,28 +109,39 @@ def encode_pair(
     )
 
 
-@dataclass(frozen=True)
 class _Store:
-    vocabulary: Vocabulary
-    blobs: Blobs
+    def __init__(self, vocabulary: Vocabulary, blobs: Blobs) -> None:
+        self.vocabulary, self.blobs = vocabulary, blobs
+        self.target, self.untagged = cache(self._target), cache(self._untagged)  # Most variants share these.
 
     def source(self, variant: Variant, text: _Segmented, tags: Tags) -> Digest:
         return self.blobs.write(variant.encode(text.sources, tags, self.vocabulary.source).to_bytes())
+
+    def _untagged(self, channel: Channel | None, text: _Segmented) -> Digest:
+        return self.source(Variant(channel=channel), text, [None] * len(text.sources))
+
+    def _target(self, channel: Channel | None, text: _Segmented) -> tuple[Digest, Digest]:
+        """As ids, and as text."""
+        words = Variant(channel=channel).target_words(text.targets, [*map(tag, text.domains)])
+        return self.blobs.write(Sequences.encode(words, self.vocabulary.target).to_bytes()), self._as_text(words)
+
+    def _as_text(self, sentences: list[list[str]]) -> Digest:
+        return self.blobs.write(as_bytes(map(" ".join, sentences)))
 
     def corpus(self, variant: Variant, text: _Segmented, split: Split) -> Corpus:
         tags = [*map(tag, text.domains)]
         if variant.shuffled:
             random.Random(split).shuffle(tags)
-        sources, targets = variant.source_words(text.sources, tags), variant.target_words(text.targets, tags)
+        sources = variant.source_words(text.sources, tags)
         if variant.channel == "feature":
             sources = [[f"{word}￨{tag}" for word in words] for words, tag in zip(sources, tags, strict=True)]
-        target = self.blobs.write(Sequences.encode(targets, self.vocabulary.target).to_bytes())
-        source_text, target_text = (self.blobs.write(as_bytes(map(" ".join, side))) for side in (sources, targets))
+        source = self.source(variant, text, tags) if variant.has_tags else self.untagged(None, text)
+        target, target_text = self.target(variant.channel, text)
         can_drop = split == "train" and variant.has_tags and variant.channel != "target"
         return Corpus(
-            ids=Examples(source=self.source(variant, text, tags), target=target),
-            text=Examples(source=source_text, target=target_text),
-            untagged=self.source(variant, text, [None] * len(tags)) if can_drop else None,
+            ids=Examples(source=source, target=target),
+            text=Examples(source=self._as_text(sources), target=target_text),
+            untagged=self.untagged(variant.channel, text) if can_drop else None,
         )
 
     def probes(self, train: _Segmented, probed: _Segmented, variants: Sequence[str]) -> Probes:
@@ -144,7 +156,7 @@ class _Store:
             if VARIANTS[name].knows_domain
         }
         if set(probed.domains) - set(names):
-            sources[BASELINE] = {NO_TAG: self.source(Variant(), probed, probes[NO_TAG])}
+            sources[BASELINE] = {NO_TAG: self.untagged(None, probed)}
         counts = {domain: dict.fromkeys(names, 0) for domain in probed.domains}
         for domain, guess in zip(probed.domains, guesses, strict=True):
             counts[domain][guess] += 1

@@ -6,7 +6,7 @@ preparing a study takes. Here the pairs wait in a heap.
 
 import heapq
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import pairwise
@@ -38,14 +38,14 @@ def merges(frequencies: Mapping[str, int]) -> Iterator[Pair]:
         return -counts[pair], backwards(pair[0]), backwards(pair[1]), pair
 
     words, weights = [[*word[:-1], word[-1] + END_OF_WORD] for word in frequencies], list(frequencies.values())
-    counts: Counter[Pair] = Counter()
+    counts: defaultdict[Pair, int] = defaultdict(int)
     homes: defaultdict[Pair, set[int]] = defaultdict(set)  # The words that have, or had, each pair.
     for number, symbols in enumerate(words):
         for pair in pairwise(symbols):
             counts[pair] += weights[number]
             homes[pair].add(number)
 
-    heap = sorted(map(entry, counts))
+    heap = sorted(entry(pair) for pair, count in counts.items() if count >= MIN_COUNT)
     while heap and -heap[0][0] >= MIN_COUNT:
         count, _, _, best = heapq.heappop(heap)
         if counts[best] != -count:  # A count that has fallen is only put right when it comes up.
@@ -55,6 +55,8 @@ def merges(frequencies: Mapping[str, int]) -> Iterator[Pair]:
         new, risen = "".join(best), set()
         for number in homes.pop(best):
             old, weight = words[number], weights[number]
+            if best[0] not in old or best[1] not in old:
+                continue
             words[number] = _merged(old, best)
             for pair in pairwise(old):
                 counts[pair] -= weight
@@ -64,4 +66,5 @@ def merges(frequencies: Mapping[str, int]) -> Iterator[Pair]:
                     homes[pair].add(number)
                     risen.add(pair)
         for pair in risen:
-            heapq.heappush(heap, entry(pair))
+            if counts[pair] >= MIN_COUNT:
+                heapq.heappush(heap, entry(pair))

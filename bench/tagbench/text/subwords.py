@@ -5,10 +5,12 @@ raw text. It marks every cut with `￭`, which is all that detokenising needs, a
 so text such as `@ECB@` or `<unk>` can never become the token of that name.
 """
 
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
 
 import pyonmttok
 import regex
@@ -19,13 +21,13 @@ from tagbench.text.merges import merges
 TOKENIZER_OPTIONS = {"mode": "aggressive", "joiner_annotate": True}
 
 # What the tokenizer would replace, drop or glue to a space travels as ␛, its code point, and ␛.
-_RESERVED = regex.compile(r"[␛￭￨▁％＃：｟｠\ufeff\p{Cc}]|[^\S ]|(?<= |^)\p{M}")
+_RESERVED = regex.compile(r"[␛￭￨▁％＃：｟｠\ufeff\p{Cc}]|^\p{M}")
 _ESCAPED = regex.compile(r"␛(\d{1,6})␛", flags=regex.ASCII)
 _JOINT = regex.compile(r" ?￭ ?")
 
 
-def _escape(sentence: str) -> str:
-    return _RESERVED.sub(lambda match: f"␛{ord(match[0])}␛", sentence)
+def _escape(word: str) -> str:
+    return _RESERVED.sub(lambda match: f"␛{ord(match[0])}␛", word)
 
 
 def _unescape(match: regex.Match[str]) -> str:
@@ -37,7 +39,10 @@ def _unescape(match: regex.Match[str]) -> str:
 def learn_codes(sentences: Iterable[str], size: int) -> str:
     """Learn up to `size` merges, and give them in subword-nmt's format."""
     tokenizer = pyonmttok.Tokenizer(TOKENIZER_OPTIONS["mode"])
-    words = Counter(word for sentence in sentences for word in tokenizer(_escape(sentence)))
+    words: Counter[str] = Counter()
+    for chunk, count in Counter(chain.from_iterable(map(str.split, sentences))).items():
+        for word in tokenizer(_escape(chunk)):
+            words[word] += count
     codes = [f"{left} {right}\n" for left, right in islice(merges(words), size)]
     if not codes:
         raise UsageError("the training slice is too small to learn subwords from: raise slice.train")
@@ -45,15 +50,17 @@ def learn_codes(sentences: Iterable[str], size: int) -> str:
 
 
 class Segmenter:
+    """No cut depends on what lies beyond a space, so each word is segmented only once."""
+
     def __init__(self, codes: str) -> None:
         with tempfile.NamedTemporaryFile() as file:
             file.write(codes.encode())
             file.flush()
-            self._tokenizer = pyonmttok.Tokenizer(**TOKENIZER_OPTIONS, bpe_model_path=file.name)
+            tokenizer = pyonmttok.Tokenizer(**TOKENIZER_OPTIONS, bpe_model_path=file.name)
+        self._pieces = lru_cache(maxsize=2**20)(lambda word: [*map(sys.intern, tokenizer(_escape(word)))])
 
     def split(self, sentence: str) -> list[str]:
-        tokens: list[str] = self._tokenizer(_escape(sentence))
-        return tokens
+        return [*chain.from_iterable(map(self._pieces, sentence.split()))]
 
 
 def join(tokens: Sequence[str]) -> str:

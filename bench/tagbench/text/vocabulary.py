@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import chain, takewhile
+from itertools import chain, repeat, takewhile
 from typing import Self
 
 import numpy as np
@@ -51,8 +51,8 @@ class Sequences:
     @classmethod
     def encode(cls, sentences: Sequence[list[str]], tokens: Sequence[str]) -> Self:
         index = {token: number for number, token in enumerate(tokens)}
-        ids = [index.get(token, UNK) for sentence in sentences for token in sentence]
-        return cls(np.array(ids, np.int64), np.array([len(sentence) for sentence in sentences], np.int64))
+        ids = np.fromiter(map(index.get, chain.from_iterable(sentences), repeat(UNK)), np.int64)
+        return cls(ids, np.fromiter(map(len, sentences), np.int64))
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
