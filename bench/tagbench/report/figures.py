@@ -87,7 +87,16 @@ def effects(comparisons: Sequence[Comparison], domains: Sequence[str], variants:
     axes.set_yticks(range(len(domains)), labels)
     axes.set_ylim(len(domains) - 0.5, -0.7 - 0.3 * (lanes > 3))
     axes.set_xlabel(f"Difference in test {unit}")
-    axes.legend(loc="upper right", ncols=3, borderaxespad=0, columnspacing=0.8, handletextpad=0.1)
+    axes.legend(
+        loc="upper right",
+        ncols=3,
+        borderaxespad=0,
+        columnspacing=0.8,
+        handletextpad=0.1,
+        frameon=True,
+        edgecolor="none",
+        framealpha=1,
+    )
     return figure
 
 

@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote, urlencode
 
 from tagbench.directory import load_results
 from tagbench.errors import UsageError
 from tagbench.tracking.mirror import Mirror
 from tagpool.services import LOOPBACK, Service, mlflow_server
+
+# In its default order MLflow folds the training runs away under their parent.
+VIEW = {"workflowType": "machine_learning", "orderByKey": "metrics.`valid_bleu`", "orderByAsc": "false"}
 
 
 @contextmanager
@@ -24,4 +28,7 @@ def dashboard(directory: Path | str, port: int) -> Iterator[tuple[str, Service]]
     else:
         raise UsageError("there are no runs here yet: a study on a pool is shown by the pool's own MLflow")
     with mlflow_server(layout.mlflow, port, layout.logs / "mlflow.log", {}) as server:
-        yield f"http://{LOOPBACK}:{port}/#/experiments/{mirror.experiment}/runs", server
+        yield (
+            f"http://{LOOPBACK}:{port}/#/experiments/{mirror.experiment}/runs?{urlencode(VIEW, quote_via=quote)}",
+            server,
+        )

@@ -23,6 +23,7 @@ from tagbench.scoring.words import bracketed, probability, signed
 from tagbench.study.schema import POOLED
 from tagbench.text.variants import BASELINE
 
+WEAK = 5
 GAPS = {"failed", "cancelled"}
 PHRASES = {
     "helps": "helps",
@@ -69,9 +70,11 @@ def _finding(results: Results, comparison: Comparison) -> str:
     for domain in results.study.domains:
         by_verdict.setdefault(comparison.verdict(domain), []).append(domain)
     domains = "; it ".join(f"{PHRASES[verdict]} in {series(names)}" for verdict, names in by_verdict.items())
+    is_uniform = set(by_verdict) == {comparison.verdict(POOLED)}
+    detail = "The same holds in each domain" if is_uniform else f"By domain, it {domains}"
     return (
         f"{start} {PHRASES[comparison.verdict(POOLED)]} over all domains: {size}, 95% interval "
-        f"{bracketed(effect.interval)}, from {seeds} seeds. By domain, it {domains}."
+        f"{bracketed(effect.interval)}, from {seeds} seeds. {detail}."
     )
 
 
@@ -81,6 +84,14 @@ def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Par
     if study.note:
         yield Paragraph(study.note, "warning")
     yield from (Paragraph(_finding(results, comparison), "lead") for comparison in comparisons)
+    if any(len(comparison.systems) == 2 for comparison in comparisons):
+        yield Paragraph("Two seeds say little about the noise between runs, so their intervals are very wide.")
+    if weak := dict.fromkeys(
+        c.pair for c in comparisons if all((run.score("test") or 0) < WEAK for run in (*c.baselines, *c.systems))
+    ):
+        yield Paragraph(
+            f"Models of {series(weak)} score under {WEAK} BLEU: too weak to say much about tags.", "warning"
+        )
     counts = Counter(run.status for run in plan.runs)
     if unfinished := counts["waiting"] + counts["running"]:
         yield Paragraph(f"The study is unfinished: {unfinished} of {len(plan.runs)} runs have work left.", "warning")

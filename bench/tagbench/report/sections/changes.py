@@ -35,15 +35,18 @@ def _sentences(results: Results, comparison: Comparison, pairs: Sequence[tuple[R
     ]
     chrf = np.array([[score_of("chrf", statistics_of(results, run)["chrf"]) for run in pair] for pair in pairs])
     gains = chrf[:, 1] - chrf[:, 0]  # [seeds, sentences]
-    mean = gains.mean(0)
-    order = np.argsort(-mean, kind="stable")
-    for line in [*(n for n in order[:SENTENCES] if mean[n] > 0), *(n for n in order[::-1][:SENTENCES] if mean[n] < 0)]:
-        typical = pairs[np.abs(gains[:, line] - mean[line]).argmin()]
+    # The median seed's change; of two middle seeds the more modest, so that one odd output picks no sentence.
+    low, high = (np.quantile(gains, 0.5, axis=0, method="lower"), np.quantile(gains, 0.5, axis=0, method="higher"))
+    median = np.clip(0, low, high)
+    order = np.argsort(-median, kind="stable")
+    best, worst = order[:SENTENCES], order[::-1][:SENTENCES]
+    for line in [*best[median[best] > 0], *worst[median[worst] < 0]]:
+        typical = pairs[np.abs(gains[:, line] - median[line]).argmin()]
         before, after = (run.evaluations["test"].lines(results.blobs)[line] for run in typical)
         domain, source, reference = rows[line]
         texts = {"source": _marked(source, source), "reference": _marked(reference, reference)}
         texts |= {typical[0].variant: _marked(before, after), typical[1].variant: _marked(after, before)}
-        yield Example(f"{domain}: {signed(mean[line])} chrF on average; seed {typical[0].seed} is shown", texts)
+        yield Example(f"{domain}: {signed(median[line])} chrF with seed {typical[0].seed}, the median", texts)
 
 
 def _terms(results: Results, comparison: Comparison, pairs: Sequence[tuple[Run, Run]]) -> Sequence[Sequence[str]]:
