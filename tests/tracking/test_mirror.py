@@ -9,7 +9,7 @@ import requests
 from mlflow import MlflowClient
 
 import tagbench
-from support import program
+from support import program, result_rows, small_study
 from tagbench.tracking.mirror import STATE, Mirror
 from tagpool.services import free_port, mlflow_store
 
@@ -80,3 +80,12 @@ def test_the_cells_are_optuna_trials(finished):
     trials = optuna.load_study(study_name="tiny qaa-en", storage=f"sqlite:///{finished.layout.optuna}")
     assert len(trials.trials) == 3
     assert trials.best_params == finished.plan.choices["qaa-en"].matched.axes
+
+
+def test_a_tpe_study_runs_to_its_report_and_opens_in_optuna(tmp_path):
+    grid = {"learning_rate": {"low": 1e-3, "high": 0.1, "log": True}, "hidden_size": {"low": 8, "high": 24}}
+    study = small_study(tmp_path, search="tpe", trials=5, variants="clean", grid=grid | {"decay_start": ["off", 1]})
+    results = tagbench.run(study, tmp_path / "out", workers=1)
+    trials = optuna.load_study(study_name="tiny qaa-en", storage=f"sqlite:///{results.layout.optuna}")
+    assert [trial.params for trial in trials.trials] == [run.cell.axes for run in results.plan.runs]
+    assert len(result_rows(tmp_path / "out")) == (5 + 1) * 4

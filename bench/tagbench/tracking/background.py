@@ -5,7 +5,7 @@ import threading
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from tagbench.directory import Results
+from tagbench.directory import Results, load_results
 from tagbench.layout import Layout
 from tagpool.store import Server
 
@@ -60,6 +60,8 @@ class Tracker(closing["Tracker"]):
         try:
             from tagbench.tracking.mirror import Mirror  # MLflow takes seconds to load.
 
+            if stopped and results.plan.jobs:  # Workers have saved since the last plan.
+                results = load_results(self._layout.root)
             self._mirror = self._mirror or Mirror(self._layout, results.study.name, self._server)
             self._mirror.sync(results, stopped)
             self.problems = []
