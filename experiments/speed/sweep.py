@@ -3,16 +3,21 @@
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import tagbench
 from speed.processes import CORES, measure, table, together
 from speed.setting import SAMPLE, as_flags, prepared, sample
 from speed.stock import Stock
+from tagbench.directory import Results
+from tagbench.jobs import Checkpoint, Train
 from tagbench.study.grid import Cell
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.selection import rank
+from tagpool.ledger import Ledger
 
 SETTINGS = [
     *("pairs=de-en", "variants=clean", "seeds=1", "train.epochs=18", "subwords.size=1000"),
@@ -44,6 +49,15 @@ def _stock_seconds(folder: Path) -> tuple[float, float]:
     return timed(cells, CORES), timed(cells[:1], 1)
 
 
+def _overheads(results: Results) -> Iterator[float]:
+    """For each training job, the seconds not spent on steps or validation: starting, loading and saving."""
+    with closing(Ledger(results.layout.ledger)) as ledger:
+        for _, id, kind, result, seconds in ledger.results():
+            if kind == Train.kind and (entry := ledger.entry(id)) and not result["diverged"]:
+                epochs = Checkpoint.model_validate(result).curve[len(entry.job.payload["start"]["curve"]) :]
+                yield seconds - sum(epoch.train.seconds + epoch.valid.seconds for epoch in epochs)
+
+
 def run(folder: Path) -> Iterator[str]:
     shutil.rmtree(folder)
     layouts = _stock_seconds(folder)
@@ -68,6 +82,9 @@ def run(folder: Path) -> Iterator[str]:
     yield "Stock took {:.1f} s a cell with a process for each core, and {:.1f} s with one on all cores.".format(
         *layouts
     )
+
+    overhead = median(_overheads(tagbench.load_results(folder / "grid")))
+    yield f"The median training job spent {overhead:.2f} s on starting, loading and saving."
 
     if winners["grid"].cell != winners["halving"].cell:
         grids = ", ".join(str({**winner.cell.axes}) for winner in winners.values())
