@@ -17,3 +17,4 @@ grid:
   learning_rate: [0.005, 0.01]
   decay_start: [off, 3]
 seeds: [1, 2, 3]
+final_seeds: 5
