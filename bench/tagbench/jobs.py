@@ -146,6 +146,9 @@ class Recipe(Frozen):
     origin: Digest | None = None  # Weights to start from, in place of random ones.
     epoch_size: int | None = None  # Sentences in an epoch, in place of all.
     tag_dropout: TagDropout | None = None
+    warmup_steps: int | None = None
+    label_smoothing: float | None = None
+    draws: Examples | None = None  # Each side's ways of cutting its words, if they are sampled afresh every epoch.
 
 
 class Train(Spec[Checkpoint]):

@@ -23,14 +23,16 @@ Precision = Literal["bf16", "fp32"]
 
 
 class ModelOptions(Frozen):
-    encoder_type: Annotated[Literal["brnn", "rnn"], Lower] = "brnn"
+    encoder_type: Annotated[Literal["brnn", "rnn", "transformer"], Lower] = "brnn"
     rnn_type: Annotated[Literal["LSTM", "GRU"], Upper] = "LSTM"
     layers: Count = 2
     hidden_size: Count = 500
     word_vec_size: Count = 500
-    global_attention: Annotated[Literal["general", "dot", "mlp"], Lower] = "general"
+    global_attention: Annotated[Literal["general", "dot", "mlp", "none"], Lower] = "general"
     input_feed: bool = True
     dropout: float = Field(0.3, ge=0, lt=1)
+    heads: Count | None = None
+    transformer_ff: Count | None = None
 
     @model_validator(mode="after")
     def _directions_share_the_width(self) -> Self:
@@ -54,6 +56,9 @@ class TrainOptions(Frozen):
     decay_epochs: Count = 1
     max_grad_norm: float = Field(5, ge=0)
     param_init: float = Field(0.1, gt=0)
+    warmup_steps: Annotated[int, Field(ge=0)] | None = None
+    label_smoothing: Annotated[float, Field(ge=0, lt=1)] | None = None
+    train_size: Count | None = None
     tag_dropout: float = Field(0, ge=0, lt=1)
     step: Annotated[Literal["tuned", "stock"], Lower] = "tuned"
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 SPECIALS = ("<unk>", "<blank>", "<s>", "</s>")  # OpenNMT's names, in its order
 UNK, PAD, BOS, EOS = range(len(SPECIALS))
+DRAWS = 32  # Segmentations kept of each training word, for subword sampling.
 
 Integers = NDArray[np.int64]
 
@@ -78,6 +79,18 @@ class Sequences:
         )
         tags = None if self.tags is None or other.tags is None else np.where(rows, other.tags, self.tags)
         return Sequences(ids, lengths, tags)
+
+    def sampled(self, draws: "Sequences", vocabulary_size: int, random: np.random.RandomState) -> "Sequences":
+        """Ids past the vocabulary stand for words, and each becomes one of its `DRAWS` rows of `draws`.
+
+        Other tokens stay and use no random number, so a tag has no bearing on how the words are cut.
+        """
+        is_word = self.ids >= vocabulary_size
+        rows = DRAWS * (self.ids[is_word] - vocabulary_size) + random.randint(DRAWS, size=is_word.sum())
+        starts, sizes = len(draws.ids) + np.arange(len(self.ids)), np.ones_like(self.ids)
+        starts[is_word], sizes[is_word] = draws.starts[rows], draws.lengths[rows]
+        places = (starts - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())
+        return Sequences(np.concatenate([draws.ids, self.ids])[places], np.add.reduceat(sizes, self.starts), self.tags)
 
     def padded(self, rows: Integers) -> Integers:
         """The chosen sentences as [rows, longest]."""
