@@ -8,6 +8,7 @@ import yaml
 
 from speed.processes import Measured, measure
 from tagbench.data import PairData
+from tagbench.engine.model import onmt_settings
 from tagbench.jobs import Examples
 from tagbench.lines import as_bytes
 from tagbench.study.grid import Cell
@@ -39,11 +40,11 @@ class Stock:
         for side, tokens in vocabulary:
             (self.folder / f"{side}.vocab").write_bytes(as_bytes(tokens[len(SPECIALS) :]))
         text = only or self.data.encoding.corpora[self.variant]["train"].text
-        train, size, validate = cell.train, self.blobs.read(text.source).count(b"\n"), not only
+        size, validate = self.blobs.read(text.source).count(b"\n"), not only
+        train = cell.train.effective(cell.model, size)
         epoch = math.ceil(size / train.batch_size)
         steps = epoch * train.epochs
-        config = cell.model.model_dump() | {
-            "input_feed": int(cell.model.input_feed),
+        config = onmt_settings(cell.model) | {
             "data": {"corpus": self._paths(text)} | ({"valid": self.text("valid")} if validate else {}),
             "src_vocab": str(self.folder / "source.vocab"),
             "tgt_vocab": str(self.folder / "target.vocab"),
@@ -57,6 +58,7 @@ class Stock:
             "start_decay_steps": epoch * (train.decay_start or train.epochs) + 1,
             "decay_steps": epoch * train.decay_epochs,
             "batch_size": train.batch_size,
+            "label_smoothing": train.label_smoothing or 0,
             "train_steps": steps,
             "valid_steps": epoch if validate else steps + 1,
             "report_every": epoch,
@@ -65,6 +67,11 @@ class Stock:
             "bucket_size": size,
             "num_workers": 0,  # Loader processes only take cores and memory from training here.
         }
+        if cell.model.is_transformer:
+            config |= {"param_init": 0, "param_init_glorot": True}
+        if train.warmup_steps:  # Noam's schedule takes its rate as a factor, where ours takes the peak.
+            factor = train.rates[0] * math.sqrt(train.warmup_steps * cell.model.hidden_size)
+            config |= {"decay_method": "noam", "warmup_steps": train.warmup_steps, "learning_rate": factor}
         (self.folder / "train.yaml").write_text(yaml.safe_dump(config))
         return measure("onmt_train", "-config", self.folder / "train.yaml", threads=threads)
 

@@ -18,6 +18,7 @@ from tagbench.sweep.recipes import recipe
 from tagbench.text.vocabulary import Sequences, Vocabulary
 from tagpool.blobs import Blobs
 
+HEADING = ("Model", "Optimizer", "Ours in", "Stock tokens/s (processes)", "Ours", "Ratio", "Stock MB", "Ours MB")
 MEDIUM = ("model={layers: 2, hidden_size: 500, word_vec_size: 500}", "train.batch_size=64")
 REFERENCE = (
     *("model={layers: 2, hidden_size: 1000, word_vec_size: 500}", "subwords.size=32000", "pairs=ru-en"),
@@ -35,6 +36,7 @@ class Case:
     optim: str
     batches: int
     precisions: tuple[Precision, ...] = ("bf16",)
+    layouts: tuple[tuple[int, int], ...] = LAYOUTS
 
 
 CASES = (
@@ -54,16 +56,16 @@ def _some_batches(text: Examples, blobs: Blobs, size: int, count: int) -> Exampl
     return Examples(source=source, target=target)
 
 
-def _at_best(measure: Callable[[int, int], tuple[float, float]]) -> tuple[float, float, int]:
+def _at_best(case: Case, measure: Callable[[int, int], tuple[float, float]]) -> tuple[float, float, int]:
     """The total rate, one process's memory, and the processes, of the faster layout."""
     results = []
-    for processes, threads in LAYOUTS:
+    for processes, threads in case.layouts:
         rates, memories = zip(*together(partial(measure, threads), range(processes)), strict=True)
         results.append((sum(rates), max(memories), processes))
     return max(results)
 
 
-def _compare(case: Case, folder: Path) -> Iterator[tuple[object, ...]]:
+def compare(case: Case, folder: Path) -> Iterator[tuple[object, ...]]:
     study = sample(*case.overrides, f"grid={{optim: {case.optim}}}", "train.epochs=2")
     (cell,), (data, blobs) = (
         study.cells,
@@ -81,14 +83,10 @@ def _compare(case: Case, folder: Path) -> Iterator[tuple[object, ...]]:
         run = Stock(folder / f"stock-{number}", data, blobs).train(cell, 1, threads, only=text)
         return float(re.findall(r"\d+/\s*(\d+) tok/s", run.output)[-1]), run.megabytes
 
-    theirs = _at_best(stock)
+    theirs = _at_best(case, stock)
     for precision in case.precisions:
-        job = Train(
-            recipe=recipe(data, "clean", cell, 1, precision, None, None).model_copy(
-                update={"train": ids, "valid": ids}
-            ),
-            rates=cell.train.rates,
-        )
+        whole = recipe(data, "clean", cell, 1, precision, None, None)
+        job = Train(recipe=whole.model_copy(update={"train": ids, "valid": ids}), rates=cell.train.rates)
 
         def ours(threads: int, number: int, job: Train = job) -> tuple[float, float]:
             curve, run = run_job(
@@ -96,12 +94,12 @@ def _compare(case: Case, folder: Path) -> Iterator[tuple[object, ...]]:
             )
             return curve[-1]["tokens"] / curve[-1]["seconds"], run.megabytes
 
-        mine = _at_best(ours)
+        mine = _at_best(case, ours)
         rates = (f"{rate:,.0f} ({processes})" for rate, _, processes in (theirs, mine))
         yield (
             case.name,
             case.optim,
-            precision,
+            whole.network.precision,
             *rates,
             f"**{mine[0] / theirs[0]:.1f}×**",
             f"{theirs[1]:,.0f}",
@@ -110,5 +108,4 @@ def _compare(case: Case, folder: Path) -> Iterator[tuple[object, ...]]:
 
 
 def run(folder: Path) -> Iterator[str]:
-    heading = ("Model", "Optimizer", "Ours in", "Stock tokens/s (processes)", "Ours", "Ratio", "Stock MB", "Ours MB")
-    yield table(heading, [row for case in CASES for row in _compare(case, folder)])
+    yield table(HEADING, [row for case in CASES for row in compare(case, folder)])

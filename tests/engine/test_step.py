@@ -6,6 +6,7 @@ import torch
 from onmt.inputters.inputter import dict_to_vocabs
 from onmt.utils.loss import LossCompute
 from onmt.utils.optimizers import Optimizer as OnmtOptimizer
+from onmt.utils.optimizers import noam_decay
 
 from tagbench.engine import optimizer
 from tagbench.engine.loss import stock_loss, tuned_loss
@@ -15,12 +16,21 @@ from tagbench.engine.tuned.cell import dropout_mask
 from tagbench.study.options import TrainOptions
 
 CPU = torch.device("cpu")
+TUNED = [
+    {},
+    {"encoder_type": "rnn", "label_smoothing": 0.1},
+    {"global_attention": "none"},
+    {"global_attention": "dot"},
+    {"input_feed": False},
+]
 
 
 def onmt_loss(trainer, model, batch):
     """The loss as OpenNMT's trainer computes it, and its statistics."""
     vocabulary = dict_to_vocabs(onmt_vocabulary(trainer.recipe.network, trainer.vocabulary))["tgt"]
-    compute = LossCompute.from_opts(onmt_options(trainer.recipe.network), model, vocabulary)
+    options = onmt_options(trainer.recipe.network)
+    options.label_smoothing = trainer.recipe.label_smoothing or 0
+    compute = LossCompute.from_opts(options, model, vocabulary)
     fields = {"src": batch.source, "tgt": batch.target[..., None], "srclen": batch.source_lengths}
     loss, statistics = compute(fields, *model(fields["src"], fields["tgt"], fields["srclen"]))
     return loss / len(batch.target), statistics
@@ -40,27 +50,33 @@ def assert_near(got, wanted, share):
 
 @pytest.mark.parametrize("rows", [1, 17])
 @pytest.mark.parametrize("layers", [1, 2, 3])
-@pytest.mark.parametrize("encoder_type", ["brnn", "rnn"])
-def test_the_tuned_loss_and_gradients_equal_opennmts_on_ragged_batches(trainer, rows, layers, encoder_type):
-    trainer = trainer(layers=layers, encoder_type=encoder_type, param_init=1)
+@pytest.mark.parametrize("options", TUNED, ids=str)
+def test_the_tuned_loss_and_gradients_equal_opennmts_on_ragged_batches(trainer, rows, layers, options):
+    trainer = trainer(layers=layers, param_init=1, **options)
     model, batch = trainer.model, trainer.train_set.batch(np.arange(rows), CPU)
     expected, statistics = onmt_loss(trainer, model, batch)
     wanted = gradients(model, expected)
-    for loss in (tuned_loss(model, batch, torch.float32), stock_loss(model, batch)):
+    plain = stock_loss(model, batch).nats
+    for compute in (tuned_loss, stock_loss):
+        loss = compute(model, batch, torch.float32, options.get("label_smoothing", 0))
+        torch.testing.assert_close(loss.nats, plain)
         torch.testing.assert_close(loss.objective, expected)
         assert_near(gradients(model, loss.objective), wanted, 1e-4)
         assert (loss.correct, batch.tokens) == (statistics.n_correct, statistics.n_words)
 
 
-def test_in_bf16_the_gradients_are_close(trainer):
-    trainer = trainer(param_init=1)
+@pytest.mark.parametrize("options", [{}, {"rnn_type": "GRU"}, {"encoder_type": "transformer"}], ids=str)
+def test_in_bf16_the_gradients_are_close(trainer, options):
+    trainer = trainer(param_init=1, **options)
+    compute, share = (stock_loss, 0.1) if options else (tuned_loss, 0.03)
     model, batch = trainer.model, trainer.train_set.batch(np.arange(17), CPU)
     wanted = gradients(model, stock_loss(model, batch).objective)
-    assert_near(gradients(model, tuned_loss(model, batch, torch.bfloat16).objective), wanted, 0.03)
+    assert_near(gradients(model, compute(model, batch, torch.bfloat16).objective), wanted, share)
 
 
-def test_with_dropout_the_gradient_is_still_the_slope_of_the_loss(trainer):
-    trainer = trainer(dropout=0.3, param_init=0.6)
+@pytest.mark.parametrize("options", [{}, {"global_attention": "none"}], ids=str)
+def test_with_dropout_the_gradient_is_still_the_slope_of_the_loss(trainer, options):
+    trainer = trainer(dropout=0.3, param_init=0.6, **options)
     model, batch = trainer.model, trainer.train_set.batch(np.arange(9), CPU)
 
     def loss():
@@ -113,6 +129,20 @@ def test_each_optimizer_with_clipping_and_decay_follows_opennmts(trainer, monkey
             stock.step()
     assert min(norms) < 1.2 < max(norms)
     torch.testing.assert_close(trainer.model.state_dict(), theirs.state_dict(), rtol=1e-3, atol=3e-4)
+
+
+def test_the_warm_up_is_opennmts_noam_schedule_with_the_rate_as_its_peak(trainer, monkeypatch):
+    trainer, rates = trainer(warmup_steps=4), []
+    monkeypatch.setattr(trainer.optimizer, "step", rates.append)
+    for epoch in range(2):
+        trainer.update(trainer.epoch(epoch), 5 * epoch, 0.5)
+    assert rates == pytest.approx([noam_decay(step, warmup_steps=4, model_size=1) for step in range(1, 11)])
+
+
+def test_a_transformer_starts_by_glorots_rule(trainer):
+    layer = trainer(encoder_type="transformer", hidden_size=32).model.encoder.transformer[0]
+    assert layer.feed_forward.w_1.weight.std().item() == pytest.approx((2 / (32 + 128)) ** 0.5, rel=0.03)
+    assert layer.layer_norm.weight.eq(1).all() and layer.layer_norm.bias.eq(0).all()
 
 
 def test_weights_start_uniform_and_depend_on_the_seed_alone(trainer):

@@ -1,4 +1,5 @@
 import dataclasses
+import math
 
 import numpy as np
 import pytest
@@ -6,8 +7,8 @@ import torch
 
 from tagbench.engine import optimizer, search, training
 from tagbench.engine.search import Searcher
-from tagbench.jobs import Checkpoint, Epoch, Tally, Train
-from tagbench.text.vocabulary import Sequences, Vocabulary
+from tagbench.jobs import Checkpoint, Epoch, Examples, TagDropout, Tally, Train
+from tagbench.text.vocabulary import DRAWS, Sequences, Vocabulary
 
 CPU = torch.device("cpu")
 
@@ -43,9 +44,19 @@ def test_a_forked_run_equals_the_run_trained_alone_bit_for_bit(recipe, train, mo
     assert decayed.state != steady.state
 
 
-def test_a_run_resumes_bit_for_bit_from_any_snapshot(recipe, train, monkeypatch):
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"global_attention": "none"},
+        {"rnn_type": "GRU", "input_feed": False, "precision": "bf16"},
+        {"encoder_type": "transformer", "precision": "bf16", "warmup_steps": 3, "label_smoothing": 0.1},
+    ],
+    ids=str,
+)
+def test_a_run_resumes_bit_for_bit_from_any_snapshot(recipe, train, monkeypatch, options):
     monkeypatch.setattr(training, "STRIDE", 2)
-    job, monitor = {"recipe": recipe(dropout=0.3), "rates": (0.01, 0.01)}, Monitor(wants_snapshot=True)
+    job, monitor = {"recipe": recipe(dropout=0.3, **options), "rates": (0.01, 0.01)}, Monitor(wants_snapshot=True)
     whole = train(monitor, **job)
     assert [snapshot.step for snapshot in monitor.snapshots] == [0, 2, 4, 5, 7, 9]
     assert all(outcome(train(**job, start=snapshot)) == outcome(whole) for snapshot in monitor.snapshots)
@@ -82,6 +93,39 @@ def test_variants_get_the_same_batches_and_each_sentence_once(trainer):
     assert sorted(row for rows in first for row in rows) == list(range(40))
 
 
+@pytest.mark.parametrize(("size", "sentences"), [(6, 41), (6, 200), (8, 80), (50, 120)])
+def test_an_epoch_longer_than_the_corpus_has_no_sentence_twice_in_a_batch(trainer, size, sentences):
+    batches = trainer().train_set.epoch(size, 1, 0, sentences)
+    assert len(batches) == math.ceil(sentences / size)
+    assert all(len(set(rows)) == len(rows) for rows in batches)
+    assert size > 40 or sum(map(len, batches)) == sentences
+
+
+def test_sampled_subwords_change_every_epoch_and_are_the_same_with_and_without_tags(trainer, blobs):
+    random = np.random.default_rng(0)
+    pieces = random.integers(1, 4, 5 * DRAWS)
+    draws = blobs.write(Sequences(random.integers(5, 30, pieces.sum()), pieces).to_bytes())
+    words = random.integers(30, 35, (40, 3))
+    clean, tagged = (
+        blobs.write(Sequences(ids.ravel(), np.full(40, ids.shape[1])).to_bytes())
+        for ids in (words, np.insert(words, 0, 4, axis=1))
+    )
+
+    def epoch(number, source, **settings):
+        run = trainer(
+            train=Examples(source=source, target=clean), draws=Examples(source=draws, target=draws), **settings
+        )
+        batches = run.epoch(number)
+        assert math.isfinite(run.update(batches, 0, 0.01).nats)
+        ids = run.train_set.source.ids
+        return np.array(batches).tolist(), ids[ids != 4].tolist(), run.train_set.target.ids.tolist(), sum(ids == 4)
+
+    first, later, some_tags = epoch(0, clean), epoch(1, clean), TagDropout(rate=0.5, untagged=clean)
+    *paired, tags = epoch(0, tagged, tag_dropout=some_tags)
+    assert tuple(paired) == first[:3] and 10 < tags < 30
+    assert later[1] != first[1] != first[2] != later[2]
+
+
 @pytest.fixture
 def translate(recipe, train, blobs):
     def translate(trained, beam=5, **network):
@@ -101,10 +145,3 @@ def test_a_translation_is_the_stock_decoders_and_does_not_depend_on_its_batch(re
     assert translate(recipe(), beam, tuned=False) == together
     monkeypatch.setattr(search, "BATCH_ROWS", 1)
     assert translate(recipe(), beam) == together
-
-
-@pytest.mark.parametrize("options", [{"rnn_type": "GRU"}, {"input_feed": False}, {"global_attention": "mlp"}], ids=str)
-def test_other_architectures_train_and_translate_by_the_stock_pass(recipe, translate, options):
-    recipe = recipe(tuned=False, **options)
-    assert not recipe.network.options.tunable
-    assert len({tuple(tokens) for tokens in translate(recipe)}) > 5

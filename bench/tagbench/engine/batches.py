@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tagbench.engine.model import derive_seed
+from tagbench.engine.model import random_stream
 from tagbench.jobs import Examples
 from tagbench.text.variants import Channel
 from tagbench.text.vocabulary import BOS, EOS, PAD, Integers, Sequences
@@ -20,6 +20,7 @@ POOL = 100  # Batches sorted together: enough to leave little padding, few enoug
 class Batch:
     """Sentence pairs, longest target first, so the rows still alive at any time step are the first ones."""
 
+    rows: Integers  # Of the dataset.
     source: Tensor  # [batch, source, word and features]
     source_lengths: Tensor  # [batch]
     target: Tensor  # [batch, 1 + target], from <s> to </s>
@@ -58,12 +59,17 @@ class Dataset:
         """A tag lengthens every sentence alike, so all variants get the same batches."""
         return cut(rows[np.lexsort((self.target.lengths[rows], self.source.lengths[rows]))], size)
 
+    def in_order(self, size: int) -> list[Integers]:
+        return self.by_length(np.arange(len(self.source)), size)
+
     def epoch(self, size: int, seed: int, epoch: int, sentences: int | None = None) -> list[Integers]:
         """The rows of each batch. Every sentence is in exactly one, unless so many `sentences` are wanted."""
-        random = np.random.RandomState(derive_seed(seed, "batches", epoch) % 2**32)  # A stream NumPy froze.
-        order = random.permutation(len(self.source))
-        pools = cut(np.resize(order, sentences or len(order)), POOL * size)
-        batches = [rows for pool in pools for rows in self.by_length(pool, size)]
+        random, corpus = random_stream(seed, "batches", epoch), len(self.source)
+        batches: list[Integers] = []
+        while (wanted := (sentences or corpus) - size * len(batches)) > 0:
+            # A pass before the last gives whole batches only, so that no batch holds a sentence twice.
+            order = random.permutation(corpus)[: wanted if wanted <= corpus else corpus - corpus % size or corpus]
+            batches += [rows for pool in cut(order, POOL * size) for rows in self.by_length(pool, size)]
         return [batches[index] for index in random.permutation(len(batches))]
 
     def batch(self, rows: Integers, device: torch.device) -> Batch:
@@ -73,6 +79,7 @@ class Dataset:
         target[:, 0], target[:, 1:-1] = BOS, self.target.padded(rows)
         target[np.arange(len(rows)), lengths + 1] = EOS
         return Batch(
+            rows=rows,
             source=source_tensor(self.source, rows, self.channel, device),
             source_lengths=torch.as_tensor(self.source.lengths[rows], device=device),
             target=torch.as_tensor(target, device=device),

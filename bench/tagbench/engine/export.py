@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-import safetensors.torch
 import torch
 
-from tagbench.engine.model import onmt_options, onmt_vocabulary
+from tagbench.engine.model import onmt_options, onmt_vocabulary, trained_model
 from tagbench.jobs import Network
 from tagbench.text.subwords import TOKENIZER_OPTIONS
 from tagbench.text.variants import Variant
@@ -13,7 +12,7 @@ from tagbench.text.vocabulary import Vocabulary
 
 
 def write_checkpoint(network: Network, vocabulary: Vocabulary, weights: Path, path: Path) -> None:
-    tensors = safetensors.torch.load_file(weights)
+    tensors = trained_model(network, vocabulary, weights, torch.device("cpu")).state_dict()  # With its buffers.
     generator = {name: tensors.pop(f"generator.{name}") for name in ("weight", "bias")}
     checkpoint = {
         "model": tensors,

@@ -1,5 +1,6 @@
 """A batch's loss, by the tuned pass or by OpenNMT's own."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -27,20 +28,41 @@ def _summed(batch: Batch, objective: Tensor, nats: Tensor, correct: Tensor) -> L
     return Loss(objective, nats[-batch.tokens :].sum(), correct[-batch.tokens :].sum())
 
 
-def tuned_loss(model: Model, batch: Batch, dtype: torch.dtype) -> Loss:
+def _generated(
+    model: Model, batch: Batch, outputs: Tensor, targets: Tensor, dtype: torch.dtype, smoothing: float
+) -> Loss:
+    logits = linear(outputs, model.generator.weight.to(dtype), model.generator.bias)
+    return _summed(batch, *cross_entropy(logits, targets, len(batch.target), smoothing))
+
+
+def tuned_loss(model: Model, batch: Batch, dtype: torch.dtype, smoothing: float = 0) -> Loss:
     rate = model.decoder.dropout.p if model.training else 0
     encoded = encode(model, batch.source, batch.source_lengths, dtype)
     steps = batch.target.T  # [1 + target, batch]
     alive = steps[1:] != PAD
     embeddings = model.decoder.embeddings.make_embedding(steps[:-1][alive].view(1, -1, 1))[0]
     outputs = decode(Weights.of(model, dtype), encoded, dropout(embeddings, rate), batch.live, rate)
-    logits = linear(outputs, model.generator.weight.to(dtype), model.generator.bias)
-    return _summed(batch, *cross_entropy(logits, steps[1:][alive], len(batch.target)))
+    return _generated(model, batch, outputs, steps[1:][alive], dtype, smoothing)
 
 
-def stock_loss(model: Model, batch: Batch) -> Loss:
-    outputs, _ = model(batch.source, batch.target[..., None], batch.source_lengths)
+def stock_loss(model: Model, batch: Batch, dtype: torch.dtype = torch.float32, smoothing: float = 0) -> Loss:
+    """In fp32 it is OpenNMT's throughout. bf16 is for the generator's products, and a Transformer's.
+
+    Under autocast a recurrent model would keep its states, and sum its gradients over time, in bf16.
+    """
+    is_reduced = dtype != torch.float32
+    with (
+        torch.autocast(batch.source.device.type, dtype)
+        if is_reduced and not hasattr(model.decoder, "rnn")
+        else nullcontext()
+    ):
+        outputs, _ = model(batch.source, batch.target[..., None], batch.source_lengths)
     steps = batch.target.T[1:]
-    logits, targets = model.generator(outputs.transpose(0, 1)[steps != PAD]), steps[steps != PAD]
-    nats = functional.cross_entropy(logits, targets, reduction="none")
-    return _summed(batch, nats.sum() / len(batch.target), nats.detach(), logits.argmax(1) == targets)
+    outputs, targets = outputs.transpose(0, 1)[steps != PAD], steps[steps != PAD]
+    if is_reduced:
+        return _generated(model, batch, outputs, targets, dtype, smoothing)
+    logits = model.generator(outputs)
+    scores = logits.log_softmax(1)
+    nats = functional.nll_loss(scores, targets, reduction="none")
+    smoothed = nats.lerp(-scores.mean(1), smoothing) if smoothing else nats
+    return _summed(batch, smoothed.sum() / len(batch.target), nats.detach(), logits.argmax(1) == targets)

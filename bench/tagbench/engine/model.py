@@ -2,11 +2,13 @@
 
 import copy
 import hashlib
+import math
 from argparse import Namespace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from onmt import opts
@@ -15,6 +17,7 @@ from onmt.model_builder import build_base_model
 from onmt.utils.parse import ArgumentParser
 
 from tagbench.jobs import Network
+from tagbench.study.options import ModelOptions
 from tagbench.text.vocabulary import BOS, SPECIALS, Vocabulary
 
 Model = Any  # onmt.models.NMTModel, which has no types
@@ -25,6 +28,11 @@ def derive_seed(seed: int, *purpose: object) -> int:
     return int.from_bytes(hashlib.sha256(repr((seed, *purpose)).encode()).digest()[:7])
 
 
+def random_stream(seed: int, *purpose: object) -> np.random.RandomState:
+    """Of the kind that NumPy has frozen."""
+    return np.random.RandomState(derive_seed(seed, *purpose) % 2**32)
+
+
 @cache
 def _defaults() -> Namespace:
     parser = ArgumentParser()
@@ -32,9 +40,23 @@ def _defaults() -> Namespace:
     return Namespace(**{action.dest: action.default for action in parser._actions})
 
 
+def onmt_settings(options: ModelOptions) -> dict[str, Any]:
+    """The model as a config of `onmt_train` has it."""
+    settings = options.effective.model_dump(exclude_none=True)
+    settings |= {"dropout": [options.dropout], "input_feed": int(settings["input_feed"])}
+    if options.is_transformer:
+        settings |= {
+            "decoder_type": "transformer",
+            "position_encoding": True,
+            "attention_dropout": [min(options.dropout, 0.1)],
+            "self_attn_type": "scaled-dot",  # On a GPU the default kind drops out in validation too.
+        }
+    return settings
+
+
 def onmt_options(network: Network) -> Namespace:
     namespace = copy.deepcopy(_defaults())
-    vars(namespace).update(network.options.model_dump(), dropout=[network.options.dropout])
+    vars(namespace).update(onmt_settings(network.options))
     if network.channel == "feature":  # Summed, so that every other weight keeps its shape.
         vars(namespace).update(n_src_feats=1, feat_merge="sum")
     ArgumentParser.update_model_opts(namespace)
@@ -59,10 +81,23 @@ def build_model(network: Network, vocabulary: Vocabulary) -> Model:
 
 
 @torch.no_grad()
-def initialise(model: Model, bound: float, seed: int) -> None:
-    """OpenNMT's uniform initialisation. Seeding by name gives a seed's variants the same weights."""
+def initialise(model: Model, bound: float | None, seed: int) -> None:
+    """Uniform within the bound, or else by Glorot's rule. Seeding by name gives a seed's variants the same weights."""
+    words = model.encoder.embeddings.word_lut.weight
     for name, parameter in model.named_parameters():
-        parameter.uniform_(-bound, bound, generator=torch.Generator().manual_seed(derive_seed(seed, name)))
+        if bound is None and parameter.dim() == 1:
+            parameter.fill_(name.endswith("weight"))  # A layer norm's gain, or a bias.
+            continue
+        # By its own few rows, a tag feature would start large enough to drown the word it is added to.
+        shape = words.shape if name.startswith("encoder.embeddings") else parameter.shape
+        limit = bound or math.sqrt(6 / sum(shape))
+        parameter.uniform_(-limit, limit, generator=torch.Generator().manual_seed(derive_seed(seed, name)))
+
+
+def trained_model(network: Network, vocabulary: Vocabulary, weights: Path, device: torch.device) -> Model:
+    model = build_model(network, vocabulary)
+    load_weights(model, weights)
+    return model.to(device).eval()
 
 
 def save_weights(model: Model, path: Path) -> None:

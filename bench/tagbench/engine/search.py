@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tagbench.engine.batches import cut, source_tensor
 from tagbench.engine.device import DTYPES
-from tagbench.engine.model import Model, build_model, load_weights
+from tagbench.engine.model import Model, trained_model
 from tagbench.engine.tuned.decoder import Weights, advance
 from tagbench.engine.tuned.encoder import encode
 from tagbench.engine.tuned.products import linear, pack, product
@@ -35,13 +35,18 @@ class _StockSteps:
     def begin(self, source: Tensor, lengths: Tensor) -> None:
         self.outputs, final, self.lengths = self.model.encoder(source, lengths)
         self.model.decoder.init_state(source, self.outputs, final)
+        self.step = 0
+        if hasattr(self.model.decoder, "_init_cache"):  # A Transformer still holds the last batch's keys.
+            self.model.decoder._init_cache(self.outputs)
 
     def select(self, rows: Tensor, sentences: Tensor | None) -> None:
-        self.outputs, self.lengths = self.outputs[rows], self.lengths[rows]
-        self.model.decoder.map_state(lambda state, _: state[rows])
+        if len(rows) != len(self.lengths):  # Otherwise each row stays with its sentence.
+            self.outputs, self.lengths = self.outputs[rows], self.lengths[rows]
+        self.model.decoder.map_state(lambda state, _: state.index_select(0, rows))
 
     def logits(self, tokens: Tensor) -> Tensor:
-        outputs, _ = self.model.decoder(tokens.view(-1, 1, 1), self.outputs, src_len=self.lengths)
+        outputs, _ = self.model.decoder(tokens.view(-1, 1, 1), self.outputs, src_len=self.lengths, step=self.step)
+        self.step += 1
         logits: Tensor = self.model.generator(outputs[:, 0])
         return logits
 
@@ -51,8 +56,8 @@ class _TunedSteps:
 
     def __init__(self, model: Model, dtype: torch.dtype) -> None:
         self.model, self.dtype, self.weights = model, dtype, Weights.of(model, dtype)
-        matrices = (model.generator.weight.to(dtype), self.weights.query, *self.weights.layers)
-        self.generator, self.query, *self.layers = (pack(matrix, BATCH_ROWS) for matrix in matrices)
+        matrices = (model.generator.weight.to(dtype), *self.weights.recurrent)
+        self.generator, *self.recurrent = (pack(matrix, BATCH_ROWS) for matrix in matrices)
         self.bias = model.generator.bias.to(dtype)
 
     def begin(self, source: Tensor, lengths: Tensor) -> None:
@@ -63,7 +68,7 @@ class _TunedSteps:
     def select(self, rows: Tensor, sentences: Tensor | None) -> None:
         self.state = [state.index_select(0, rows) for state in self.state]
         if sentences is not None:
-            self.source = self.source.rows(sentences)
+            self.source = self.source and self.source.rows(sentences)
 
     def logits(self, tokens: Tensor) -> Tensor:
         embeddings = self.model.decoder.embeddings.word_lut(tokens)
@@ -71,7 +76,7 @@ class _TunedSteps:
         offsets = [linear(embeddings, self.weights.embedding, first), *upper]
         feed, *states = self.state
         hidden, memory = states[: len(offsets)], states[len(offsets) :]
-        step = advance(self.query, self.layers, offsets, self.source, feed, hidden, memory)
+        step = advance(self.recurrent, offsets, self.source, feed, hidden, memory)
         self.state = [step.output, *(c.hidden for c in step.cells), *(c.memory for c in step.cells)]
         return product(step.output, self.generator, self.bias).float()
 
@@ -108,9 +113,7 @@ class Searcher:
 
     @torch.no_grad()
     def __init__(self, network: Network, vocabulary: Vocabulary, weights: Path, device: torch.device) -> None:
-        model = build_model(network, vocabulary)
-        load_weights(model, weights)
-        model.to(device).eval()
+        model = trained_model(network, vocabulary, weights, device)
         self._device, self._tokens, self._channel = device, vocabulary.target, network.channel
         self._tags = len(SPECIALS) + torch.arange(len(vocabulary.tags), device=device)
         self._steps = _TunedSteps(model, DTYPES[network.precision]) if network.tuned else _StockSteps(model)

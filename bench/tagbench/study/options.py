@@ -1,5 +1,6 @@
 """The options of one run. Where OpenNMT-py has the option, it has the same name and meaning here."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -35,15 +36,45 @@ class ModelOptions(Frozen):
     transformer_ff: Count | None = None
 
     @model_validator(mode="after")
-    def _directions_share_the_width(self) -> Self:
+    def _the_width_divides(self) -> Self:
         if self.encoder_type == "brnn" and self.hidden_size % 2:
             raise ValueError("hidden_size must be even, because the two directions of brnn get half each")
+        if self.is_transformer and self.hidden_size % 2:
+            raise ValueError("hidden_size must be even, because a Transformer's positions are sines and cosines")
+        if self.is_transformer and self.heads and self.hidden_size % self.heads:
+            raise ValueError(f"{self.heads} heads cannot share a hidden_size of {self.hidden_size}: choose a divisor")
         return self
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.encoder_type == "transformer"
+
+    @property
+    def has_attention(self) -> bool:
+        return self.is_transformer or self.global_attention != "none"
 
     @property
     def tunable(self) -> bool:
         """Whether the tuned step implements this architecture."""
-        return self.rnn_type == "LSTM" and self.global_attention == "general" and self.input_feed
+        return not self.is_transformer and self.rnn_type == "LSTM" and self.global_attention != "mlp"
+
+    @property
+    def effective(self) -> Self:
+        """With defaults filled in, and one value for each option that does not apply: equal for equal models."""
+        if not self.is_transformer:
+            input_feed = self.input_feed and self.has_attention
+            return self.model_copy(update={"input_feed": input_feed, "heads": None, "transformer_ff": None})
+        width = self.hidden_size
+        return type(self)(
+            encoder_type=self.encoder_type,
+            layers=self.layers,
+            hidden_size=width,
+            word_vec_size=width,
+            input_feed=False,
+            dropout=self.dropout,
+            heads=self.heads or next((n for n in (8, 4, 2) if width % n == 0 and width >= 16 * n), 1),
+            transformer_ff=self.transformer_ff or 4 * width,
+        )
 
 
 class TrainOptions(Frozen):
@@ -69,6 +100,16 @@ class TrainOptions(Frozen):
         start = self.decay_start or self.epochs
         decays = (max(0, (done - start) // self.decay_epochs + 1) for done in range(self.epochs))
         return tuple(first * self.learning_rate_decay**times for times in decays)
+
+    def effective(self, model: ModelOptions, epoch_size: int) -> Self:
+        """With the defaults for this model and so many sentences an epoch. What is unused is None, never 0."""
+        settings = {"warmup_steps": self.warmup_steps, "label_smoothing": self.label_smoothing}
+        if model.is_transformer:
+            # Vaswani et al. 2017, but a small slice would end before their 4,000 steps of warm-up did.
+            defaults = {"warmup_steps": min(4000, 2 * math.ceil(epoch_size / self.batch_size)), "label_smoothing": 0.1}
+            settings = {name: defaults[name] if value is None else value for name, value in settings.items()}
+            settings["param_init"] = TrainOptions().param_init  # Glorot's rule takes its place.
+        return self.model_copy(update={name: value or None for name, value in settings.items()})
 
 
 class DecodeOptions(Frozen):

@@ -1,4 +1,4 @@
-"""OpenNMT's input-feeding LSTM, computed faster over OpenNMT's own parameters.
+"""OpenNMT's LSTM models, computed faster over OpenNMT's own parameters.
 
 Matrix products run at the chosen precision; weights, gates, states and softmaxes stay in fp32. Whatever
 does not depend on the previous time step is taken out of the time loops. The loops have hand-written

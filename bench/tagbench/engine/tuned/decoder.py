@@ -1,4 +1,4 @@
-"""The input-feeding decoder with general attention (Luong et al. 2015).
+"""The LSTM decoder: plain, or with general or dot attention, which it may feed back in (Luong et al. 2015).
 
 OpenNMT scores a source position m by (W_in h) . m and then multiplies the context by W_out, at every
 step. Both products are moved to the source side, as keys m W_in and values W_out m, and done once.
@@ -32,47 +32,50 @@ class Weights(NamedTuple):
     """The decoder's parameters, regrouped by when they are needed."""
 
     embedding: Tensor  # The part of the first layer that reads the previous token.
-    keys: Tensor
-    values: Tensor
-    query: Tensor  # The part of W_out that reads the top layer.
-    layers: list[Tensor]  # Each reads what is below it beside its own last state: [4 * hidden, 2 * hidden].
+    keys: Tensor | None  # Dot attention has none.
+    values: Tensor | None
+    # Each layer, which reads what is below it beside its own last state. Below the first is the fed output, which
+    # may be 0 wide. Then, with attention, the part of W_out that reads the top layer.
+    recurrent: list[Tensor]
     biases: list[Tensor]
 
     @classmethod
     def of(cls, model: Model, dtype: torch.dtype) -> "Weights":
-        cells, attention, width = model.decoder.rnn.layers, model.decoder.attn, model.decoder.hidden_size
-        below = [cell.weight_ih.to(dtype) for cell in cells]
-        embedding, below[0] = below[0].split([cells[0].input_size - width, width], 1)
-        values, query = attention.linear_out.weight.to(dtype).split(width, 1)
-        return cls(
-            embedding=embedding.contiguous(),
-            keys=attention.linear_in.weight.to(dtype).T,
-            values=values.contiguous(),
-            query=query.contiguous(),
-            layers=[torch.cat([w, cell.weight_hh.to(dtype)], 1) for w, cell in zip(below, cells, strict=True)],
-            biases=[cell.bias_ih + cell.bias_hh for cell in cells],
-        )
+        rnn, attention, embedding_size = model.decoder.rnn, model.decoder.attn, model.decoder.embeddings.embedding_size
+        layers = rnn.all_weights if isinstance(rnn, torch.nn.LSTM) else [cell.parameters() for cell in rnn.layers]
+        w_ih, w_hh, b_ih, b_hh = zip(*layers, strict=True)
+        below = [weight.to(dtype) for weight in w_ih]
+        embedding, below[0] = below[0].split([embedding_size, below[0].shape[1] - embedding_size], 1)
+        recurrent = [torch.cat([w, own.to(dtype)], 1) for w, own in zip(below, w_hh, strict=True)]
+        keys = values = None
+        if attention:
+            values, query = (part.contiguous() for part in attention.linear_out.weight.to(dtype).chunk(2, 1))
+            keys = attention.linear_in.weight.to(dtype).T if attention.attn_type == "general" else None
+            recurrent.append(query)
+        return cls(embedding.contiguous(), keys, values, recurrent, list(map(torch.add, b_ih, b_hh)))
 
-    def read(self, encoded: Encoded) -> Source:
-        outputs = encoded.outputs.to(self.keys.dtype).contiguous()
+    def read(self, encoded: Encoded) -> Source | None:
+        if self.values is None:
+            return None
+        outputs = encoded.outputs.to(self.values.dtype).contiguous()
+        keys = encoded.outputs.contiguous() if self.keys is None else linear(outputs, self.keys).float()
         mask = torch.where(encoded.padding[:, None], -torch.inf, 0.0)
-        return Source(linear(outputs, self.keys).float(), linear(outputs, self.values).float(), mask)
+        return Source(keys, linear(outputs, self.values).float(), mask)
 
 
 class Step(NamedTuple):
     """What one time step computed."""
 
-    inputs: list[Tensor]  # For each layer, [rows, 2 * hidden].
+    inputs: list[Tensor]  # What each recurrent weight read.
     cells: list[Cell]
-    attention: Tensor  # [batch, beam, source]
+    attention: Tensor | None  # [batch, beam, source]
     output: Tensor  # [rows, hidden], before dropout
 
 
 def advance(
-    query: Tensor,
-    layers: Sequence[Tensor],
+    recurrent: Sequence[Tensor],
     offsets: Sequence[Tensor],
-    source: Source,
+    source: Source | None,
     feed: Tensor,
     hidden: Sequence[Tensor],
     memory: Sequence[Tensor],
@@ -82,16 +85,20 @@ def advance(
 
     `offsets` is what each layer adds to its gates, and `masks` the dropout between layers.
     """
-    inputs, cells, below = [], [], feed
-    for layer, weight in enumerate(layers):
+    inputs, cells = [], []
+    below = feed if recurrent[0].shape[1] > feed.shape[1] else feed[:, :0]
+    for layer, weight in enumerate(recurrent[: len(offsets)]):
         if layer and masks:
             below = below * masks[layer - 1]
         inputs.append(torch.cat([below, hidden[layer]], 1).to(weight.dtype))
         cells.append(cell_forward(product(inputs[-1], weight).float().add_(offsets[layer]), memory[layer]))
         below = cells[-1].hidden
+    if not source:
+        return Step(inputs, cells, None, below)
+    inputs.append(below.to(recurrent[-1].dtype))
     top = below.view(len(source.keys), -1, below.shape[1])  # [batch, beam, hidden]
     attention = torch.baddbmm(source.mask, top, source.keys.mT).softmax(-1)
-    mixed = product(top, query).float().baddbmm_(attention, source.values)
+    mixed = product(inputs[-1].view_as(top), recurrent[-1]).float().baddbmm_(attention, source.values)
     return Step(inputs, cells, attention, tanh(mixed).view_as(below))
 
 
@@ -100,65 +107,71 @@ class _Unrolled(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, live: list[int], rate: float, embedded: Tensor, *tensors: Tensor) -> Tensor:
-        keys, values, mask, query, hiddens, memories, biases, *layers = tensors
-        source = Source(keys, values, mask)
-        packed_query, *packed = (pack(weight, live[0]) for weight in (query, *layers))
+        keys, values, mask, hiddens, memories, biases, *recurrent = tensors
+        source = None if keys is None else Source(keys, values, mask)
+        packed = [pack(weight, live[0]) for weight in recurrent]
         hidden, memory, feed = list(hiddens), list(memories), torch.zeros_like(hiddens[0])
         upper_biases = list(biases[1:])
-        ctx.weights, ctx.steps, outputs = (query, *layers), [], []
+        ctx.weights, ctx.steps, outputs = recurrent, [], []
         for rows, offset in zip(live, embedded.split(live), strict=True):
             if rows < len(feed):
-                source, feed = source.rows(slice(rows)), feed[:rows]
+                source, feed = source and source.rows(slice(rows)), feed[:rows]
                 hidden, memory = [h[:rows] for h in hidden], [c[:rows] for c in memory]
             masks = dropout_mask(memories[:, :rows], rate).unbind() if rate else ()
-            step = advance(packed_query, packed, [offset, *upper_biases], source, feed, hidden, memory, masks)
+            step = advance(packed, [offset, *upper_biases], source, feed, hidden, memory, masks)
             hidden, memory = [cell.hidden for cell in step.cells], [cell.memory for cell in step.cells]
             feed = step.output * masks[-1] if masks else step.output
             outputs.append(feed)
             ctx.steps.append((step, source, masks))
-        ctx.live = live
+        ctx.live, ctx.depth = live, len(biases)
         return torch.cat(outputs)
 
     @staticmethod
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        live, batch, width, dtype = ctx.live, ctx.live[0], d_outputs.shape[1], ctx.weights[0].dtype
-        query, *layers = (pack(weight.T, batch) for weight in ctx.weights)
-        depth = len(layers)
+        live, depth, batch, width = ctx.live, ctx.depth, ctx.live[0], d_outputs.shape[1]
+        packed = [pack(weight.T, batch) for weight in ctx.weights]
         # Gradients that flow to the step before. A row's stay zero until the loop reaches its last token.
         carried = d_outputs.new_zeros(1 + 2 * depth, batch, width)
-        d_gates = d_outputs.new_empty(depth, len(d_outputs), 4 * width, dtype=dtype)
-        history = []
+        d_gates = d_outputs.new_empty(depth, len(d_outputs), 4 * width, dtype=ctx.weights[0].dtype)
+        inputs, attended = [], []
         for d_output, d_step in zip(d_outputs.split(live)[::-1], d_gates.split(live, 1)[::-1], strict=True):
             step, source, masks = ctx.steps.pop()
+            inputs.append(step.inputs)
             d_feed, *d_states = carried[:, : len(d_output)]
-            d_output = (d_output + d_feed).mul_(masks[-1]) if masks else d_output + d_feed
-            d_mixed = aten.tanh_backward.default(d_output, step.output)[:, None]  # [rows, 1, hidden]
-            d_attention = torch.bmm(d_mixed, source.values.mT)
-            d_scores = torch._softmax_backward_data(d_attention, step.attention, -1, torch.float32)
-            d_below = product(d_mixed, query).float().baddbmm_(d_scores, source.keys)[:, 0]
+            d_below = (d_output + d_feed).mul_(masks[-1]) if masks else d_output + d_feed
+            if source:
+                d_mixed = aten.tanh_backward.default(d_below, step.output)[:, None]  # [rows, 1, hidden]
+                d_attention = torch.bmm(d_mixed, source.values.mT)
+                d_scores = torch._softmax_backward_data(d_attention, step.attention, -1, torch.float32)
+                d_below = product(d_mixed, packed[-1]).float().baddbmm_(d_scores, source.keys)[:, 0]
+                attended.append((d_mixed[:, 0], d_scores[:, 0], step.attention[:, 0], step.cells[-1].hidden))
             for layer in reversed(range(depth)):
                 d_hidden, d_memory = d_states[layer], d_states[depth + layer]
                 d_layer = d_step[layer].copy_(cell_backward(step.cells[layer], d_hidden + d_below, d_memory))
-                d_below, d_previous = product(d_layer, layers[layer]).float().chunk(2, 1)
+                d_below, d_previous = product(d_layer, packed[layer]).float().tensor_split([-width], 1)
                 d_hidden.copy_(d_previous)
                 if layer and masks:
                     d_below = d_below * masks[layer - 1]
-            d_feed.copy_(d_below)
-            history.append((d_mixed[:, 0], d_scores[:, 0], step.attention[:, 0], step.cells[-1].hidden, *step.inputs))
+            if d_below.numel():
+                d_feed.copy_(d_below)
 
-        mixed, scores, attention, top, *inputs = (list(series) for series in zip(*history[::-1], strict=True))
+        d_products, d_keys, d_values = list(d_gates), None, None
+        if attended:
+            mixed, scores, attention, top = (list(series) for series in zip(*attended[::-1], strict=True))
+            d_products.append(torch.cat(mixed))
+            d_keys = pad_sequence(scores).mT @ pad_sequence(top)  # [batch, source, target] @ [batch, target, hidden]
+            d_values = pad_sequence(attention).mT @ pad_sequence(mixed)
         return (
             None,
             None,
             d_gates[0],
-            pad_sequence(scores).mT @ pad_sequence(top),  # [batch, source, target] @ [batch, target, hidden]
-            pad_sequence(attention).mT @ pad_sequence(mixed),
+            d_keys,
+            d_values,
             None,
-            weight_gradient(torch.cat(mixed), torch.cat(top).to(dtype)),
             carried[1 : 1 + depth],
             carried[1 + depth :],
             torch.cat([d_outputs.new_zeros(1, 4 * width), d_gates[1:].sum(1)]),
-            *(weight_gradient(gates, torch.cat(rows)) for gates, rows in zip(d_gates, inputs, strict=True)),
+            *map(weight_gradient, d_products, map(torch.cat, zip(*inputs[::-1], strict=True))),
         )
 
 
@@ -168,11 +181,10 @@ def decode(weights: Weights, encoded: Encoded, embeddings: Tensor, live: list[in
         live,
         rate,
         linear(embeddings, weights.embedding, weights.biases[0]),
-        *weights.read(encoded),
-        weights.query,
+        *(weights.read(encoded) or (None, None, None)),
         torch.stack(encoded.hidden),
         torch.stack(encoded.memory),
         torch.stack(weights.biases),
-        *weights.layers,
+        *weights.recurrent,
     )
     return outputs

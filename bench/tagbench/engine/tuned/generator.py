@@ -10,11 +10,12 @@ CACHE_FLOATS = 2**17  # A CPU takes the logits in blocks that stay in its cache 
 
 class _CrossEntropy(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, logits: Tensor, targets: Tensor, divisor: int) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(ctx: Any, logits: Tensor, targets: Tensor, divisor: int, smoothing: float) -> tuple[Tensor, ...]:
         rows = max(1, CACHE_FLOATS // logits.shape[1]) if logits.is_cpu else len(logits)
         targets = targets[:, None]
         ctx.gradient = logits.detach()
         wanted = logits.gather(1, targets).float()
+        mean = logits.mean(1, keepdim=True).float() if smoothing else wanted
         blocks = []
         for block, target in zip(ctx.gradient.split(rows), targets.split(rows), strict=True):
             values = block.float()
@@ -22,23 +23,25 @@ class _CrossEntropy(torch.autograd.Function):
             probabilities = values.softmax(1)
             blocks.append((highest, guess, probabilities.gather(1, guess)))
             if ctx.needs_input_grad[0]:
-                block.copy_(probabilities.scatter_(1, target, -1.0, reduce="add").mul_(1 / divisor))
+                if smoothing:
+                    probabilities.sub_(smoothing / logits.shape[1])
+                block.copy_(probabilities.scatter_(1, target, smoothing - 1.0, reduce="add").mul_(1 / divisor))
         highest, guess, likeliest = map(torch.cat, zip(*blocks, strict=True))
         # Measured from the likeliest token, because the target's own probability can underflow.
         nats, correct = (highest - wanted - likeliest.log()), guess == targets
         ctx.mark_non_differentiable(nats, correct)
-        return nats.sum() / divisor, nats, correct
+        return (nats + smoothing * (wanted - mean)).sum() / divisor, nats, correct
 
     @staticmethod
-    def backward(ctx: Any, *_: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, *_: Tensor) -> tuple[Tensor | None, ...]:
         gradient, ctx.gradient = ctx.gradient, None
-        return gradient, None, None
+        return gradient, None, None, None
 
 
-def cross_entropy(logits: Tensor, targets: Tensor, divisor: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The summed loss over `divisor`, each token's loss, and whether it was the likeliest.
+def cross_entropy(logits: Tensor, targets: Tensor, divisor: int, smoothing: float) -> tuple[Tensor, Tensor, Tensor]:
+    """The summed and smoothed loss over `divisor`, each token's plain loss, and whether it was the likeliest.
 
     `logits` is overwritten, and the loss must be the root of the backward pass, not scaled further.
     """
-    result: tuple[Tensor, Tensor, Tensor] = _CrossEntropy.apply(logits, targets, divisor)
+    result: tuple[Tensor, Tensor, Tensor] = _CrossEntropy.apply(logits, targets, divisor, smoothing)
     return result
