@@ -7,16 +7,18 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from tagbench.data import Data, data_files, prepare_data
+from tagbench.data import Data, data_files
 from tagbench.errors import UsageError
 from tagbench.files import write_file
-from tagbench.jobs import KINDS, Checkpoint
+from tagbench.jobs import Checkpoint
 from tagbench.layout import Layout
+from tagbench.preparing import prepare_data
 from tagbench.progress import Progress, silent
 from tagbench.study.options import Frozen, Precision
 from tagbench.study.schema import Study
 from tagbench.sweep.plan import Plan, plan
 from tagbench.sweep.runs import Record, Status
+from tagbench.wing import KINDS
 from tagpool.blobs import Blobs, Digest, digests_in
 from tagpool.ledger import Ledger
 
@@ -88,7 +90,7 @@ def prepare_in(layout: Layout, study: Study, progress: Progress) -> Manifest:
         raise UsageError(f"{inside[0]} would be overwritten by the new slices: choose another --out")
     precision = read_manifest(layout).precision if layout.manifest.exists() else None
     manifest = Manifest(study=study, data=data, precision=precision)
-    publish(layout, layout.data, {name: blobs.read(digest) for name, digest in data_files(data).items()})
+    publish(layout, layout.data, data_files(data, blobs))
     write_manifest(layout, manifest)
     return manifest
 

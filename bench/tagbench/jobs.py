@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import ConfigDict
 
-from tagbench.study.grid import Grid, Value
+from tagbench.study.cell import Value
+from tagbench.study.grid import Grid
 from tagbench.study.options import Frozen, ModelOptions, Precision
 from tagbench.text.variants import Channel
 from tagpool.blobs import Digest
@@ -26,12 +27,18 @@ class Spec(Frozen, Generic[Result]):
     """What a job is to do."""
 
     kind: ClassVar[str]
+    verb: ClassVar[str]  # For `status`, before the run's name.
     version: ClassVar[int]  # Raised whenever the same job would give another result.
     result: ClassVar[type[Frozen]]
 
     @property
     def id(self) -> str:
         return fingerprint(self.kind, str(self.version), self.model_dump_json(exclude_none=True))
+
+    @property
+    def needs_bf16(self) -> bool:
+        network: Network | None = getattr(getattr(self, "recipe", self), "network", None)
+        return bool(network and network.precision == "bf16")
 
 
 class Tally(Frozen):
@@ -158,7 +165,7 @@ class Train(Spec[Checkpoint]):
     whose rates agree so far share the job.
     """
 
-    kind = "train"
+    kind, verb = "train", "training"
     version = 1
     result = Checkpoint
 
@@ -193,7 +200,7 @@ class Decoded(Frozen):
 class Decode(Spec[Decoded]):
     """Translate a text by beam search."""
 
-    kind = "decode"
+    kind, verb = "decode", "translating with"
     version = 1
     result = Decoded
 
@@ -218,8 +225,8 @@ class Scored(Frozen):
 class Score(Spec[Scored]):
     """Score a text that holds the domains one after another."""
 
-    kind = "score"
-    version = 1
+    kind, verb = "score", "scoring"
+    version = 2
     result = Scored
 
     hypotheses: tuple[Digest, ...]  # Read as one text.
@@ -228,6 +235,28 @@ class Score(Spec[Scored]):
     metrics: tuple[str, ...]
     domains: tuple[tuple[str, int], ...]  # Each with its number of lines.
     near_repeats: tuple[int, ...]  # Line numbers, from 0.
+    stopwords: Digest | None = None
+
+
+class Attended(Frozen):
+    arrays: Digest  # For each sentence, the `first` and `last` source token's share and its `length`; and some maps.
+
+    @property
+    def blobs(self) -> set[Digest]:
+        return {self.arrays}
+
+
+class Attend(Spec[Attended]):
+    """See where a model looks in the source as it reads the references."""
+
+    kind, verb = "attend", "probing"
+    version = 1
+    result = Attended
+
+    network: Network
+    weights: Digest
+    examples: Examples
+    domains: tuple[int, ...]  # Each one's number of lines. One of its maps is kept, under the line's number.
 
 
 class Trial(Frozen):
@@ -242,7 +271,7 @@ class Proposed(Frozen):
 class Propose(Spec[Proposed]):
     """Ask Optuna for the next cells to try. As a job, its answer is on record whatever Optuna becomes."""
 
-    kind = "propose"
+    kind, verb = "propose", "proposing cells"
     version = 1
     result = Proposed
 
@@ -252,5 +281,4 @@ class Propose(Spec[Proposed]):
     seed: int
 
 
-KINDS: dict[str, type[Spec[Any]]] = {kind.kind: kind for kind in (Train, Decode, Score, Propose)}
-ENGINE = "engine " + ".".join(str(kind.version) for kind in KINDS.values())
+CORE_KINDS: tuple[type[Spec[Any]], ...] = (Train, Decode, Score, Attend, Propose)

@@ -12,6 +12,7 @@ from tagbench.errors import UsageError
 from tagbench.files import write_file
 
 FORMAT = 1
+SEGMENTATION = "segmentation.json"  # In an exported folder.
 
 
 class Layout:

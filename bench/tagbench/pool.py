@@ -9,9 +9,10 @@ from contextlib import contextmanager, suppress
 from tagbench import worker
 from tagbench.directory import clear_scratch
 from tagbench.errors import UsageError
-from tagbench.jobs import ENGINE, KINDS, fingerprint
+from tagbench.jobs import fingerprint
 from tagbench.layout import Layout
 from tagbench.sweep.plan import Plan
+from tagbench.wing import ENGINE, KINDS
 from tagpool.blobs import BlobError, Blobs, Digest, digests_in
 from tagpool.broker import embedded_broker
 from tagpool.coordinator import Coordinator
@@ -161,6 +162,7 @@ def _keepsakes(plan: Plan) -> Iterator[Digest]:
     for run in plan.runs:
         for evaluation in (*run.evaluations.values(), *run.probes.values()):
             yield from evaluation.scored.blobs.union(*(output.blobs for output in evaluation.outputs))
+        yield from run.attention.blobs if run.attention else ()
         if "test" in run.evaluations:
             yield from (model.checkpoint.best for model in run.models if model.checkpoint.best)
 

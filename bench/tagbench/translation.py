@@ -1,6 +1,7 @@
 """Using a study's winning model: translating with it, and exporting it for `onmt_translate`."""
 
 from collections.abc import Iterable
+from itertools import chain, islice
 from pathlib import Path
 
 import yaml
@@ -10,10 +11,15 @@ from tagbench.engine.device import claim_device
 from tagbench.engine.export import onmt_config, write_checkpoint
 from tagbench.engine.search import Searcher
 from tagbench.errors import UsageError, suggest
+from tagbench.files import write_file
+from tagbench.layout import SEGMENTATION
 from tagbench.lines import tidy
+from tagbench.study.schema import languages
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.runs import Run
-from tagbench.text.subwords import Segmenter, join
+from tagbench.text.marks import join
+from tagbench.text.segmenter import Segmentation, Segmenter
+from tagbench.text.sentences import split_sentences
 from tagbench.text.variants import VARIANTS, tag
 from tagbench.text.vocabulary import Vocabulary
 
@@ -60,10 +66,10 @@ class Translator:
     ) -> None:
         results = load_results(directory)
         self.run = _pick(results, pair, variant, run)
-        self._study, encoding = results.study, results.data.pairs[self.run.pair].encoding
-        self._blobs, self._cap = results.blobs, length_cap(results.study, results.data.pairs[self.run.pair])
-        self._codes = self._blobs.read(encoding.codes)
-        self._segmenter = Segmenter(self._codes.decode())
+        self._study, self._blobs, data = results.study, results.blobs, results.data.pairs[self.run.pair]
+        self._cap, encoding = length_cap(self.run.cell, data), data.encoding(self.run.cell)
+        self._segmentation = Segmentation.model_validate_json(self._blobs.read(encoding.segmentation))
+        self._segmenter = Segmenter(self._segmentation.source)
         self._vocabulary = Vocabulary.model_validate_json(self._blobs.read(encoding.vocabulary))
         self._variant = VARIANTS[self.run.variant]
         self._network = self.run.recipe.network.model_copy(update={"precision": "fp32"})
@@ -91,20 +97,38 @@ class Translator:
         sources = [self._segmenter.split(tidy(sentence)) for sentence in sentences]
         for number, source in enumerate(sources, 1):
             if len(source) > MAX_SOURCE:
-                raise UsageError(f"line {number:,} has over {MAX_SOURCE:,} subwords: put one sentence on each line")
+                raise UsageError(
+                    f"line {number:,} has over {MAX_SOURCE:,} subwords: put one sentence on each line, or use --split"
+                )
         part = domain if self._variant.per_domain else None
         if part not in self._searchers:
             self._searchers[part] = Searcher(self._network, self._vocabulary, self._weights(part), claim_device())
         filled = [source for source in sources if source]
         ids = self._variant.encode(filled, [tag(domain) if domain else None] * len(filled), self._vocabulary.source)
-        outputs = iter(self._searchers[part].translate(ids, self._study.decode.beam_size, self._cap))
+        outputs = iter(self._searchers[part].translate(ids, self.run.cell.decode.beam_size, self._cap))
         return [join(next(outputs).tokens) if source else "" for source in sources]
+
+    def translate_paragraphs(self, paragraphs: Iterable[str], domain: str | None = None) -> list[str]:
+        """Running text, one for one. Each is split into sentences, whose translations are joined again."""
+        if isinstance(paragraphs, str):
+            raise TypeError("translate_paragraphs takes a list of paragraphs")
+        split = [split_sentences(paragraph, languages(self.run.pair)[0]) for paragraph in paragraphs]
+        translations = iter(self.translate(chain.from_iterable(split), domain))
+        return [" ".join(filter(None, islice(translations, len(sentences)))) for sentences in split]
+
+    @property
+    def exports_raw_text(self) -> bool:
+        """Whether `onmt_translate` can cut the text itself. Otherwise `tagbench segment` does that first."""
+        source = self._segmentation.source
+        return (source.words.method, source.method) == ("default", "bpe")
 
     def export(self, folder: Path | str) -> list[Path]:
         """Write the checkpoints and subwords. Gives a config of `onmt_translate` for each domain."""
         folder = Path(folder).absolute()
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "bpe.codes").write_bytes(self._codes)
+        models = self._segmentation.files
+        for name, content in (models | {SEGMENTATION: self._segmentation.model_dump_json().encode()}).items():
+            write_file(folder / name, content)
+        codes = [folder / name for name in models if self.exports_raw_text]
         files = {
             model.domain: folder / (f"model.{model.domain}.pt" if model.domain else "model.pt")
             for model in self.run.models
@@ -115,7 +139,7 @@ class Translator:
         for domain, path in configs.items():
             checkpoint = files.get(domain) or files[None]
             config = onmt_config(
-                checkpoint, folder / "bpe.codes", self._variant, tag(domain), self._study.decode.beam_size, self._cap
+                checkpoint, codes, self._variant, tag(domain), self.run.cell.decode.beam_size, self._cap
             )
             path.write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
         return list(configs.values())

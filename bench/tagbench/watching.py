@@ -12,14 +12,13 @@ from tagbench.status import WAITING, RunStatus, Status, WorkerStatus
 from tagbench.study.schema import Study
 from tagbench.sweep.forecast import forecast
 from tagbench.tracking.background import Tracker
-
-VERBS = {"train": "training", "decode": "translating with", "score": "scoring", "propose": "proposing cells"}
+from tagbench.wing import KINDS
 
 
 def steps_taken(results: Results, progress: Mapping[str, Checkpoint]) -> int:
     """Those that runs share count once."""
     steps: dict[str, int] = {}
-    for run in (model for whole in results.plan.runs for model in whole.models):
+    for run in (model for whole in results.plan.runs + results.plan.helpers for model in whole.models):
         latest = next((progress[id] for id in run.jobs if id in progress), run.checkpoint)
         ends = [0, *(point.step for point in latest.curve), latest.step]
         for id, start, end in zip(run.ids[1:], ends, ends[1:], strict=False):
@@ -33,7 +32,7 @@ def steps_spared(results: Results) -> int:
     wanted = set()
     for run in results.plan.runs:
         if run.status in {"diverged", "failed", "cancelled"}:
-            steps = -(-results.data.pairs[run.pair].size("train") // run.cell.train.batch_size)
+            steps = -(-results.study.epoch_size // run.cell.train.batch_size)
             spared |= dict.fromkeys(run.ids[len(run.checkpoint.curve) + 1 : run.goal + 1], steps)
         else:
             wanted.update(run.ids)
@@ -74,7 +73,7 @@ class Watcher:
                 epoch=len(run.latest.curve),
                 jobs=tuple(run.jobs),
             )
-            for run in results.plan.runs
+            for run in results.plan.runs + results.plan.helpers
         )
         self._tell(
             activity="Training" if is_training else "Translating and scoring",
@@ -100,5 +99,7 @@ def _workers(pool: Pool, progress: Mapping[str, Checkpoint]) -> Iterator[WorkerS
         doing = peer.refusal or "idle"
         if job := jobs.get(name):
             epoch = f", epoch {len(progress[job.id].curve) + 1}" if job.id in progress else ""
-            doing = f"{VERBS[job.kind]} {job.label}{epoch}" + (f"; waiting: {peer.waiting}" if peer.waiting else "")
+            doing = f"{KINDS[job.kind].verb} {job.label}{epoch}" + (
+                f"; waiting: {peer.waiting}" if peer.waiting else ""
+            )
         yield WorkerStatus(name=name, machine=peer.profile.machine, device=peer.profile.device, doing=doing)

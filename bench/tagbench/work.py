@@ -7,21 +7,26 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from tagbench import wing
+from tagbench.engine.attention import attention_maps
+from tagbench.engine.batches import Dataset
 from tagbench.engine.device import claim_device, device_memory, device_name, has_bf16, memory_errors
 from tagbench.engine.search import Searcher
 from tagbench.engine.training import train
-from tagbench.jobs import ENGINE, KINDS, Checkpoint, Decode, Decoded, Propose, Score, Scored, Train
+from tagbench.jobs import Attend, Attended, Checkpoint, Decode, Decoded, Propose, Score, Scored, Train
 from tagbench.lines import as_bytes, as_lines
 from tagbench.scoring.metrics import Scorer
 from tagbench.study.options import Frozen
 from tagbench.study.schema import POOLED
-from tagbench.text.subwords import join
+from tagbench.text.marks import join
 from tagbench.text.vocabulary import Sequences, Vocabulary
 from tagpool.blobs import Blobs, Digest, digests_in
 from tagpool.crew import Briefing
 from tagpool.protocol import Job, Json, Profile
 from tagpool.store import RemoteBlobs, Server, Unreachable
 from tagpool.worker import Attempt
+
+MAP_TOKENS = 10  # On each side of an attention map that reads well.
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +65,8 @@ class _Monitor:
 
 
 @lru_cache(maxsize=4)
-def _scorer(references: bytes, language: str, metrics: tuple[str, ...]) -> Scorer:
-    return Scorer(as_lines(references), language, metrics)
+def _scorer(references: bytes, language: str, metrics: tuple[str, ...], stopwords: bytes) -> Scorer:
+    return Scorer(as_lines(references), language, metrics, as_lines(stopwords))
 
 
 class Workshop:
@@ -81,7 +86,7 @@ class Workshop:
         self.profile = Profile(
             name=briefing.name,
             machine=briefing.machine,
-            version=ENGINE,
+            version=wing.ENGINE,
             device=device_name(self.device),
             memory=device_memory(self.device),
             features=("bf16",) if has_bf16(self.device) else (),
@@ -110,17 +115,21 @@ class Workshop:
     def _run(self, job: Job, attempt: Attempt) -> Json:
         result: Frozen
         with memory_errors():
-            match KINDS[job.kind].model_validate(job.payload):
+            match wing.KINDS[job.kind].model_validate(job.payload):
                 case Train() as spec:
                     result = self._train(spec, attempt)
                 case Decode() as spec:
                     result = self._decode(spec, attempt)
                 case Score() as spec:
                     result = self._score(spec)
+                case Attend() as spec:
+                    result = self._attend(spec, attempt)
                 case Propose() as spec:
                     from tagbench.sweep.tpe import propose  # Only this search pays for Optuna.
 
                     result = propose(spec)
+                case spec:
+                    result = wing.work(spec, self.blobs, self.device, attempt.check)
         return result.model_dump(mode="json")
 
     def _train(self, job: Train, attempt: Attempt) -> Checkpoint:
@@ -142,8 +151,21 @@ class Workshop:
             text=self.blobs.write(as_bytes(join(output.tokens) for output in outputs)), capped=capped, tags=tags
         )
 
+    def _attend(self, job: Attend, attempt: Attempt) -> Attended:
+        vocabulary = Vocabulary.model_validate_json(self.blobs.read(job.network.vocabulary))
+        dataset = Dataset.load(job.examples, self.blobs, job.network.channel)
+        weights, lengths = self.blobs.path(job.weights), dataset.source.lengths
+        maps = attention_maps(job.network, vocabulary, weights, dataset, self.device, attempt.check)
+        first, last = np.array([each[:, [0, -1]].mean(0) for each in maps]).T.copy()
+        misfit = abs(lengths - MAP_TOKENS) + abs(dataset.target.lengths - MAP_TOKENS)
+        domains = np.split(np.arange(len(maps)), np.cumsum(job.domains)[:-1])
+        shown = {str(line): maps[line].copy() for line in (rows[misfit[rows].argmin()] for rows in domains)}
+        arrays = {"first": first, "last": last, "length": lengths} | shown
+        return Attended(arrays=self.blobs.write(safetensors.numpy.save(arrays)))
+
     def _score(self, job: Score) -> Scored:
-        scorer = _scorer(self.blobs.read(job.references), job.language, job.metrics)
+        stopwords = self.blobs.read(job.stopwords) if job.stopwords else b""
+        scorer = _scorer(self.blobs.read(job.references), job.language, job.metrics, stopwords)
         statistics = scorer.statistics(as_lines(b"".join(map(self.blobs.read, job.hypotheses))))
         names, sizes = zip(*job.domains, strict=True)
         domain_of = np.repeat(names, sizes)

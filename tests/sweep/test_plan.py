@@ -9,10 +9,11 @@ import pytest
 
 import tagbench
 from support import small_study
-from tagbench.jobs import KINDS, Checkpoint, Decode, Decoded, Epoch, Score, Scored, State, Tally, Train
+from tagbench.jobs import Attend, Attended, Checkpoint, Decode, Decoded, Epoch, Score, Scored, State, Tally, Train
 from tagbench.sweep.plan import plan
 from tagbench.sweep.runs import Record
 from tagbench.sweep.tpe import propose
+from tagbench.wing import KINDS
 
 REFERENCE = {
     "train": {"epochs": 18},
@@ -45,9 +46,7 @@ class Lab:
         self.study = small_study(self.folder, **settings)
         data = tagbench.prepare(self.study, self.folder / "out")
         self.epochs, self.ran = 0, Counter()
-        self.blobs |= {
-            d: ("blank", 99) for blank in data.pairs["qaa-en"].encoding.blanks.values() for d in blank.values()
-        }
+        self.blobs |= {d: ("blank", 99) for blank in data.pairs["qaa-en"].blanks.values() for d in blank.values()}
         while True:
             current = plan(
                 self.study, data, "fp32", Record(self.results, self.blobs.__contains__, self.states, self.cancelled)
@@ -82,6 +81,8 @@ class Lab:
                 return Checkpoint(curve=curve, state=state, best=self.put(spec.id, min(losses)))
             case Decode():
                 return Decoded(text=self.put(spec.id, self.blobs[spec.weights][1]), capped=0)
+            case Attend():
+                return Attended(arrays=self.put(spec.id))
             case Score():
                 scores = {"all": {"bleu": 100 / self.blobs[spec.hypotheses[0]][1]}}
                 return Scored(scores=scores, novel={}, signatures={}, statistics=self.put(spec.id, "s"))

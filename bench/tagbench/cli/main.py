@@ -42,7 +42,11 @@ def build_parser() -> argparse.ArgumentParser:
         sub.set_defaults(handler=(module, name))
         return sub
 
-    study, settings, out, local, directory, model, folder = (argparse.ArgumentParser(add_help=False) for _ in range(7))
+    study, settings, out, local, directory, model, folder, text = (
+        argparse.ArgumentParser(add_help=False) for _ in range(8)
+    )
+    text.add_argument("--input", type=Path, metavar="FILE", help="a sentence on each line; default: standard input")
+    text.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
     folder.add_argument("--dir", type=Path, default=Path("pool"), help="the pool's folder; default: %(default)s")
     study.add_argument("study", type=Path, metavar="STUDY", help="a study file")
     settings.add_argument(
@@ -101,18 +105,18 @@ def build_parser() -> argparse.ArgumentParser:
     score.add_argument("--lang", required=True, metavar="XX", help="their language")
     score.add_argument("--seeds", type=_count, default=1, metavar="N", help="take N files in a row as one system")
     score.add_argument("--metrics", nargs="+", default=[], metavar="NAME", help="the first gives the verdict")
+    score.add_argument("--stopwords", type=Path, metavar="FILE", help="your own list, for the content-word metrics")
     score.add_argument("--sentence-scores", default=[], **files, help="of a learned metric, a file for each output")
     score.add_argument("--resamples", type=int, default=1000, choices=(1000, 10_000), help="default: %(default)s")
     score.add_argument("--json", action="store_true", help="print JSON")
 
-    translate = command("translate", "models", "translate raw text with a winning model", directory, model)
+    translate = command("translate", "models", "translate raw text with a winning model", directory, model, text)
     translate.add_argument("--domain", help="the text's domain")
-    translate.add_argument(
-        "--input", type=Path, metavar="FILE", help="a sentence on each line; default: standard input"
-    )
-    translate.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
+    translate.add_argument("--split", action="store_true", help="split each line into sentences first")
     export = command("export", "models", "write a winning model for onmt_translate", directory, model)
     export.add_argument("--out", type=Path, metavar="FOLDER", help="default: DIR/export/RUN")
+    segment = command("segment", "models", "cut raw text as an exported model reads it", text)
+    segment.add_argument("folder", type=Path, metavar="FOLDER", help="what export wrote")
     return parser
 
 

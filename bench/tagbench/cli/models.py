@@ -1,31 +1,51 @@
-"""Commands that use a model: translate and export."""
+"""Commands that use a model: translate, export and segment."""
 
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 
 import tagbench
-from tagbench.lines import CHUNK, File, as_bytes, read_lines
+from tagbench.errors import UsageError
+from tagbench.layout import SEGMENTATION
+from tagbench.lines import CHUNK, File, as_bytes, read_lines, tidy
+
+
+def _read(options: Namespace) -> Iterator[str]:
+    if options.output and not options.output.parent.is_dir():
+        raise UsageError(f"{options.output.parent}: no such folder to write the output in")
+    piped = iter(lambda: sys.stdin.buffer.read(CHUNK), b"")
+    return File(options.input).lines() if options.input else read_lines(piped, "standard input")
+
+
+def _write(options: Namespace, lines: Iterable[str]) -> None:
+    (options.output.write_bytes if options.output else sys.stdout.buffer.write)(as_bytes(lines))
 
 
 def translate(options: Namespace) -> None:
     translator = tagbench.Translator(options.directory, options.pair, options.variant, options.run)
     translator.check_domain(options.domain)
     print(f"Translating with {translator.run.name}", file=sys.stderr)
-    piped = iter(lambda: sys.stdin.buffer.read(CHUNK), b"")
-    lines = File(options.input).lines() if options.input else read_lines(piped, "standard input")
-    output = as_bytes(translator.translate(lines, options.domain))
-    if options.output:
-        options.output.write_bytes(output)
-    else:
-        sys.stdout.buffer.write(output)
+    translate = translator.translate_paragraphs if options.split else translator.translate
+    _write(options, translate(_read(options), options.domain))
 
 
 def export(options: Namespace) -> None:
     translator = tagbench.Translator(options.directory, options.pair, options.variant, options.run)
     configs = translator.export(options.out or options.directory / "export" / translator.run.name)
     print(f"Exported {translator.run.name} to {configs[0].parent}. To translate raw text of each domain:")
+    source = "IN" if translator.exports_raw_text else "SEGMENTED"
+    if not translator.exports_raw_text:
+        print(f"tagbench segment {shlex.quote(str(configs[0].parent))} --input IN --output {source}")
     for config in configs:
-        print(
-            f"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1 onmt_translate -config {shlex.quote(str(config))} -src IN -output OUT"
-        )
+        command = f"onmt_translate -config {shlex.quote(str(config))} -src {source} -output OUT"
+        print(f"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1 {command}")
+
+
+def segment(options: Namespace) -> None:
+    from tagbench.text.segmenter import Segmentation, Segmenter
+
+    if not (path := options.folder / SEGMENTATION).is_file():
+        raise UsageError(f"{options.folder} has no {SEGMENTATION}: give the folder that `tagbench export` wrote")
+    segmenter = Segmenter(Segmentation.model_validate_json(path.read_bytes()).source)
+    _write(options, (" ".join(segmenter.split(tidy(line))) for line in _read(options)))

@@ -11,8 +11,11 @@ from tagbench.directory import Results
 
 
 def print_answer(results: Results) -> None:
-    from tagbench.report.sections import answer
+    from tagbench.report.sections import answer, setups
 
+    for pair in results.study.pairs if len(results.study.setups) > 1 else ():
+        table = setups.overview(results, pair, setups.finished_setups(results, pair))
+        print_table(table.caption, table.heading, table.rows, table.numbers)
     comparisons = tagbench.compare(results)
     if comparisons:
         table = answer.headline(results, comparisons)

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from tagbench.errors import UsageError, suggest
 from tagbench.scoring.files import score as score_files
-from tagbench.scoring.names import METRICS, TITLES
+from tagbench.scoring.names import CONTENT_METRICS, METRICS, TITLES
 from tagbench.scoring.significance import Effect, holm, verdict
 from tagbench.scoring.words import bracketed, probability, signed
 
@@ -20,11 +20,14 @@ def score(options: Namespace) -> None:
     if unknown := [name for name in options.metrics if name.lower() not in known]:
         raise UsageError(f"there is no metric {unknown[0]}: {suggest(unknown[0], TITLES)}")
     metrics = list(dict.fromkeys(known[name.lower()] for name in options.metrics)) or list(METRICS)
+    if options.stopwords and not set(metrics) & set(CONTENT_METRICS):
+        metrics += CONTENT_METRICS
     board = score_files(
         options.ref,
         options.hyp,
         options.lang,
         metrics=metrics,
+        stopwords=options.stopwords,
         seeds=options.seeds,
         sentence_scores=options.sentence_scores,
         resamples=options.resamples,
@@ -46,12 +49,17 @@ def score(options: Namespace) -> None:
         print(json.dumps({"systems": systems, "signatures": board.signatures}, indent=2))
         return
 
+    width = max(8, *(len(TITLES[name]) for name in metrics))
     for system, judged in zip(board.systems, verdicts, strict=True):
         print(*system.files)
         for name, value in system.scores.items():
-            line = "  {:8} {:6.2f}  [{:.2f}, {:.2f}]".format(TITLES.get(name, name), value.mean, *value.interval)
+            line = "  {:{}} {:6.2f}  [{:.2f}, {:.2f}]".format(
+                TITLES.get(name, name), width, value.mean, *value.interval
+            )
             if effect := system.effects.get(name):
-                line = f"{line:36}{signed(effect.mean)} {bracketed(effect.interval)}  p {probability(effect.p)}"
+                line = (
+                    f"{line:{width + 28}}{signed(effect.mean)} {bracketed(effect.interval)}  p {probability(effect.p)}"
+                )
             print(line + (f"  {judged}" if judged and name == primary else ""))
     print("\nIntervals are 95%." + (" Differences are from the first system." if effects else ""))
     if effects and options.seeds == 1:

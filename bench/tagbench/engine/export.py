@@ -1,14 +1,17 @@
 """Writing a model as the checkpoint that `onmt_translate` loads."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
 from tagbench.engine.model import onmt_options, onmt_vocabulary, trained_model
 from tagbench.jobs import Network
-from tagbench.text.subwords import TOKENIZER_OPTIONS
 from tagbench.text.variants import Variant
 from tagbench.text.vocabulary import Vocabulary
+from tagbench.text.words import ONMT_OPTIONS
+
+SEGMENTED = {"mode": "space", "joiner_annotate": True, "no_substitution": True}
 
 
 def write_checkpoint(network: Network, vocabulary: Vocabulary, weights: Path, path: Path) -> None:
@@ -24,9 +27,12 @@ def write_checkpoint(network: Network, vocabulary: Vocabulary, weights: Path, pa
 
 
 def onmt_config(
-    checkpoint: Path, codes: Path, variant: Variant, tag: str, beam_size: int, max_length: int
+    checkpoint: Path, codes: Sequence[Path], variant: Variant, tag: str, beam_size: int, max_length: int
 ) -> dict[str, object]:
-    """The options with which `onmt_translate` takes raw text of one domain, and searches as we do."""
+    """The options with which `onmt_translate` takes one domain's text, and searches as we do.
+
+    With the BPE `codes` of one or both sides it takes raw text, and without them segmented text.
+    """
     transforms = ["onmt_tokenize"]
     config: dict[str, object] = {
         "model": str(checkpoint),
@@ -36,17 +42,15 @@ def onmt_config(
         "max_length_ratio": 0,
         "ban_unk_token": True,
     }
-    for side in ("src", "tgt"):
-        config |= {
-            f"{side}_subword_type": "bpe",
-            f"{side}_subword_model": str(codes),
-            f"{side}_onmttok_kwargs": repr(TOKENIZER_OPTIONS),
-        }
+    for side, number in (("src", 0), ("tgt", -1)):
+        config[f"{side}_onmttok_kwargs"] = repr(ONMT_OPTIONS if codes else SEGMENTED)
+        if codes:
+            config |= {f"{side}_subword_type": "bpe", f"{side}_subword_model": str(codes[number])}
     if variant.place:
-        transforms.append("prefix" if variant.place([""], tag)[0] else "suffix")
+        transforms.append("prefix" if variant.is_in_front else "suffix")
         config[f"src_{transforms[-1]}"] = tag
     elif variant.channel == "feature":
-        transforms.append("inferfeats")
+        transforms += ["inferfeats"] if codes else []
         config |= {"n_src_feats": 1, "src_feats_defaults": tag}
     elif variant.channel == "target":
         transforms.append("prefix")

@@ -91,6 +91,11 @@ def domain_name(domain: str) -> str:
     return "all domains" if domain == POOLED else domain
 
 
+def spaced(name: str) -> str:
+    """The name of a cell or a setup, able to wrap."""
+    return name.replace(",", ", ")
+
+
 def series(words: Iterable[str]) -> str:
     *rest, last = words
     return f"{', '.join(rest)} and {last}" if rest else last

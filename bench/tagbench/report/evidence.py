@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 
 from tagbench.directory import Results
-from tagbench.scoring.names import TEST_METRICS, worst
+from tagbench.scoring.names import worst
 from tagbench.scoring.resampling import Floats, resample, score_of
 from tagbench.scoring.significance import Effect, Verdict, effect_of, holm, verdict
 from tagbench.study.schema import POOLED
@@ -56,7 +56,9 @@ def statistics_of(results: Results, run: Run) -> dict[str, Floats]:
     return safetensors.numpy.load(results.blobs.read(run.evaluations["test"].scored.statistics))
 
 
-def _resampled_scores(results: Results, pair: str, runs: Sequence[Run]) -> dict[tuple[str, str], dict[str, Floats]]:
+def resampled_scores(
+    results: Results, pair: str, runs: Sequence[Run], metrics: Sequence[str]
+) -> dict[tuple[str, str], dict[str, Floats]]:
     """By domain and metric, then run. Each domain is resampled by itself, and the pooled set is their sum."""
     data = results.data.pairs[pair]
     tables = {
@@ -64,6 +66,7 @@ def _resampled_scores(results: Results, pair: str, runs: Sequence[Run]) -> dict[
         for run in runs
         if run.evaluations
         for metric, table in statistics_of(results, run).items()
+        if metric in metrics
     }
     if not tables:
         return {}
@@ -81,7 +84,7 @@ def _resampled_scores(results: Results, pair: str, runs: Sequence[Run]) -> dict[
             for run in runs
         }
         for domain, part in sums.items()
-        for metric in TEST_METRICS
+        for metric in metrics
     }
 
 
@@ -96,7 +99,8 @@ def compare(results: Results, own_best: bool = False) -> list[Comparison]:
             }
             for variant, cell in cells.items()
         }
-        scores = _resampled_scores(results, pair, [run for runs in tested.values() for run in runs.values()])
+        every = [run for runs in tested.values() for run in runs.values()]
+        scores = resampled_scores(results, pair, every, study.test_metrics)
         for variant, systems in tested.items():
             baselines = tested.get(VARIANTS[variant].baseline, {})
             if scores and variant != BASELINE and (seeds := [seed for seed in baselines if seed in systems]):

@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from tagbench.jobs import Epoch
 from tagbench.report.document import domain_name
 from tagbench.report.evidence import Comparison
+from tagbench.scoring.resampling import Floats
 from tagbench.sweep.runs import Run
 
 BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW = (
@@ -97,6 +98,35 @@ def effects(comparisons: Sequence[Comparison], domains: Sequence[str], variants:
         edgecolor="none",
         framealpha=1,
     )
+    return figure
+
+
+def setups(title: str, labels: Sequence[str], scores: Mapping[str, Sequence[Sequence[float]]], unit: str) -> Figure:
+    """`scores` has, for each variant and then each setup, the seeds' scores."""
+    lanes = len(scores)
+    figure, axes = _panel(title, 1.1 + len(labels) * (0.12 + 0.12 * lanes), _room_for(labels))
+    for lane, (variant, rows) in enumerate(scores.items()):
+        colour, marker = COLOURS[lane % len(COLOURS)], MARKERS[lane % len(MARKERS)]
+        places = np.arange(len(labels)) + 0.6 * ((lane + 0.5) / lanes - 0.5)
+        axes.plot(np.mean(rows, 1), places, marker, color=colour, label=variant)
+        axes.plot(rows, places, ".", color="#333333", markersize=3)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.5, -1.2)
+    axes.grid(axis="y", color="#EEEEEE")
+    axes.set_xlabel(f"Test {unit}")
+    axes.legend(loc="upper right", ncols=3, borderaxespad=0, columnspacing=0.8, handletextpad=0.1)
+    return figure
+
+
+def attention(title: str, source: Sequence[str], target: Sequence[str], weights: Floats) -> Figure:
+    height, below = 0.17 * len(target), _room_for(source)
+    figure, axes = _panel(title, height + below + 0.32, _room_for(target))
+    figure.subplots_adjust(bottom=below / figure.get_figheight())
+    axes.pcolormesh(weights, cmap="Blues", vmin=0, vmax=1)
+    axes.set_xticks(np.arange(len(source)) + 0.5, source, rotation=90)
+    axes.set_yticks(np.arange(len(target)) + 0.5, target)
+    axes.tick_params(length=0, labelsize=8)
+    axes.invert_yaxis()
     return figure
 
 

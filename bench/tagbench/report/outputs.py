@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from tagbench.directory import Results
 from tagbench.lines import as_bytes
 from tagbench.scoring.names import METRICS
-from tagbench.study.grid import show
 from tagbench.study.schema import POOLED, SPLITS, languages
 from tagbench.sweep.runs import Run
 
@@ -46,7 +45,7 @@ def results_csv(results: Results) -> bytes:
         ("run", "pair", "variant", "seed", *axes, "status", "split", "domain", *METRICS, "hypotheses")
     ]
     for run in results.plan.runs:
-        start = (run.name, run.pair, run.variant, run.seed, *map(show, run.cell.axes.values()), run.status)
+        start = (run.name, run.pair, run.variant, run.seed, *map(run.cell.shown, axes), run.status)
         for split in run.evaluations or SPLITS[1:2]:
             for domain in (*results.study.domains, POOLED):
                 rest = [""] * (len(METRICS) + 1)

@@ -3,24 +3,27 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from tagbench.directory import Results
 from tagbench.report.document import Block, Document, Paragraph, Section, Table
 from tagbench.report.evidence import compare
 from tagbench.report.sections import answer
-from tagbench.study.grid import show
+from tagbench.study.cell import show
 
 
 def _settings(results: Results) -> dict[str, str]:
     """A study's settings, by dotted key."""
     flat: dict[str, str] = {}
-    for key, value in results.study.model_dump(mode="json", exclude={"name", "note", "domains", "unseen"}).items():
+    settings = results.study.with_places(lambda place: Path(place).name)
+    del settings["name"], settings["note"], settings["domains"], settings["unseen"]
+    for key, value in settings.items():
         flat |= {f"{key}.{k}": show(v) for k, v in value.items()} if isinstance(value, dict) else {key: show(value)}
     return flat | {"domains": ", ".join(results.study.domains), "unseen": ", ".join(results.study.unseen)}
 
 
 def _test_sets(results: Results) -> dict[str, str]:
-    return {pair: data.encoding.references["test"] for pair, data in results.data.pairs.items()}
+    return {pair: data.pooled["test"].target for pair, data in results.data.pairs.items()}
 
 
 def build_comparison(studies: Sequence[Results]) -> Document:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import matplotlib as mpl
 
+from tagbench import wing
 from tagbench.directory import Results, publish
 from tagbench.files import write_file
 from tagbench.report import figures
@@ -12,7 +13,18 @@ from tagbench.report.document import Document, Section
 from tagbench.report.evidence import compare
 from tagbench.report.formats import render
 from tagbench.report.outputs import hypotheses, results_csv
-from tagbench.report.sections import answer, changes, corpora, grid, probes, provenance, scores, training
+from tagbench.report.sections import (
+    answer,
+    attention,
+    changes,
+    corpora,
+    grid,
+    probes,
+    provenance,
+    scores,
+    setups,
+    training,
+)
 from tagbench.report.studies import build_comparison
 
 
@@ -20,10 +32,13 @@ def build_document(results: Results, quote: bool) -> Document:
     comparisons = compare(results)
     sections = {
         "Answer": answer.blocks(results, comparisons),
+        "Setups": setups.blocks(results),
+        "Back-translation": wing.report_blocks(results),
         "Scores": scores.blocks(results, comparisons),
         "Grid": grid.blocks(results),
         "Training": training.blocks(results),
         "Probes": probes.blocks(results),
+        "Attention": attention.blocks(results, quote),
         "Changes": changes.blocks(results, comparisons if quote else []),
         "Data": corpora.blocks(results.study, results.data),
         "Reproducing": provenance.blocks(results),

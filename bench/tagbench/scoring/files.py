@@ -12,8 +12,9 @@ import numpy as np
 
 from tagbench.errors import UsageError
 from tagbench.lines import File, tidy
+from tagbench.scoring import languages
 from tagbench.scoring.metrics import Scorer, Statistics
-from tagbench.scoring.names import METRICS
+from tagbench.scoring.names import CONTENT_METRICS, METRICS
 from tagbench.scoring.resampling import resample, score_of
 from tagbench.scoring.significance import Effect, effect_of
 
@@ -59,9 +60,13 @@ def _learned(path: Path, like: tuple[Path, int]) -> Statistics:
 
 
 def _statistics(
-    references: Sequence[str], outputs: Sequence[Sequence[str]], language: str, metrics: Sequence[str]
+    references: Sequence[str],
+    outputs: Sequence[Sequence[str]],
+    language: str,
+    metrics: Sequence[str],
+    stopwords: Sequence[str],
 ) -> tuple[list[dict[str, Statistics]], dict[str, str]]:
-    scorer = Scorer(references, language, metrics)
+    scorer = Scorer(references, language, metrics, stopwords)
     return [scorer.statistics(output) for output in outputs], scorer.signatures
 
 
@@ -71,6 +76,7 @@ def score(
     language: str,
     *,
     metrics: Sequence[str] = METRICS,
+    stopwords: Path | str | None = None,
     seeds: int = 1,
     sentence_scores: Sequence[Path | str] = (),
     resamples: int = 1000,
@@ -89,9 +95,17 @@ def score(
     like = Path(reference), len(references)
     outputs, learned = [_read(path, like) for path in paths], [_learned(Path(path), like) for path in sentence_scores]
 
+    languages.check_scorable(language, metrics)
+    left_out = languages.stopwords(language, stopwords) if set(metrics) & set(CONTENT_METRICS) else ()
     size = math.ceil(len(references) / max(1, min(processes, len(references) // LINES_FOR_A_PROCESS)))
     first, *others = (
-        (references[start : start + size], [output[start : start + size] for output in outputs], language, metrics)
+        (
+            references[start : start + size],
+            [output[start : start + size] for output in outputs],
+            language,
+            metrics,
+            left_out,
+        )
         for start in range(0, len(references), size)
     )
     with ProcessPoolExecutor(max(1, len(others)), multiprocessing.get_context("fork")) as pool:

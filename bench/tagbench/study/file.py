@@ -8,6 +8,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ import yaml
 from pydantic import ValidationError
 
 from tagbench.errors import UsageError, suggest
-from tagbench.study.grid import SECTION_OF
+from tagbench.study.cell import AXES, BY_METHOD, SECTIONS
+from tagbench.study.grid import SECTION_OF, listed
 from tagbench.study.mistakes import MistakeAt, explain
-from tagbench.study.options import DecodeOptions
-from tagbench.study.schema import Corpus, Finetune, Slice, Study, Subwords
+from tagbench.study.schema import Corpus, Finetune, Slice, Study
 
 MAX_BYTES = 2**20
 MAX_VALUES = 100_000  # Aliases can make a small file hold very many.
@@ -31,8 +32,7 @@ _KEYS: dict[str, Iterable[str]] = {
     "unseen": Corpus.model_fields,
     "finetune": Finetune.model_fields,
     "slice": Slice.model_fields,
-    "subwords": Subwords.model_fields,
-    "decode": DecodeOptions.model_fields,
+    **{name: SECTIONS[name].model_fields for name in ("decode", *BY_METHOD)},
     "model": SECTION_OF,
     "train": SECTION_OF,
 }
@@ -119,9 +119,7 @@ def load_study(path: Path | str, overrides: Iterable[str] = ()) -> Study:
         study = Study.model_validate({"name": path.stem} | values)
     except ValidationError as error:
         raise UsageError(_describe(error, reader.origins, str(path))) from None
-    corpora = {"domains": study.domains, "unseen": study.unseen}
-    anchored = {key: {name: _anchored(c, path.parent) for name, c in named.items()} for key, named in corpora.items()}
-    return study.model_copy(update=anchored)
+    return Study.model_validate(study.with_places(partial(_anchored, path.parent)))
 
 
 def _override(values: dict[str, Any], override: str, reader: _Reader) -> None:
@@ -131,6 +129,10 @@ def _override(values: dict[str, Any], override: str, reader: _Reader) -> None:
     *parents, last = place = tuple(key.strip().split("."))
     reader.origins[place] = f"--set {override}"
     value = reader.read(text, f"--set {override}", place)
+    if parents[1:] and parents[0] == "grid" and parents[1] in SECTIONS:  # An axis with a dot in its name.
+        parents, last = parents[:1], ".".join(place[1:])
+    if parents and parents[0] in BY_METHOD and isinstance(values.get(parents[0]), str):
+        values[parents[0]] = {"method": values[parents[0]]}
     sections = [values]
     for parent in parents:
         children = [section.setdefault(parent, {}) for section in sections]
@@ -143,20 +145,15 @@ def _override(values: dict[str, Any], override: str, reader: _Reader) -> None:
         other = values.get("train" if parents == ["model"] else "model")
         if isinstance(other, dict):
             other.pop(last, None)
-        grids = values.get("grid", [])
-        grids = grids if isinstance(grids, list) else [grids]
-        if grids and all(isinstance(grid, dict) and last in grid for grid in grids):
-            raise UsageError(f"--set {override}: the grid overrides {last}, so set grid.{last} instead")
+    place = (SECTION_OF.get(last, ""), last) if parents in (["model"], ["train"]) else place
+    axis = next((axis for axis, home in AXES.items() if place in {home, (axis,)}), None)
+    grids = listed(values.get("grid", []))
+    if axis and not isinstance(value, dict) and grids and all(isinstance(g, dict) and axis in g for g in grids):
+        raise UsageError(f"--set {override}: the grid overrides {axis}, so set grid.{axis} instead")
 
 
-def _anchored(corpus: Corpus, folder: Path) -> Corpus:
-    places = corpus.model_dump(exclude_none=True)
-    return Corpus(
-        **{
-            split: place if place.startswith("opus:") else str((folder / os.path.expanduser(place)).absolute())  # noqa: PTH111
-            for split, place in places.items()
-        }
-    )
+def _anchored(folder: Path, place: str) -> str:
+    return str((folder / os.path.expanduser(place)).absolute())  # noqa: PTH111
 
 
 def _describe(error: ValidationError, origins: dict[Place, str], name: str) -> str:

@@ -1,32 +1,22 @@
-"""The grid: options as axes, and its cells."""
+"""The grid: options as axes."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Self
 
 from pydantic import TypeAdapter, ValidationError, model_validator
 
 from tagbench.errors import suggest
+from tagbench.study.cell import AXES, FREE_TEXT, SECTIONS, SETUP_AXES, Value, show
 from tagbench.study.mistakes import MistakeAt, explain
-from tagbench.study.options import Frozen, ModelOptions, TrainOptions
+from tagbench.study.options import Frozen
 
-SECTIONS: dict[str, type[Frozen]] = {"model": ModelOptions, "train": TrainOptions}
-SECTION_OF = {option: section for section, kind in SECTIONS.items() for option in kind.model_fields}
-WHOLE_NUMBERS = {"layers", "hidden_size", "word_vec_size", "epochs", "batch_size", "decay_start", "decay_epochs"}
-
-Value = bool | int | float | str | None
+SECTION_OF = {option: section for section, option in AXES.values() if section in {"model", "train"}}
+WHOLE_NUMBERS = {"layers", "hidden_size", "word_vec_size", "heads", "transformer_ff", "epochs", "batch_size"}
+WHOLE_NUMBERS |= {"decay_start", "decay_epochs", "warmup_steps"}
 
 
 def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
-
-
-def show(value: Value) -> str:
-    """A value as a study file writes it."""
-    if value is None:
-        return "off"
-    return f"{value:.12g}" if isinstance(value, float) else str(int(value) if isinstance(value, bool) else value)
 
 
 def distinct(values: Iterable[Any]) -> Any:
@@ -52,19 +42,6 @@ class Range(Frozen):
         return self
 
 
-@dataclass(frozen=True)
-class Cell:
-    """One point of the grid."""
-
-    axes: Mapping[str, Value]
-    model: ModelOptions
-    train: TrainOptions
-
-    @cached_property
-    def name(self) -> str:
-        return ",".join(f"{axis}={show(value)}" for axis, value in self.axes.items()) or "default"
-
-
 Grid = dict[str, tuple[Value, ...] | Range]
 
 
@@ -72,23 +49,38 @@ def corners(values: tuple[Value, ...] | Range) -> tuple[Value, ...]:
     return (values.low, values.high) if isinstance(values, Range) else values
 
 
+def _axes(grid: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """An option may also be written with its section, before a dot or around it."""
+    names = {".".join(place): axis for axis, place in AXES.items()}
+    for key, values in grid.items():
+        is_section = key in SECTIONS and isinstance(values, dict)
+        for name, each in ({f"{key}.{k}": v for k, v in values.items()} if is_section else {key: values}).items():
+            yield names.get(name, name), each
+
+
 def read_grid(grid: Any, place: tuple[str | int, ...]) -> Grid:
     """Read each axis's values as the option of that name reads them."""
     if not isinstance(grid, dict):
         raise MistakeAt(*place, cause="a grid gives each option a list of values, as in {optim: [sgd, adam]}")
     typed: Grid = {}
-    for axis, values in grid.items():
-        if axis not in SECTION_OF:
-            raise MistakeAt(*place, axis, cause=f"no such option: {suggest(axis, SECTION_OF)}")
-        kind = SECTIONS[SECTION_OF[axis]]
-        field = kind.model_fields[axis]
+    for axis, values in _axes(grid):
+        if axis.partition(".")[2] in FREE_TEXT:
+            raise MistakeAt(*place, axis, cause="it cannot be an axis: set it once, outside the grid")
+        if axis not in AXES:
+            raise MistakeAt(*place, axis, cause=f"no such option: {suggest(axis, AXES)}")
+        if axis in typed:
+            raise MistakeAt(*place, axis, cause="the axis is there twice")
+        section, option = AXES[axis]
+        field = SECTIONS[section].model_fields[option]
         alone: Any = Annotated[field.annotation, *field.metadata, None]  # A cell checks the options together.
         reader: TypeAdapter[Value] = TypeAdapter(alone, config={"allow_inf_nan": False})
         try:
             if isinstance(values, dict | Range):
                 typed[axis] = Range.model_validate(values)
-                if isinstance(getattr(kind(), axis), bool | str):
+                if isinstance(field.default, bool | str):
                     raise ValueError("only a number can have a range")
+                if axis in SETUP_AXES:
+                    raise ValueError("its values are compared and not tuned, so list them")
             else:
                 typed[axis] = distinct(tuple(reader.validate_python(v) for v in listed(values)))
         except ValidationError as error:

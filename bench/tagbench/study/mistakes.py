@@ -1,7 +1,10 @@
 """Saying what is wrong in a study, and at which key."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
+
+from pydantic import AfterValidator
 
 from tagbench.errors import suggest
 
@@ -12,6 +15,18 @@ class MistakeAt(ValueError):
     def __init__(self, *place: str | int, cause: str) -> None:
         super().__init__(cause)
         self.place = place
+
+
+def one_of(what: str, valid: Iterable[str]) -> AfterValidator:
+    """A name from a table, in any case."""
+
+    def check(name: str) -> str:
+        names = {each.lower(): each for each in valid}
+        if name.lower() not in names:
+            raise ValueError(f"{name} is not a {what}: {suggest(name, valid)}")
+        return names[name.lower()]
+
+    return AfterValidator(check)
 
 
 def explain(error: Any) -> str:

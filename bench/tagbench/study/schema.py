@@ -2,22 +2,23 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from tagbench.errors import suggest
-from tagbench.scoring.names import TITLES
-from tagbench.study.grid import SECTION_OF, SECTIONS, Cell, Grid, Range, Value, corners, distinct, listed, read_grid
-from tagbench.study.mistakes import MistakeAt
+from tagbench.scoring.names import CONTENT_METRICS, TEST_METRICS, TITLES
+from tagbench.study.cell import AXES, SECTIONS, SETUP_AXES, Cell, Value
+from tagbench.study.consistency import check
+from tagbench.study.grid import SECTION_OF, Grid, corners, distinct, listed, read_grid
+from tagbench.study.mistakes import MistakeAt, one_of
 from tagbench.study.options import Count, DecodeOptions, Frozen, Lower, ModelOptions, TrainOptions
+from tagbench.study.text_options import Backtranslation, Place, Subwords, Tokenizer
 from tagbench.text.variants import VARIANTS
 
 POOLED = "all"  # Stands for the domains taken together.
-MAX_RUNS = 20_000
 Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 
@@ -48,25 +49,9 @@ def _with_what_they_need(variants: tuple[str, ...]) -> tuple[str, ...]:
     return complete
 
 
-def _metric(name: str) -> str:
-    names = {valid.lower(): valid for valid in TITLES}
-    if name.lower() not in names:
-        raise ValueError(f"{name} is not a metric: {suggest(name, TITLES)}")
-    return names[name.lower()]
-
-
-def _variant(name: str) -> str:
-    if name not in VARIANTS:
-        raise ValueError(f"{name} is not a variant: {suggest(name, VARIANTS)}")
-    return name
-
-
 def languages(pair: str) -> tuple[str, str]:
     source, target = pair.split("-")
     return source, target
-
-
-Place = Annotated[str, Field(min_length=1)]
 
 
 class Corpus(Frozen):
@@ -75,6 +60,8 @@ class Corpus(Frozen):
     train: Place
     valid: Place | None = None
     test: Place | None = None
+    monolingual: Place | None = None
+    synthetic: Place | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -88,6 +75,7 @@ class Slice(Frozen):
     train: Count | dict[str, Count]
     valid: Count | dict[str, Count] = 1000
     test: Count | dict[str, Count] = 1000
+    monolingual: Count = 1_000_000  # At most, in each language.
     max_words: int = Field(80, gt=0, le=1000)
     max_ratio: float = Field(3, ge=1)
     seed: int = 1
@@ -104,11 +92,6 @@ class Finetune(Frozen):
     rate_factor: float = Field(0.25, gt=0)  # Times the cell's first learning rate.
 
 
-class Subwords(Frozen):
-    method: Annotated[Literal["bpe"], Lower] = "bpe"
-    size: Count = 32000
-
-
 Several = (BeforeValidator(listed), AfterValidator(distinct), Field(min_length=1))
 
 
@@ -121,14 +104,18 @@ class Study(Frozen):
     ]
     unseen: dict[Annotated[str, AfterValidator(_domain)], Corpus] = Field(default={})  # Only ever tested, as a probe.
     slice: Slice
+    tokenizer: Tokenizer = Tokenizer()
     subwords: Subwords = Subwords()
+    backtranslation: Backtranslation = Backtranslation()
     variants: Annotated[
-        tuple[Annotated[str, Lower, AfterValidator(_variant)], ...], *Several, AfterValidator(_with_what_they_need)
+        tuple[Annotated[str, one_of("variant", VARIANTS)], ...], *Several, AfterValidator(_with_what_they_need)
     ] = ("clean", "tagged")
     model: ModelOptions = ModelOptions()
     train: TrainOptions = TrainOptions()
     finetune: Finetune = Finetune()
-    metric: Annotated[str, AfterValidator(_metric)] = "bleu"
+    metric: Annotated[str, one_of("metric", TITLES)] = "bleu"
+    content_words: bool = False
+    stopwords: Place | None = None
     probes: bool = True
     decode: DecodeOptions = DecodeOptions()
     precision: Annotated[Literal["auto", "bf16", "fp32"], Lower] = "auto"
@@ -145,8 +132,9 @@ class Study(Frozen):
         if not isinstance(study, dict):
             return study
         study = dict(study)
-        written = {name: dict(study.get(name, {})) for name in SECTIONS if isinstance(study.get(name, {}), dict)}
-        if len(written) == len(SECTIONS):
+        sections = {name: study.get(name, {}) for name in ("model", "train")}
+        written = {name: dict(options) for name, options in sections.items() if isinstance(options, dict)}
+        if len(written) == len(sections):
             for section, options in written.items():
                 for option in [o for o in options if SECTION_OF.get(o, section) != section]:
                     if option in written[SECTION_OF[option]]:
@@ -160,33 +148,21 @@ class Study(Frozen):
             numbered = isinstance(study["grid"], list | tuple)
             grids = enumerate(listed(study["grid"]))
             study["grid"] = [read_grid(grid, ("grid", n) if numbered else ("grid",)) for n, grid in grids]
+        encoders = [written.get("model", {}).get("encoder_type")]
+        encoders += [value for grid in study.get("grid", ()) for value in grid.get("encoder_type", ())]
+        if "train" in written and "transformer" in (str(name).lower() for name in encoders):
+            written["train"].setdefault("optim", "adam")  # SGD at OpenNMT's rate would not train it.
         return study | written
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        for split in SPLITS:
-            sizes = getattr(self.slice, split)
-            names = self.domains | self.unseen if split == "test" else self.domains
-            if isinstance(sizes, dict) and set(sizes) != set(names):
-                raise MistakeAt("slice", split, cause=f"give a size for each of {', '.join(names)}")
-        if both := [name for name in self.unseen if name.lower() in map(str.lower, self.domains)]:
-            raise MistakeAt("unseen", both[0], cause="it is also under domains, which are trained on")
-        if self.final_seeds and self.final_seeds < len(self.seeds):
-            raise MistakeAt("final_seeds", cause=f"it counts the {len(self.seeds)} seeds too, so cannot be fewer")
-        if self.search == "tpe" and (len(self.grid) > 1 or not self.axes):
-            raise MistakeAt("grid", cause="search: tpe takes one grid, with at least one axis")
-        size = 0
-        for grid in self.grid:
-            cells = 1
-            for axis, values in grid.items():
-                if isinstance(values, Range) and self.search != "tpe":
-                    raise MistakeAt("grid", axis, cause="a range needs search: tpe; otherwise list the values")
-                cells *= len(corners(values))
-            size += cells * len(self.pairs) * len(self.variants) * len(self.seeds)
-        if size > MAX_RUNS:
-            raise MistakeAt("grid", cause=f"it makes {size:,} runs, and the limit is {MAX_RUNS:,}")
-        self.cells  # noqa: B018 - Building them checks them.
+        check(self)
         return self
+
+    @property
+    def test_metrics(self) -> tuple[str, ...]:
+        has_content = self.content_words or self.stopwords or self.metric in CONTENT_METRICS
+        return TEST_METRICS + CONTENT_METRICS if has_content else TEST_METRICS
 
     @property
     def searched(self) -> tuple[str, ...]:
@@ -207,22 +183,67 @@ class Study(Frozen):
         )
         return tuple({cell.name: cell for cell in cells}.values())
 
+    @cached_property
+    def setups(self) -> dict[str, tuple[Cell, ...]]:
+        """The cells, by the values of the axes that are compared and not tuned."""
+        names = dict.fromkeys(cell.setup for cell in self.cells)
+        return {name: tuple(cell for cell in self.cells if cell.setup == name) for name in names}
+
+    @property
+    def tuned(self) -> Grid:
+        """What `tpe` searches."""
+        return {axis: values for axis, values in self.grid[0].items() if axis not in SETUP_AXES}
+
     def cell(self, values: Mapping[str, Value]) -> Cell:
         """The study's options, with these in their place."""
-        options = self.model.model_dump() | self.train.model_dump() | dict(values)
+        sections: dict[str, Any] = {name: getattr(self, name) for name in SECTIONS}
         try:
-            model = ModelOptions(**{name: options[name] for name in ModelOptions.model_fields})
-            train = TrainOptions(**{name: options[name] for name in TrainOptions.model_fields})
+            for name in {AXES[axis][0]: None for axis in values}:
+                changes = {AXES[axis][1]: value for axis, value in values.items() if AXES[axis][0] == name}
+                sections[name] = SECTIONS[name](**sections[name].model_dump() | changes)
         except ValidationError as error:
             raise MistakeAt("grid", cause=error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        train = sections["train"]
         if train.decay_start and train.decay_start > train.epochs:
             raise MistakeAt(
                 "grid" if "decay_start" in values else "train",
                 "decay_start",
                 cause=f"epoch {train.decay_start} is past the last epoch, {train.epochs}: lower it, or use off",
             )
-        options = model.model_dump() | train.model_dump() | {"learning_rate": train.rates[0]}
-        return Cell({axis: options[axis] for axis in self.axes}, model, train)
+        axes = {axis: getattr(sections[AXES[axis][0]], AXES[axis][1]) for axis in self.axes}
+        departures = frozenset(a for a in axes if axes[a] != getattr(getattr(self, AXES[a][0]), AXES[a][1]))
+        rate = {"learning_rate": train.rates[0]} if "learning_rate" in axes else {}
+        return Cell(axes | rate, departures, **sections)
+
+    def real_pairs(self, cell: Cell) -> dict[str, int]:
+        """How many of each domain's training slice the cell uses."""
+        sizes = {domain: self.slice.size("train", domain) for domain in self.domains}
+        return {domain: min(size, cell.train.train_size or size) for domain, size in sizes.items()}
+
+    def synthetic_pairs(self, cell: Cell) -> dict[str, int]:
+        """How many the cell adds, for each domain that has text for them."""
+        options = cell.backtranslation
+        key = "synthetic" if options.method == "own" else "monolingual"
+        sizes = {name: options.pairs(real) for name, real in self.real_pairs(cell).items()}
+        return {name: size for name, size in sizes.items() if size and getattr(self.domains[name], key)}
+
+    def sentences(self, cell: Cell) -> int:
+        return sum(self.real_pairs(cell).values()) + sum(self.synthetic_pairs(cell).values())
+
+    @cached_property
+    def epoch_size(self) -> int:
+        """The sentences of the cell that has most. The others go over theirs again, to take as many updates."""
+        return max(self.sentences(cells[0]) for cells in self.setups.values())
+
+    def with_places(self, change: Callable[[str], str]) -> dict[str, Any]:
+        """The study's values, with every path changed."""
+        values = self.model_dump(mode="json")
+        corpora = [*values["domains"].values(), *values["unseen"].values()]
+        homes = [(values, "stopwords"), (values["tokenizer"], "dictionary"), (values["backtranslation"], "embeddings")]
+        for home, key in [*homes, *((corpus, key) for corpus in corpora for key in corpus)]:
+            if home[key] and not home[key].startswith("opus:"):
+                home[key] = change(home[key])
+        return values
 
     @property
     def all_seeds(self) -> tuple[int, ...]:

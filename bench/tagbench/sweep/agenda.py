@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar, cast
 
-from tagbench.jobs import Decode, Spec, Train
+from tagbench.jobs import Spec
 from tagbench.study.options import Frozen
 from tagbench.sweep.runs import Record, Run
 from tagpool.protocol import Job
@@ -21,11 +21,11 @@ class Agenda:
         result = self.record.results.get(spec.id)
         return cast("Result", result) if result and all(map(self.record.has, getattr(result, "blobs", ()))) else None
 
-    def need(self, spec: Spec[Result], runs: Sequence[Run] = ()) -> Result | None:
-        """A job's result, or else None and the job is planned. Short as they are, these go last."""
+    def need(self, spec: Spec[Result], runs: Sequence[Run] = (), priority: float = 0) -> Result | None:
+        """A job's result, or else None and the job is planned. Short as they are, most of these go last."""
         result = self.known(spec)
         if result is None:
-            self.add(spec.id, spec, runs, priority=0)
+            self.add(spec.id, spec, runs, priority)
         return result
 
     def add(self, id: str, spec: Spec[Result], runs: Sequence[Run], priority: float) -> None:
@@ -35,14 +35,11 @@ class Agenda:
             if run.status != "failed":
                 run.status = self.record.states.get(id, "waiting" if run.status == "finished" else run.status)
         if id not in self.jobs:
-            network = (
-                spec.recipe.network if isinstance(spec, Train) else spec.network if isinstance(spec, Decode) else None
-            )
             self.jobs[id] = Job(
                 id=id,
                 kind=spec.kind,
                 payload=spec.model_dump(mode="json"),
                 label=runs[0].name if runs else "",
                 priority=priority,
-                needs=("bf16",) if network and network.precision == "bf16" else (),
+                needs=("bf16",) if spec.needs_bf16 else (),
             )

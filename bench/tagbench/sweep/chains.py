@@ -38,9 +38,15 @@ def have_stopped(runs: Sequence[Run], record: Record) -> bool:
     """Whether each run is at its goal or will never get there. Marks those whose job has failed."""
     behind = [run for run in runs if not has_reached_goal(run)]
     for run in behind:
-        if not run.is_settled and "failed" in map(record.states.get, run.ids[: run.goal + 1]):
+        if not (run.is_settled or run.is_orphan) and "failed" in map(record.states.get, run.ids[: run.goal + 1]):
             run.status = "failed"
     return all(run.is_settled for run in behind)
+
+
+def train_again(run: Run, record: Record) -> None:
+    """Its weights are needed, but gone."""
+    run.lost_weights, run.status = True, "waiting"
+    have_stopped([run], record)
 
 
 def next_links(runs: Sequence[Run], record: Record) -> list[Link]:

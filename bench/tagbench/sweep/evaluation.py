@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tagbench.data import PairData
-from tagbench.jobs import Decode, Decoded, Score
-from tagbench.scoring.names import METRICS, TEST_METRICS
+from tagbench.jobs import Attend, Decode, Decoded, Score
+from tagbench.scoring.names import CONTENT_METRICS, METRICS
+from tagbench.study.cell import Cell
 from tagbench.study.schema import Split, Study, languages
 from tagbench.sweep import chains
 from tagbench.sweep.agenda import Agenda
@@ -14,9 +15,9 @@ from tagbench.sweep.runs import Evaluation, Run
 from tagpool.blobs import Digest
 
 
-def length_cap(study: Study, data: PairData) -> int:
-    """One cap on output tokens for all of a pair's models."""
-    return study.decode.max_length or math.ceil(1.25 * data.encoding.longest_target) + 5
+def length_cap(cell: Cell, data: PairData, side: int = 1) -> int:
+    """One cap on output tokens for all of a pair's models that cut their text alike."""
+    return cell.decode.max_length or math.ceil(1.25 * data.encoding(cell).longest[side]) + 5
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,19 @@ class Examiner:
     agenda: Agenda
 
     def evaluate(self, run: Run, split: Split) -> None:
-        encoding = self.data.encoding
+        encoding = self.data.encoding(run.cell)
 
         def output(model: Run) -> Decoded | None:
             if model.domain and model.status == "diverged":
-                return Decoded(text=encoding.blanks[model.domain][split], capped=0)
+                return Decoded(text=self.data.blanks[model.domain][split], capped=0)
             ids = encoding.by_domain[model.domain][split] if model.domain else encoding.corpora[run.corpus][split].ids
             # A tested model is one that users translate with, so it keeps its weights even once it is decoded.
             return self._decode(run, model, ids.source, keep=split == "test")
 
         outputs = [*map(output, run.models)]
-        sizes = {name: domain.texts[split].size for name, domain in self.data.domains.items()}
-        metrics = TEST_METRICS if split == "test" else METRICS
+        metrics = self.study.test_metrics if split == "test" else METRICS
         evaluation = self._score(
-            run, outputs, encoding.references[split], sizes, metrics, self.data.near_repeats(split)
+            run, outputs, self.data.pooled[split].target, self.data.sizes(split), metrics, self.data.near_repeats(split)
         )
         if evaluation:
             run.evaluations[split] = evaluation
@@ -49,12 +49,19 @@ class Examiner:
                 finished.status = "diverged" if finished.checkpoint.diverged else "finished"
 
     def probe(self, run: Run) -> None:
-        probes = self.data.encoding.probes
+        probes = self.data.encoding(run.cell).probes
         sizes = {name: domain.texts["test"].size for name, domain in (self.data.domains | self.data.unseen).items()}
         for name, source in probes.sources.get(run.variant, {}).items():
             outputs = [self._decode(run, run, source, keep=True)]
             if evaluation := self._score(run, outputs, probes.references, sizes, (self.study.metric,), ()):
                 run.probes[name] = evaluation
+
+    def attend(self, run: Run) -> None:
+        assert run.checkpoint.best
+        examples = self.data.encoding(run.cell).corpora[run.corpus]["test"].ids
+        sizes = tuple(self.data.sizes("test").values())
+        job = Attend(network=run.recipe.network, weights=run.checkpoint.best, examples=examples, domains=sizes)
+        run.attention = self.agenda.need(job, [run])
 
     def _decode(self, run: Run, model: Run, source: Digest, keep: bool) -> Decoded | None:
         assert model.checkpoint.best
@@ -62,13 +69,12 @@ class Examiner:
             network=model.recipe.network,
             weights=model.checkpoint.best,
             source=source,
-            beam_size=self.study.decode.beam_size,
-            max_length=length_cap(self.study, self.data),
+            beam_size=run.cell.decode.beam_size,
+            max_length=length_cap(run.cell, self.data),
         )
         if not self.agenda.record.has(decode.weights) and (keep or not self.agenda.known(decode)):
-            model.lost_weights = True
-            run.status = model.status = "waiting"
-            chains.have_stopped([model], self.agenda.record)
+            run.status = "waiting"
+            chains.train_again(model, self.agenda.record)
             return None
         return self.agenda.need(decode, [model, run])
 
@@ -91,6 +97,7 @@ class Examiner:
             metrics=metrics,
             domains=tuple(sizes.items()),
             near_repeats=near_repeats,
+            stopwords=self.data.stopwords if set(metrics) & set(CONTENT_METRICS) else None,
         )
         scored = self.agenda.need(score, [run])
         return Evaluation(decoded, scored) if scored else None

@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
 from tagbench.corpus.sources import locate
 from tagbench.progress import silent
-from tagbench.study.grid import Cell
+from tagbench.study.cell import Cell
 from tagbench.study.options import Precision
 from tagbench.study.schema import Split, Study
 from tagbench.sweep.halving import halve, prefix
@@ -21,6 +21,8 @@ CORE_FLOPS = {"bf16": 300e9, "fp32": 160e9}  # What the tuned step sustains on a
 OVERHEAD = 3e6  # What else a token costs, as so many further weights.
 VOCABULARY = 0.65  # Each language uses about this share of the joint merges.
 OPTIMIZER_COPIES = {"sgd": 0, "adam": 2, "adadelta": 2}
+
+Goal = tuple[Hashable, Cell, int, int]
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,13 @@ def sentence_tokens(study: Study) -> float:
     return TOKENS_PER_WORD * (sum(words) / len(words) if words else ASSUMED_WORDS)
 
 
-def _goals(study: Study) -> Iterator[tuple[Hashable, Cell, int, int]]:
-    """The runs of one pair and variant: what makes each distinct, its cell, its seed and its last epoch."""
+def _goals(study: Study, cells: Sequence[Cell]) -> Iterator[Goal]:
+    """The runs of one pair, setup and variant: what makes each distinct, its cell, its seed and its last epoch."""
     first, *others = study.seeds
-    trials: list[tuple[Hashable, Cell]] = [(None, cell) for cell in study.cells]
-    finalists, goals = trials, {cell.name: cell.train.epochs for cell in study.cells}
+    trials: list[tuple[Hashable, Cell]] = [(None, cell) for cell in cells]
+    finalists, goals = trials, {cell.name: cell.train.epochs for cell in cells}
     if study.search == "tpe":
-        trials = list(enumerate(itertools.islice(itertools.cycle(study.cells), study.trials)))
+        trials = list(enumerate(itertools.islice(itertools.cycle(cells), study.trials)))
         finalists = trials[:TPE_FINALISTS]
     elif study.search == "halving":
 
@@ -66,7 +68,7 @@ def _goals(study: Study) -> Iterator[tuple[Hashable, Cell, int, int]]:
             goals[cell.name] = epoch
             return [0]
 
-        finalists = [(None, cell) for cell in halve(study.cells, losses)[0]]
+        finalists = [(None, cell) for cell in halve(cells, losses)[0]]
         goals |= {cell.name: cell.train.epochs for _, cell in finalists}
     for trial, cell in trials:
         yield trial, cell, first, goals[cell.name]
@@ -75,14 +77,16 @@ def _goals(study: Study) -> Iterator[tuple[Hashable, Cell, int, int]]:
         yield trial, cell, seed, cell.train.epochs
 
 
-def _weights(study: Study, cell: Cell) -> tuple[float, float]:
+def _weights(cell: Cell) -> tuple[float, float]:
     """How many a token is multiplied with, and how many there are with the embeddings."""
-    width, embedding, vocabulary = cell.model.hidden_size, cell.model.word_vec_size, VOCABULARY * study.subwords.size
+    width, embedding, vocabulary = cell.model.hidden_size, cell.model.word_vec_size, VOCABULARY * cell.subwords.size
     dense = 8 * width * embedding + (14 * cell.model.layers - 1) * width**2 + vocabulary * width
     return dense, dense + 2 * vocabulary * embedding
 
 
 def _sentences(study: Study, split: Split) -> int:
+    if split == "train":
+        return study.epoch_size
     return sum(study.slice.size(split, domain) for domain in study.domains)
 
 
@@ -90,42 +94,58 @@ def _training(study: Study, cell: Cell, epochs: float) -> Counter[str]:
     """A weight costs 6 operations for each token trained on, and 2 for each validated."""
     train, valid = _sentences(study, "train"), _sentences(study, "valid")
     steps = round(epochs * math.ceil(train / cell.train.batch_size))
-    return Counter(steps=steps, flops=round(epochs * (6 * train + 2 * valid) * (_weights(study, cell)[0] + OVERHEAD)))
+    return Counter(steps=steps, flops=round(epochs * (6 * train + 2 * valid) * (_weights(cell)[0] + OVERHEAD)))
 
 
-def _decoding(study: Study, split: Split, times: int) -> Counter[str]:
-    beams = times * _sentences(study, split) * study.decode.beam_size
-    return Counter(decodes=times, flops=round(2 * beams * (_weights(study, study.cells[0])[0] + OVERHEAD)))
+def _decoding(study: Study, cell: Cell, split: Split, times: int) -> Counter[str]:
+    beams = times * _sentences(study, split) * cell.decode.beam_size
+    return Counter(decodes=times, flops=round(2 * beams * (_weights(cell)[0] + OVERHEAD)))
 
 
-def _searched(study: Study) -> Counter[str]:
+def _searched(study: Study, goals: Sequence[Goal]) -> Counter[str]:
     """For one pair and one searched variant. Flops are for sentences of one token."""
-    work = _decoding(study, "test", len(study.all_seeds))
+    work = sum((_decoding(study, cells[0], "test", len(study.all_seeds)) for cells in study.setups.values()), Counter())
     onward: dict[Hashable, set[Hashable]] = {}
     stops = set()
-    for trial, cell, seed, goal in _goals(study):
+    for trial, cell, seed, goal in goals:
         chain = [(trial, seed, prefix(cell, epoch)) for epoch in range(1, goal + 1)]
-        size = round(4 * _weights(study, cell)[1])
+        size = round(4 * _weights(cell)[1])
         work += _training(study, cell, sum(key not in onward for key in chain))
         work.update(runs=1, steps_unshared=_training(study, cell, cell.train.epochs)["steps"])
         if chain[0] not in onward:
             work.update(peak_disk=size * (1 + OPTIMIZER_COPIES[cell.train.optim]))
         if goal == cell.train.epochs:
-            work += _decoding(study, "valid", 1) + Counter(disk=size, peak_disk=size)
+            work += _decoding(study, cell, "valid", 1) + Counter(disk=size, peak_disk=size)
         stops.add(chain[-1])
         for place, key in enumerate(chain):
             onward.setdefault(key, set()).update(chain[place + 1 : place + 2])
     return work + Counter(training_jobs=len(stops | {key for key, ways in onward.items() if len(ways) > 1}))
 
 
+def _reverse(study: Study, goals: Sequence[Goal]) -> Counter[str]:
+    """The neural reverse models of one pair, shared by cells that differ only in their synthetic pairs."""
+    cells = {
+        (trial, seed, cell.model, cell.train, cell.encoding): cell
+        for trial, cell, seed, _ in goals
+        if cell.backtranslation.method == "nmt"
+    }
+    work: Counter[str] = Counter()
+    for cell in cells.values():
+        training, size = _training(study, cell, cell.train.epochs), round(4 * _weights(cell)[1])
+        work += training + Counter(training_jobs=1, steps_unshared=training["steps"], disk=size, peak_disk=size)
+    return work
+
+
 def _final(study: Study, variant: Variant) -> Counter[str]:
     """What a variant adds at the matched cell, for one pair and seed."""
     cell, domains = study.cells[0], len(study.domains)
     if variant.is_searched:
-        return _decoding(study, "test", (domains + 2) * study.probes * variant.knows_domain)
+        return _decoding(study, cell, "test", (domains + 2) * study.probes * variant.knows_domain)
     models = domains if variant.per_domain else 1
-    work = _training(study, cell, (study.finetune.epochs if variant.parent else cell.train.epochs) * models / domains)
-    size = round(4 * models * _weights(study, cell)[1])
+    share = sum(study.real_pairs(cell).values()) / study.epoch_size
+    epochs = share * study.finetune.epochs if variant.parent else cell.train.epochs
+    work = _training(study, cell, epochs * models / domains)
+    size = round(4 * models * _weights(cell)[1])
     return work + Counter(
         runs=1, training_jobs=models, decodes=2 * models, steps_unshared=work["steps"], disk=size, peak_disk=size
     )
@@ -133,7 +153,8 @@ def _final(study: Study, variant: Variant) -> Counter[str]:
 
 def forecast(study: Study, tokens: float | None = None) -> Forecast:
     """`tokens` is the mean length of a sentence."""
-    parts = [_searched(study)] * len(study.searched)
+    goals = [goal for cells in study.setups.values() for goal in _goals(study, cells)]
+    parts = [_searched(study, goals)] * len(study.searched) + [_reverse(study, goals)]
     parts += [_final(study, VARIANTS[name]) for name in study.variants] * len(study.all_seeds)
     total = {field.name: len(study.pairs) * sum(part[field.name] for part in parts) for field in fields(Forecast)}
     return Forecast(**total | {"flops": round(total["flops"] * (tokens or sentence_tokens(study)))})

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 
-from tagbench.study.grid import Cell
+from tagbench.study.cell import Cell
 
 RUNGS = (1 / 8, 1 / 4, 1 / 2)  # Shares of a cell's epochs.
 FINALISTS = 2  # Never fewer groups than this go on.
@@ -19,7 +19,9 @@ def _rung_epoch(cell: Cell, share: float) -> int:
 def prefix(cell: Cell, epoch: int) -> Hashable:
     """Equal for cells that cannot be told apart yet."""
     schedule = {"epochs", "learning_rate", "decay_start", "learning_rate_decay", "decay_epochs"}
-    return cell.model, cell.train.model_dump_json(exclude=schedule), cell.train.rates[:epoch]
+    # A neural reverse model is trained with the whole schedule, so its pairs differ from the start.
+    rates = cell.train.rates if cell.backtranslation.method == "nmt" else cell.train.rates[:epoch]
+    return cell.model, cell.encoding, cell.backtranslation, cell.train.model_dump_json(exclude=schedule), rates, epoch
 
 
 def halve(cells: Sequence[Cell], losses: Losses) -> tuple[list[Cell], bool]:

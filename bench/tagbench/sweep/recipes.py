@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from tagbench.data import PairData
 from tagbench.jobs import Network, Recipe, TagDropout
-from tagbench.study.grid import Cell
+from tagbench.study.cell import Cell
 from tagbench.study.options import Precision
-from tagbench.study.schema import Finetune
+from tagbench.study.schema import Finetune, Study
 from tagbench.text.variants import VARIANTS, corpus_of
 from tagpool.blobs import Digest
 
@@ -18,20 +18,36 @@ def finetuning_cell(cell: Cell, finetune: Finetune) -> Cell:
     return replace(cell, train=cell.train.model_copy(update=schedule))
 
 
+def epoch_size(study: Study, variant: str, cell: Cell, domain: str | None) -> int:
+    """The sentences of an epoch: as many in every setup, so that all take the same number of updates."""
+    real = study.real_pairs(cell)
+    if VARIANTS[variant].parent:  # Each model that goes on from another takes an average domain's.
+        return sum(real.values()) // len(real)
+    return study.epoch_size * real[domain] // sum(real.values()) if domain else study.epoch_size
+
+
 def recipe(
-    data: PairData, variant: str, cell: Cell, seed: int, precision: Precision, domain: str | None, origin: Digest | None
+    study: Study,
+    data: PairData,
+    variant: str,
+    cell: Cell,
+    seed: int,
+    precision: Precision,
+    domain: str | None = None,
+    origin: Digest | None = None,
 ) -> Recipe:
     """For all domains, or for one. `origin` is the weights of the variant's parent."""
-    encoding, train = data.encoding, cell.train
+    size, real = epoch_size(study, variant, cell, domain), study.real_pairs(cell)
+    encoding, train = data.encoding(cell), cell.train.effective(cell.model, size)
     corpus = encoding.corpora[corpus_of(variant)]
     examples = encoding.by_domain[domain] if domain else {split: corpus[split].ids for split in corpus}
     tuned, untagged = train.step == "tuned" and cell.model.tunable, corpus["train"].untagged
     return Recipe(
         network=Network(
-            options=cell.model,
+            options=cell.model.effective,
             vocabulary=encoding.vocabulary,
             tuned=tuned,
-            precision=precision if tuned else "fp32",
+            precision=precision if train.step == "tuned" else "fp32",
             channel=VARIANTS[variant].channel,
         ),
         train=examples["train"],
@@ -40,9 +56,11 @@ def recipe(
         batch_size=train.batch_size,
         max_grad_norm=train.max_grad_norm,
         param_init=train.param_init,
+        warmup_steps=train.warmup_steps,
+        label_smoothing=train.label_smoothing,
         seed=seed,
         origin=origin,
-        # Every model that goes on from another takes the same number of updates: an average domain's.
-        epoch_size=data.size("train") // len(data.domains) if VARIANTS[variant].parent else None,
+        epoch_size=None if size == (real[domain] if domain else sum(real.values())) else size,
+        draws=encoding.draws,
         tag_dropout=TagDropout(rate=train.tag_dropout, untagged=untagged) if train.tag_dropout and untagged else None,
     )

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from tagbench.jobs import Checkpoint, Decoded, Recipe, Scored, Train
+from tagbench.jobs import Attended, Checkpoint, Decoded, Recipe, Scored, Train
 from tagbench.lines import as_lines
 from tagbench.scoring.names import worst
-from tagbench.study.grid import Cell
+from tagbench.study.cell import Cell
 from tagbench.study.options import Frozen
 from tagbench.study.schema import POOLED, Split
-from tagbench.text.variants import VARIANTS, corpus_of
+from tagbench.text.variants import corpus_of
 from tagpool.blobs import Blobs, Digest
 
 Status = Literal["waiting", "running", "finished", "diverged", "pruned", "failed", "cancelled"]
+FATAL: tuple[Status, ...] = ("failed", "cancelled", "diverged")  # Passed on to the runs that depend on one.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Run:
     recipe: Recipe
     domain: str | None = None  # The only one that it is trained on.
     parts: list["Run"] = field(default_factory=list)  # A model for each domain, in place of its own.
+    is_orphan: bool = False  # What it starts from, a model or synthetic pairs, is not there yet.
     goal: int = 0  # The epoch that the search wants it to reach for now.
     status: Status = "waiting"
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
@@ -59,6 +61,8 @@ class Run:
     lost_weights: bool = False  # They are needed but gone, so it is trained again.
     evaluations: dict[Split, Evaluation] = field(default_factory=dict)
     probes: dict[str, Evaluation] = field(default_factory=dict)
+    attention: Attended | None = None
+    reverse: Scored | None = None  # The test scores of the system that made its synthetic pairs.
     jobs: set[str] = field(default_factory=set)  # The ids of those that it waits for.
 
     @cached_property
@@ -74,11 +78,6 @@ class Run:
     @property
     def corpus(self) -> str:
         return corpus_of(self.variant)
-
-    @property
-    def is_orphan(self) -> bool:
-        """Whether the model that it goes on from is not there yet."""
-        return bool(VARIANTS[self.variant].parent) and not self.recipe.origin
 
     @cached_property
     def ids(self) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from tagbench.study.grid import Cell
+from tagbench.study.cell import Cell
 from tagbench.study.schema import Study
 from tagbench.sweep.runs import Run
 

@@ -6,7 +6,8 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from tagbench.jobs import Propose, Proposed
-from tagbench.study.grid import WHOLE_NUMBERS, Range, Value
+from tagbench.study.cell import Value
+from tagbench.study.grid import WHOLE_NUMBERS, Range
 
 RANDOM_TRIALS = 8
 

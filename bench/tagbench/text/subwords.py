@@ -1,68 +1,180 @@
-"""Byte-pair encoding over OpenNMT's reversible tokenisation.
+"""Subword methods. Each learns from word counts, and cuts a bare word into pieces that carry the joiner."""
 
-The merges are subword-nmt's. OpenNMT's tokenizer applies them, so `onmt_translate` can do the same to
-raw text. It marks every cut with `￭`, which is all that detokenising needs, and it cuts at every symbol,
-so text such as `@ECB@` or `<unk>` can never become the token of that name.
-"""
-
-import sys
+import io
 import tempfile
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import chain, islice
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import ClassVar, Protocol
 
+import numpy as np
 import pyonmttok
-import regex
 
 from tagbench.errors import UsageError
+from tagbench.extras import require
+from tagbench.text.marks import JOINER
 from tagbench.text.merges import merges
+from tagbench.text.vocabulary import DRAWS, SPECIALS, UNK
 
-TOKENIZER_OPTIONS = {"mode": "aggressive", "joiner_annotate": True}
-
-# What the tokenizer would replace, drop or glue to a space travels as ␛, its code point, and ␛.
-_RESERVED = regex.compile(r"[␛￭￨▁％＃：｟｠\ufeff\p{Cc}]|^\p{M}")
-_ESCAPED = regex.compile(r"␛(\d{1,6})␛", flags=regex.ASCII)
-_JOINT = regex.compile(r" ?￭ ?")
+NBEST = 64  # The segmentations that unigram sampling chooses from (Kudo 2018).
+SPACE = "▁"  # SentencePiece's mark on the start of a word.
 
 
-def _escape(word: str) -> str:
-    return _RESERVED.sub(lambda match: f"␛{ord(match[0])}␛", word)
+class Method(Protocol):
+    file: ClassVar[str]  # What to call the model, which is in its library's own format.
+
+    def __init__(self, model: bytes) -> None: ...
+
+    @classmethod
+    def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes: ...
+
+    def cut(self, word: str) -> list[str]: ...
 
 
-def _unescape(match: regex.Match[str]) -> str:
-    """A model may write any number here: only a reserved character comes back, and never a line break."""
-    character = chr(int(match[1]))
-    return character if character not in "\r\n" and _RESERVED.match(character) else ""
+class Bpe:
+    """subword-nmt's merges. OpenNMT's tokenizer applies them, so `onmt_translate` can do the same to raw text."""
 
+    file: ClassVar[str] = "bpe.codes"
 
-def learn_codes(sentences: Iterable[str], size: int) -> str:
-    """Learn up to `size` merges, and give them in subword-nmt's format."""
-    tokenizer = pyonmttok.Tokenizer(TOKENIZER_OPTIONS["mode"])
-    words: Counter[str] = Counter()
-    for chunk, count in Counter(chain.from_iterable(map(str.split, sentences))).items():
-        for word in tokenizer(_escape(chunk)):
-            words[word] += count
-    codes = [f"{left} {right}\n" for left, right in islice(merges(words), size)]
-    if not codes:
-        raise UsageError("the training slice is too small to learn subwords from: raise slice.train")
-    return "".join(["#version: 0.2\n", *codes])
+    def __init__(self, model: bytes) -> None:
+        self._codes = model
+        self._tokenizer = self._load(dropout=0)
 
-
-class Segmenter:
-    """No cut depends on what lies beyond a space, so each word is segmented only once."""
-
-    def __init__(self, codes: str) -> None:
+    def _load(self, dropout: float) -> pyonmttok.Tokenizer:
         with tempfile.NamedTemporaryFile() as file:
-            file.write(codes.encode())
+            file.write(self._codes)
             file.flush()
-            tokenizer = pyonmttok.Tokenizer(**TOKENIZER_OPTIONS, bpe_model_path=file.name)
-        self._pieces = lru_cache(maxsize=2**20)(lambda word: [*map(sys.intern, tokenizer(_escape(word)))])
+            return pyonmttok.Tokenizer("space", joiner_annotate=True, bpe_model_path=file.name, bpe_dropout=dropout)
 
-    def split(self, sentence: str) -> list[str]:
-        return [*chain.from_iterable(map(self._pieces, sentence.split()))]
+    @classmethod
+    def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes:
+        codes = [f"{left} {right}\n" for left, right in islice(merges(frequencies), size)]
+        if not codes:
+            raise UsageError("the training slice is too small to learn subwords from: raise slice.train")
+        return "".join(["#version: 0.2\n", *codes]).encode()
+
+    def cut(self, word: str) -> list[str]:
+        pieces: list[str] = self._tokenizer(word)
+        return pieces
+
+    def draws(self, words: Sequence[str], strength: float) -> list[list[str]]:
+        """BPE-dropout (Provilkov, Emelianenko and Voita 2020): each merge is skipped with this chance."""
+        tokenizer = self._load(strength)
+        pyonmttok.set_random_seed(1)
+        with ThreadPoolExecutor(1) as fresh:  # The library seeds a thread's generator only once.
+            return fresh.submit(lambda: [tokenizer(word) for word in words for _ in range(DRAWS)]).result()
 
 
-def join(tokens: Sequence[str]) -> str:
-    """Undo subwords and tokenisation."""
-    return _ESCAPED.sub(_unescape, _JOINT.sub("", " ".join(tokens)))
+class SentencePieceBpe:
+    file: ClassVar[str] = "sentencepiece.model"
+    kind = "bpe"
+
+    def __init__(self, model: bytes) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        self._processor = SentencePieceProcessor(model_proto=model)
+
+    @classmethod
+    def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes:
+        """Nothing is normalised and no character left out, since outputs are scored against the text as it is."""
+        from sentencepiece import SentencePieceTrainer
+
+        if size < (least := len({*SPACE, *"".join(frequencies)}) + 3):
+            raise UsageError(f"SentencePiece needs a piece for each character: raise subwords.size to over {least:,}")
+        model = io.BytesIO()
+        SentencePieceTrainer.train(
+            sentence_iterator=(f"{word}\t{count}" for word, count in frequencies.items()),
+            input_format="tsv",
+            model_writer=model,
+            model_type=cls.kind,
+            vocab_size=size,
+            hard_vocab_limit=False,
+            character_coverage=1,
+            normalization_rule_name="identity",
+            num_threads=1,  # The model depends on their number.
+            minloglevel=2,
+        )
+        return model.getvalue()
+
+    def cut(self, word: str) -> list[str]:
+        return self._marked(self._processor.encode(word, out_type=str))
+
+    @staticmethod
+    def _marked(pieces: list[str]) -> list[str]:
+        first, *rest = pieces[1:] if pieces[0] == SPACE else pieces
+        return [first.removeprefix(SPACE), *(JOINER + piece for piece in rest)]
+
+
+class Unigram(SentencePieceBpe):
+    kind = "unigram"
+
+    def draws(self, words: Sequence[str], strength: float) -> list[list[str]]:
+        """By their likelihood to this power. The library's own sampler does not repeat for a seed."""
+        processor, random, draws = self._processor, np.random.RandomState(1), list[list[str]]()
+        scores = {processor.id_to_piece(n): processor.get_score(n) for n in range(processor.get_piece_size())}
+        for word in words:
+            ways = processor.nbest_encode(word, nbest_size=NBEST, out_type=str)
+            likelihoods = np.array([sum(scores.get(piece, 0) for piece in way) for way in ways])
+            weights = np.exp(strength * (likelihoods - likelihoods.max()))
+            draws += [self._marked(ways[n]) for n in random.choice(len(ways), DRAWS, p=weights / weights.sum())]
+        return draws
+
+
+class WordPiece:
+    file: ClassVar[str] = "wordpiece.vocab"
+
+    def __init__(self, model: bytes) -> None:
+        require("wordpiece", "WordPiece")
+        from tokenizers.models import WordPiece
+
+        pieces = {piece: number for number, piece in enumerate(model.decode().split("\n"))}
+        self._model = WordPiece(pieces, unk_token=SPECIALS[UNK], continuing_subword_prefix=JOINER)
+
+    @classmethod
+    def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes:
+        require("wordpiece", "WordPiece")
+        from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+        # Ties are broken by id, and the trainer would number the inner characters in the order of a hash table.
+        inner = sorted({JOINER + character for word in frequencies for character in word[1:]})
+        trainer = trainers.WordPieceTrainer(
+            vocab_size=size,
+            special_tokens=[SPECIALS[UNK], *inner],
+            continuing_subword_prefix=JOINER,
+            show_progress=False,
+        )
+        tokenizer = Tokenizer(models.WordPiece())
+        tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(" ")
+        tokenizer.train_from_iterator((f"{word} " * count for word, count in frequencies.items()), trainer)
+        ids = tokenizer.get_vocab()
+        return "\n".join(sorted(ids, key=ids.__getitem__)).encode()
+
+    def cut(self, word: str) -> list[str]:
+        """A word with a character that the model lacks falls into characters, where the library would lose it."""
+        pieces = [token.value for token in self._model.tokenize(word)]
+        return [word[0], *(JOINER + character for character in word[1:])] if pieces == [SPECIALS[UNK]] else pieces
+
+
+class WholeWords:
+    """The vocabulary keeps the most frequent ones."""
+
+    file: ClassVar[str] = ""
+
+    def __init__(self, model: bytes) -> None:
+        pass
+
+    @classmethod
+    def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes:
+        return b""
+
+    def cut(self, word: str) -> list[str]:
+        return [word]
+
+
+METHODS: dict[str, type[Method]] = {
+    "bpe": Bpe,
+    "sentencepiece-bpe": SentencePieceBpe,
+    "unigram": Unigram,
+    "wordpiece": WordPiece,
+    "whole": WholeWords,
+}

@@ -1,5 +1,6 @@
 """The ways of telling a model a sentence's domain, and their rivals."""
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -9,6 +10,7 @@ import numpy as np
 from tagbench.text.vocabulary import UNK, Sequences
 
 BASELINE = "clean"
+SYNTHETIC = "@:synthetic:@"  # No domain can have this tag.
 
 Channel = Literal["feature", "target"]
 Tags = Sequence[str | None]  # For each sentence; None where the domain is not known.
@@ -32,6 +34,10 @@ class Variant:
         return bool(self.place or self.channel)
 
     @property
+    def is_in_front(self) -> bool:
+        return bool(self.place and self.place([""], "tag")[0])
+
+    @property
     def knows_domain(self) -> bool:
         return self.has_tags and not self.shuffled
 
@@ -39,6 +45,12 @@ class Variant:
     def is_searched(self) -> bool:
         """The others are trained only at the cell that these choose."""
         return not (self.per_domain or self.parent)
+
+    def tags(self, domains: Sequence[str], seed: str) -> list[str]:
+        tags = [*map(tag, domains)]
+        if self.shuffled:
+            random.Random(seed).shuffle(tags)
+        return tags
 
     def source_words(self, sentences: Sequence[list[str]], tags: Tags) -> list[list[str]]:
         pairs = zip(sentences, tags, strict=True)

@@ -32,11 +32,17 @@ class Vocabulary(BaseModel, frozen=True):
         return tuple(takewhile(re.compile("@.+@").fullmatch, self.source[len(SPECIALS) :]))
 
     @classmethod
-    def count(cls, sources: Iterable[list[str]], targets: Iterable[list[str]], tags: Sequence[str]) -> Self:
+    def count(
+        cls, sources: Iterable[list[str]], targets: Iterable[list[str]], tags: Sequence[str], limit: int | None = None
+    ) -> Self:
         """Tags are reserved on both sides, used or not, so that every variant has the same shapes."""
 
         def side(sentences: Iterable[list[str]]) -> tuple[str, ...]:
-            return (*SPECIALS, *tags, *(token for token, _ in Counter(chain(*sentences)).most_common()))
+            return (
+                *SPECIALS,
+                *tags,
+                *(token for token, _ in Counter(chain.from_iterable(sentences)).most_common(limit)),
+            )
 
         return cls(source=side(sources), target=side(targets))
 
@@ -64,6 +70,10 @@ class Sequences:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def __add__(self, other: "Sequences") -> "Sequences":
+        tags = None if self.tags is None or other.tags is None else np.concatenate([self.tags, other.tags])
+        return Sequences(np.concatenate([self.ids, other.ids]), np.concatenate([self.lengths, other.lengths]), tags)
 
     @cached_property
     def starts(self) -> Integers:

@@ -17,7 +17,7 @@ from tagbench.files import write_file
 from tagbench.jobs import Epoch, fingerprint
 from tagbench.layout import Layout
 from tagbench.report.outputs import hypotheses
-from tagbench.study.grid import show
+from tagbench.study.cell import show
 from tagbench.study.schema import POOLED
 from tagbench.sweep.runs import Run, Status
 from tagpool.services import mlflow_artifacts, mlflow_store
@@ -62,6 +62,8 @@ def _metrics(run: Run, logged_epochs: int) -> Iterator[Metric]:
     final: dict[str, float] = (
         {"best_epoch": run.checkpoint.best_epoch or 0} if run.status == "finished" and curve else {}
     )
+    if run.reverse:
+        final["reverse_test_bleu"] = run.reverse.scores[POOLED]["bleu"]
     for split, evaluation in run.evaluations.items():
         final[f"{split}_capped"] = evaluation.capped
         for domain, scores in evaluation.scored.scores.items():
@@ -90,10 +92,9 @@ def _tags(run: Run, results: Results) -> dict[str, str]:
     return tags
 
 
-def _params(run: Run, results: Results) -> dict[str, str]:
-    options = run.cell.model.model_dump() | run.cell.train.model_dump() | results.study.decode.model_dump()
-    options |= {"learning_rate": run.cell.train.rates[0], "pair": run.pair, "variant": run.variant, "seed": run.seed}
-    options["domain"] = run.domain or POOLED
+def _params(run: Run) -> dict[str, str]:
+    options = dict(run.cell.options)
+    options.update(pair=run.pair, variant=run.variant, seed=run.seed, domain=run.domain or POOLED)
     return {name: show(value) for name, value in options.items()}
 
 
@@ -121,7 +122,7 @@ class Mirror:
         parent = self._ensure(PARENT, results.study.name, {}, {})
         keys = {PARENT}
         for run in results.plan.everything:
-            params = _params(run, results)
+            params = _params(run)
             key = fingerprint(*(model.ids[-1] for model in run.models), str(params))
             keys.add(key)
             if run.latest.step or run.is_settled:
@@ -147,7 +148,7 @@ class Mirror:
         tags = _tags(run, results) | {"mlflow.parentRunId": parent, EPOCHS: str(max(logged, len(run.latest.curve)))}
         if is_open:
             tags["status"] = "stopped" if stopped else "running"
-        state = fingerprint(status, str(tags), *run.evaluations)
+        state = fingerprint(status, str(tags), str(bool(run.reverse)), *run.evaluations)
         mirrored = self._ensure(key, run.name, params, tags | {EPOCHS: "0"}, run.latest.curve[:1])
         if mirrored.data.tags.get(STATE) == state:
             return

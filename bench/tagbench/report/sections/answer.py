@@ -83,6 +83,10 @@ def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Par
     study, plan = results.study, results.plan
     if study.note:
         yield Paragraph(study.note, "warning")
+    if len(study.setups) > 1 and plan.choices:
+        best = series(f"{choice.matched.setup} for {pair}" for pair, choice in plan.choices.items())
+        there = " The findings on tags here are for that one." if comparisons else ""
+        yield Paragraph(f"Of the {len(study.setups)} setups, the best on validation data is {best}." + there, "lead")
     yield from (Paragraph(_finding(results, comparison), "lead") for comparison in comparisons)
     if any(len(comparison.systems) == 2 for comparison in comparisons):
         yield Paragraph("Two seeds say little about the noise between runs, so their intervals are very wide.")
@@ -95,7 +99,7 @@ def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Par
     counts = Counter(run.status for run in plan.runs)
     if unfinished := counts["waiting"] + counts["running"]:
         yield Paragraph(f"The study is unfinished: {unfinished} of {len(plan.runs)} runs have work left.", "warning")
-    elif BASELINE not in study.variants or len(study.variants) == 1:
+    elif (BASELINE not in study.variants or len(study.variants) == 1) and len(study.setups) == 1:
         yield Paragraph(f"There is nothing to compare: variants needs {BASELINE} and at least one other.", "warning")
     elif lost := [pair for pair in study.pairs if pair not in plan.choices]:
         yield Paragraph(f"No cell of {series(lost)} has a full set of trained models to compare.", "warning")

@@ -7,9 +7,10 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from tagbench.directory import Results
+from tagbench.lines import base_language
 from tagbench.report.document import Block, Example, Examples, Marked, Table
 from tagbench.report.evidence import Comparison, statistics_of
-from tagbench.scoring.metrics import UnicodeWords
+from tagbench.scoring import languages
 from tagbench.scoring.resampling import score_of
 from tagbench.scoring.words import signed
 from tagbench.sweep.runs import Run
@@ -50,12 +51,15 @@ def _sentences(results: Results, comparison: Comparison, pairs: Sequence[tuple[R
 
 
 def _terms(results: Results, comparison: Comparison, pairs: Sequence[tuple[Run, Run]]) -> Sequence[Sequence[str]]:
-    def words(lines: Sequence[str]) -> list[Counter[str]]:
-        return [Counter(UnicodeWords.tokenize(line)) for line in lines]
-
     data, blobs = results.data.pairs[comparison.pair], results.blobs
+    language = base_language(comparison.pair.split("-")[1])
+    cut = languages.content_words(language) if data.stopwords else languages.words(language)
+
+    def words(lines: Sequence[str]) -> list[Counter[str]]:
+        return [Counter(cut(line)) for line in lines]
+
     training = {
-        name: Counter(UnicodeWords.tokenize(" ".join(part.texts["train"].read(blobs)[1])))
+        name: Counter(word for line in part.texts["train"].read(blobs)[1] for word in cut(line))
         for name, part in data.domains.items()
     }
     outputs = [[words(run.evaluations["test"].lines(blobs)) for run in side] for side in zip(*pairs, strict=True)]

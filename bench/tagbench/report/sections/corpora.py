@@ -6,7 +6,8 @@ from tagbench.corpus.index import Extent
 from tagbench.corpus.overlap import NEAR_REPEAT, NGRAM
 from tagbench.corpus.slices import DomainSlice
 from tagbench.data import Data
-from tagbench.report.document import Block, Paragraph, Table, series
+from tagbench.encoding import Coverage
+from tagbench.report.document import Block, Paragraph, Table, series, spaced
 from tagbench.study.schema import SPLITS, Study
 
 
@@ -19,6 +20,23 @@ def _overlap(part: DomainSlice) -> tuple[str, ...]:
     test = part.texts["test"]
     drawn = "your own" if test.own else f"{len(set(test.shards))} {'documents' if part.by_document else 'blocks'}"
     return drawn, f"{part.random_leak:.1%}", f"{test.leak:.1%}", f"{len(test.near_repeats) / test.size:.1%}"
+
+
+def _segmentation(data: Data) -> Table:
+    def side(coverage: Coverage) -> tuple[str, ...]:
+        rates = f"{coverage.tokens / coverage.words:.2f}", f"{coverage.unknown / coverage.tokens:.1%}"
+        return f"{coverage.types:,}", *rates
+
+    rows = [
+        (pair, spaced(name), "{:,} / {:,}".format(*encoding.vocabulary_sizes), domain, *side(a), *side(b))
+        for pair, prepared in data.pairs.items()
+        for name, encoding in prepared.encodings.items()
+        for domain, (a, b) in encoding.coverage.items()
+    ]
+    measures = (f"{side} {m}" for side in ("Source", "Target") for m in ("types", "tokens a word", "unknown"))
+    heading = ("Pair", "Segmentation", "Vocabulary", "Domain", *measures)
+    caption = "How the text is cut: distinct tokens in training, and tokens a word and unknown tokens in the test sets"
+    return Table("segmentation", caption, heading, rows, range(2, len(heading)))
 
 
 def blocks(study: Study, data: Data) -> Iterator[Block]:
@@ -48,6 +66,7 @@ def blocks(study: Study, data: Data) -> Iterator[Block]:
         f"least {NEAR_REPEAT:.0%} of its source's word {NGRAM}-grams in training."
     )
 
+    yield _segmentation(data)
     sizes = [
         (pair, name, label, f"{size.sentences:,}", *_lengths(size, 0), *_lengths(size, 1))
         for pair, name, part in parts

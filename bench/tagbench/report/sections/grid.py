@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from tagbench.directory import Results
 from tagbench.report import figures
 from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spread
-from tagbench.study.grid import Cell, show
+from tagbench.study.cell import SETUP_AXES, Cell, show
 from tagbench.study.schema import Study
 from tagbench.sweep.selection import Standing, rank
 
@@ -17,7 +17,9 @@ MAX_ROWS, MAX_COLUMNS = 30, 8  # Of a heat map that can still be read.
 
 def _edges(study: Study, cell: Cell) -> Iterator[str]:
     """The numeric axes on which no better value is ruled out, because the winner is the last one tried."""
-    for axis, value in cell.axes.items():
+    for axis, value in cell.active.items():
+        if axis in SETUP_AXES:
+            continue
         line = [other for other in study.cells if {**other.axes, axis: value} == cell.axes or study.search == "tpe"]
         values = {other.axes[axis] for other in line}
         numbers = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
@@ -29,12 +31,12 @@ def _edges(study: Study, cell: Cell) -> Iterator[str]:
 
 def _heat_map(study: Study, title: str, standings: Sequence[Standing], limits: tuple[float, float]) -> Figure | None:
     varying = [axis for axis in study.axes if len({cell.axes[axis] for cell in study.cells}) > 1]
-    if study.search == "tpe" or len(varying) < 2:
+    if study.search == "tpe" or len(varying) < 2 or set(varying) <= SETUP_AXES:
         return None
     across = "learning_rate" if "learning_rate" in varying else varying[-1]
 
     def place(cell: Cell) -> tuple[str, str]:
-        return ", ".join(show(cell.axes[axis]) for axis in varying if axis != across), show(cell.axes[across])
+        return ", ".join(filter(None, (cell.shown(axis) for axis in varying if axis != across))), cell.shown(across)
 
     rows, columns = (list(dict.fromkeys(labels)) for labels in zip(*map(place, study.cells), strict=True))
     if len(rows) > MAX_ROWS or len(columns) > MAX_COLUMNS:
@@ -71,7 +73,7 @@ def blocks(results: Results) -> Iterator[Block]:
             rows.append(
                 (
                     str(number) if standing.is_eligible else "",
-                    *map(show, standing.cell.axes.values()),
+                    *map(standing.cell.shown, study.axes),
                     *(spread([standing.bleu]), *by_variant),
                     ", ".join(f"{count} {status}" for status, count in counts.items()),
                 )

@@ -58,7 +58,7 @@ def blocks(results: Results) -> Iterator[Block]:
         caption = f"{pair}: {TITLES[metric]} on each test set under each tag, with the clean model beside it"
         yield Table(f"probes-{pair}", caption, heading, rows, range(2, len(heading)))
 
-        guessers = {"naive Bayes on the source": data.encoding.probes.guesses}
+        guessers = {"naive Bayes on the source": data.encoding(choice.matched).probes.guesses}
         guessers |= {
             f"the {v} model": _own_guesses(results, pair, runs[v]) for v in probed if VARIANTS[v].channel == "target"
         }

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -13,13 +14,22 @@ from tagbench.scoring.names import TITLES
 from tagbench.sweep.evaluation import length_cap
 
 
+def _span(numbers: set[int]) -> str:
+    return f"{min(numbers)} to {max(numbers)}" if len(numbers) > 1 else str(*numbers)
+
+
+def _set(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: _set(v) if isinstance(v, dict) else v for key, v in values.items() if v not in (None, "", {})}
+
+
 def blocks(results: Results) -> Iterator[Block]:
     study, runs = results.study, results.plan.runs
-    caps = ", ".join(f"{length_cap(study, results.data.pairs[pair])} for {pair}" for pair in study.pairs)
+    caps = {length_cap(cell, data) for cell in study.cells for data in results.data.pairs.values()}
+    beams = {cell.decode.beam_size for cell in study.cells}
     yield Paragraph(
         f"Workers spent {duration(results.seconds)} in this directory, which holds {counted(len(runs), 'run')}. "
-        f"Each run is scored at its epoch of lowest validation loss, with a beam of {study.decode.beam_size}. "
-        f"The cap on output subwords is {caps}."
+        f"Each run is scored at its epoch of lowest validation loss, with a beam of {_span(beams)}. "
+        f"The cap on output tokens is {_span(caps)}."
     )
     machines = Counter(
         (m.device, m.precision, m.step, str(m.threads), ", ".join(map(" ".join, m.versions.items())))
@@ -38,10 +48,7 @@ def blocks(results: Results) -> Iterator[Block]:
     files = [("/".join(Path(path).parts[-2:]), digest) for path, digest in results.data.sources.items()]
     yield Table("sources", "The corpus files", ("File", "SHA-256"), files, folded=True)
 
-    settings = study.model_dump(mode="json", exclude={"note"}, exclude_none=True)
-    for corpus in (
-        settings["domains"] | settings["unseen"]
-    ).values():  # A report is for sharing, and folders are private.
-        corpus |= {split: place if place.startswith("opus:") else Path(place).name for split, place in corpus.items()}
+    settings = _set(study.with_places(lambda place: Path(place).name))  # A report is for sharing, and folders are not.
+    settings.pop("note", None)
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
     yield Listing("The study, with its defaults filled in", text)

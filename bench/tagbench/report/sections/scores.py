@@ -14,7 +14,7 @@ from tagbench.report.document import (
 )
 from tagbench.report.evidence import Comparison, compare, runs_at
 from tagbench.report.sections.answer import effects_table
-from tagbench.scoring.names import TEST_METRICS, TITLES
+from tagbench.scoring.names import TITLES
 from tagbench.scoring.significance import Effect
 from tagbench.scoring.words import bracketed, probability, signed
 from tagbench.study.schema import POOLED, languages
@@ -62,7 +62,7 @@ def _between_pairs(results: Results, comparisons: Sequence[Comparison]) -> Itera
 
 def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
     study, choices = results.study, results.plan.choices
-    domains, titles = (*study.domains, POOLED), [TITLES[metric] for metric in TEST_METRICS]
+    domains, titles = (*study.domains, POOLED), [TITLES[metric] for metric in study.test_metrics]
     matched = {
         (pair, variant): runs_at(results, pair, variant, choice.matched.name)
         for pair, choice in choices.items()
@@ -74,7 +74,7 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
                 *(domain_name(domain), variant),
                 *(
                     spread([run.score("test", domain, metric) for run in matched[pair, variant]])
-                    for metric in TEST_METRICS
+                    for metric in study.test_metrics
                 ),
                 spread([_novel(run, domain, study.metric) for run in matched[pair, variant]]),
             )
@@ -110,7 +110,7 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
             *(comparison.pair, comparison.variant, domain_name(domain)),
             *(
                 f"{signed((e := comparison.effect(domain, metric)).mean)} {bracketed(e.interval)}"
-                for metric in TEST_METRICS
+                for metric in study.test_metrics
             ),
         )
         for comparison in comparisons

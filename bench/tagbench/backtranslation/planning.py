@@ -1,0 +1,154 @@
+"""Planning the jobs that a run with synthetic pairs waits for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from tagbench.backtranslation.jobs import Heads, Induce, Mix, Mixed, NeuralReverse, StatisticalReverse
+from tagbench.corpus.monolingual import Sample
+from tagbench.data import PairData
+from tagbench.jobs import Decoded, Examples, Score, Spec, TagDropout
+from tagbench.study.schema import Study, languages
+from tagbench.sweep import chains
+from tagbench.sweep.agenda import Agenda
+from tagbench.sweep.evaluation import length_cap
+from tagbench.sweep.runs import FATAL, Run
+from tagbench.text.variants import BASELINE
+
+REVERSE = "reverse"  # In place of a variant, in the name of a reverse model.
+FIRST = 1e30  # The priority of jobs that whole runs wait for.
+
+Translating = Callable[[Heads], Decoded | None]
+
+
+def _turned(examples: Examples) -> Examples:
+    return Examples(source=examples.target, target=examples.source)
+
+
+class Supplier:
+    """For one pair. Each seed has its own reverse system, so that intervals cover that system's noise too."""
+
+    def __init__(self, study: Study, pair: str, data: PairData, agenda: Agenda) -> None:
+        self.study, self.pair, self.data, self.agenda = study, pair, data, agenda
+        self._reverse: dict[str, Run] = {}
+
+    @property
+    def helpers(self) -> list[Run]:
+        return list(self._reverse.values())
+
+    def supply(self, run: Run) -> None:
+        """Put the synthetic pairs in the run's recipe, or else leave it an orphan and plan what they need."""
+        if not (sizes := self.study.synthetic_pairs(run.cell)):
+            return
+        run.is_orphan = True
+        if run.name in self.agenda.record.cancelled:
+            return
+        sources, targets = self._pairs(run, sizes)
+        if not sources:
+            return
+        encoding, recipe = self.data.encoding(run.cell), run.recipe
+        mix = Mix(
+            real=Mixed(ids=recipe.train, untagged=recipe.tag_dropout and recipe.tag_dropout.untagged),
+            sources=sources,
+            targets=targets,
+            domains=tuple(sizes),
+            variant=run.variant,
+            is_marked=run.cell.backtranslation.tag,
+            segmentation=encoding.segmentation,
+            vocabulary=encoding.vocabulary,
+        )
+        if mixed := self.agenda.need(mix, [run], FIRST):
+            dropout = mixed.untagged and TagDropout(rate=run.cell.train.tag_dropout, untagged=mixed.untagged)
+            changes = {"train": mixed.ids, "tag_dropout": dropout, "epoch_size": self.study.epoch_size}
+            run.recipe, run.is_orphan = recipe.model_copy(update=changes), False
+
+    def _pairs(self, run: Run, sizes: dict[str, int]) -> tuple[Heads, Heads]:
+        """The synthetic sources, once they are there, and their targets."""
+        method = run.cell.backtranslation.method
+
+        def heads(kind: str, side: int) -> Heads:
+            samples: list[Sample] = [getattr(self.data.supplements[name], kind) for name in sizes]
+            return tuple((sample.sides[side], size) for sample, size in zip(samples, sizes.values(), strict=True))
+
+        if method == "own":
+            return heads("synthetic", 0), heads("synthetic", 1)
+        translate, targets = self._neural(run) if method == "nmt" else self._statistical(run), heads("target", 0)
+        if not translate:
+            return (), targets
+        sources = translate(targets)
+        self._score(run, translate)
+        return ((sources.text, sum(sizes.values())),) if sources else (), targets
+
+    def _score(self, run: Run, translate: Translating) -> None:
+        """The reverse system's own BLEU, on the test sets read backwards. It chooses nothing."""
+        test = self.data.pooled["test"]
+        if output := translate(((test.target, self.data.size("test")),)):
+            score = Score(
+                hypotheses=(output.text,),
+                references=test.source,
+                language=languages(self.pair)[0],
+                metrics=("bleu", "chrf"),
+                domains=tuple(self.data.sizes("test").items()),
+                near_repeats=(),
+            )
+            run.reverse = self.agenda.need(score, [run])
+
+    def _statistical(self, run: Run) -> Translating | None:
+        supplements = self.data.supplements.values()
+        induce = Induce(
+            sources=tuple(digest for each in supplements if each.target for digest in each.target.sides),
+            targets=tuple(digest for each in supplements if each.source for digest in each.source.sides),
+            embeddings=self.data.embeddings and _turned(self.data.embeddings),
+            rounds=run.cell.backtranslation.rounds,
+            seed=run.seed,
+        )
+        if not (induced := self.agenda.need(induce, [run], FIRST)):
+            return None
+        return lambda texts: self.agenda.need(StatisticalReverse(texts=texts, system=induced.system), [run], FIRST)
+
+    def _neural(self, run: Run) -> Translating | None:
+        reverse, record = self._reverse_model(run), self.agenda.record
+        if reverse.status in FATAL:
+            run.status = reverse.status
+        if reverse.status in FATAL or not (chains.has_reached_goal(reverse) and (weights := reverse.checkpoint.best)):
+            return None
+
+        def translate(texts: Heads) -> Decoded | None:
+            job: Spec[Decoded] = NeuralReverse(
+                texts=texts,
+                network=reverse.recipe.network,
+                weights=weights,
+                segmentation=self.data.encoding(run.cell).segmentation,
+                beam_size=self.study.decode.beam_size,
+                max_length=length_cap(run.cell, self.data, side=0),
+            )
+            if not (record.has(weights) or self.agenda.known(job)):
+                chains.train_again(reverse, record)
+                run.status = reverse.status
+                return None
+            return self.agenda.need(job, [run], FIRST)
+
+        return translate
+
+    def _reverse_model(self, run: Run) -> Run:
+        """The run's own cell and seed, without tags, trained on the real pairs from target to source."""
+        encoding, recipe, record = self.data.encoding(run.cell), run.recipe, self.agenda.record
+        axes = {axis: value for axis, value in run.cell.axes.items() if not axis.startswith(("backtr", "beam_size"))}
+        corpus = encoding.corpora[BASELINE]
+        changes = {
+            "network": recipe.network.model_copy(update={"vocabulary": encoding.reverse_vocabulary, "channel": None}),
+            "train": _turned(corpus["train"].ids),
+            "valid": _turned(corpus["valid"].ids),
+            "draws": recipe.draws and _turned(recipe.draws),
+            "tag_dropout": None,
+        }
+        cell = replace(run.cell, axes=axes, backtranslation=type(run.cell.backtranslation)())
+        reverse = Run(self.pair, REVERSE, cell, run.seed, recipe.model_copy(update=changes), goal=cell.train.epochs)
+        if reverse.name in self._reverse:
+            return self._reverse[reverse.name]
+        self._reverse[reverse.name], reverse.checkpoint = reverse, chains.furthest(reverse, record)
+        if chains.has_reached_goal(reverse):
+            reverse.status = "diverged" if reverse.checkpoint.diverged else "finished"
+        elif reverse.name in record.cancelled:
+            reverse.status = "cancelled"
+        chains.have_stopped([reverse], record)
+        return reverse

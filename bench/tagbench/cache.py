@@ -1,0 +1,34 @@
+"""Descriptions of the data that has been made, by a hash of what it was made from."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from tagbench.files import write_file
+from tagbench.jobs import fingerprint
+from tagbench.study.options import Frozen
+from tagpool.blobs import Blobs, Digest, digests_in
+
+Made = TypeVar("Made", bound=Frozen)
+
+
+class Stored(Frozen):
+    digest: Digest
+
+
+class Cache:
+    def __init__(self, folder: Path, blobs: Blobs) -> None:
+        self.folder, self.blobs = folder, blobs
+
+    def get(self, kind: type[Made], inputs: Iterable[object], make: Callable[[], Made]) -> Made:
+        path = self.folder / f"{fingerprint(kind.__name__, *map(str, inputs))}.json"
+        if path.exists():
+            made = kind.model_validate_json(path.read_bytes())
+            if all(digest in self.blobs for digest in digests_in(made.model_dump())):
+                return made
+        made = make()
+        write_file(path, made.model_dump_json().encode())
+        return made
+
+    def blob(self, inputs: Iterable[object], make: Callable[[], bytes]) -> Digest:
+        return self.get(Stored, inputs, lambda: Stored(digest=self.blobs.write(make()))).digest

@@ -1,0 +1,165 @@
+"""Setups: the segmentations, architectures and data of a study, each at its own best cell."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tagbench.directory import Results
+from tagbench.report import figures
+from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread
+from tagbench.report.evidence import resampled_scores, runs_at
+from tagbench.scoring.names import TITLES
+from tagbench.scoring.resampling import Floats
+from tagbench.scoring.significance import Effect, effect_of, holm, verdict
+from tagbench.scoring.words import bracketed, signed
+from tagbench.study.cell import SETUP_AXES, Cell, spelt
+from tagbench.study.schema import POOLED
+from tagbench.sweep.runs import Run
+from tagbench.text.variants import BASELINE
+
+
+@dataclass(frozen=True)
+class Setup:
+    cell: Cell
+    runs: Mapping[str, Sequence[Run]]  # By variant.
+    scores: Mapping[str, Floats]  # By variant: [seeds, 1 + resamples]
+
+    @property
+    def label(self) -> str:
+        return spaced(self.cell.setup)
+
+    @property
+    def mean(self) -> Floats:
+        mean: Floats = np.mean(list(self.scores.values()), 0)
+        return mean
+
+    def gain(self, variant: str) -> Floats:
+        return self.scores[variant] - self.scores[BASELINE]
+
+
+def finished_setups(results: Results, pair: str) -> list[Setup]:
+    """Those in which every seed of every variant has its test score."""
+    study = results.study
+    cells = {name: choice.matched for name, choice in results.plan.setups[pair].items()}
+    runs = {
+        name: {
+            variant: sorted(runs_at(results, pair, variant, cell.name), key=lambda run: run.seed)
+            for variant in study.searched
+        }
+        for name, cell in cells.items()
+    }
+    flat = {name: [run for seeds in own.values() for run in seeds] for name, own in runs.items()}
+    whole = [name for name in cells if all(run.score("test") is not None for run in flat[name])]
+    scores = resampled_scores(results, pair, [run for name in whole for run in flat[name]], [study.metric])
+    return [
+        Setup(
+            cells[name],
+            runs[name],
+            {v: np.array([scores[POOLED, study.metric][run.name] for run in seeds]) for v, seeds in runs[name].items()},
+        )
+        for name in whole
+    ]
+
+
+def contrasts(setups: Sequence[Setup]) -> list[tuple[Setup, Setup]]:
+    """Each setup with those that it is set against: the first to differ in one axis alone, or else the nearest."""
+
+    def apart(one: Setup, other: Setup) -> list[str]:
+        shared = one.cell.active.keys() & other.cell.active.keys() & SETUP_AXES
+        return [axis for axis in one.cell.axes if axis in shared and one.cell.axes[axis] != other.cell.axes[axis]]
+
+    pairs = []
+    for number, setup in enumerate(setups[1:], 1):
+        earlier = setups[:number]
+        along: dict[str, Setup] = {}
+        for other in earlier:
+            if len(axes := apart(setup, other)) == 1:
+                along.setdefault(axes[0], other)
+        pairs += [(setup, other) for other in along.values() or [min(earlier, key=lambda o: len(apart(setup, o)))]]
+    return pairs
+
+
+def judged(effects: Sequence[Effect], metric: str) -> list[tuple[str, str]]:
+    """Each as text, and its verdict after Holm's correction over them all."""
+    adjusted = holm([effect.p for effect in effects])
+    return [
+        (f"{signed(effect.mean)} {bracketed(effect.interval)}", verdict(effect, p, metric))
+        for effect, p in zip(effects, adjusted, strict=True)
+    ]
+
+
+def _tagging(results: Results) -> list[str]:
+    searched = results.study.searched
+    return [variant for variant in searched if variant != BASELINE] if BASELINE in searched else []
+
+
+def overview(results: Results, pair: str, setups: Sequence[Setup]) -> Table:
+    study, tagging = results.study, _tagging(results)
+    effects = [judged([effect_of(setup.gain(variant)) for setup in setups], study.metric) for variant in tagging]
+    rows = [
+        (
+            setup.label,
+            *(spread([run.score("test", metric=study.metric) for run in runs]) for runs in setup.runs.values()),
+            *(text for column in effects for text in column[number]),
+        )
+        for number, setup in enumerate(setups)
+    ]
+    heading = ("Setup", *study.searched, *(title for v in tagging for title in (f"Effect of {v}", "Verdict")))
+    caption = f"{pair}: test {TITLES[study.metric]} of each setup on all domains, with 95% intervals"
+    return Table(f"setups-{pair}", caption, heading, rows, range(1, 1 + len(study.searched)))
+
+
+def _differences(results: Results, pair: str, setups: Sequence[Setup]) -> Table:
+    metric, tagging, pairs = results.study.metric, _tagging(results), contrasts(setups)
+    scores = judged([effect_of(one.mean - other.mean) for one, other in pairs], metric)
+    gains = [judged([effect_of(one.gain(v) - other.gain(v)) for one, other in pairs], metric) for v in tagging]
+    rows = [
+        (one.label, other.label, *scores[number], *(column[number][0] for column in gains))
+        for number, (one, other) in enumerate(pairs)
+    ]
+    heading = ("Setup", "Against", "Difference", "Verdict", *(f"Change in the effect of {v}" for v in tagging))
+    caption = f"{pair}: setups against each other in test {TITLES[metric]}, averaged over the variants"
+    return Table(f"contrasts-{pair}", caption, heading, rows, range(2, 3))
+
+
+def _details(pair: str, setups: Sequence[Setup]) -> Table:
+    def row(setup: Setup) -> tuple[str, ...]:
+        runs = [run for seeds in setup.runs.values() for run in seeds]
+        machines = dict.fromkeys(f"{m.step}, {m.precision}" for run in runs if (m := run.checkpoint.machine))
+        tuned = spelt({axis: value for axis, value in setup.cell.active.items() if axis not in SETUP_AXES})
+        steps = f"{max(run.checkpoint.step for run in runs):,}"
+        return (
+            setup.label,
+            spaced(tuned),
+            "; ".join(machines) or MISSING,
+            steps,
+            spread([run.score("valid") for run in runs]),
+        )
+
+    heading = ("Setup", "Best cell", "Step", "Updates", "Validation BLEU")
+    return Table(f"cells-{pair}", f"{pair}: how each setup was trained", heading, [*map(row, setups)], range(3, 5))
+
+
+def blocks(results: Results) -> Iterator[Block]:
+    study = results.study
+    if len(study.setups) == 1:
+        return
+    yield Paragraph(
+        "Each setup was searched by itself, and is tested at its own matched cell against the same references. A "
+        "label gives what differs from the study's settings. Verdicts are Holm-corrected over a table's rows."
+    )
+    for pair in study.pairs:
+        setups = finished_setups(results, pair)
+        shown = {setup.cell.setup for setup in setups}
+        if lacking := [spaced(name) for name in study.setups if name not in shown]:
+            yield Paragraph(f"On {pair}, these have no full set of test scores: {'; '.join(lacking)}.", "warning")
+        if not setups:
+            continue
+        scores = {v: [setup.scores[v][:, 0].tolist() for setup in setups] for v in study.searched}
+        panel = figures.setups(pair, [setup.label for setup in setups], scores, TITLES[study.metric])
+        yield Figures("Each setup's mean over the seeds, and a dot for each seed.", {f"setups-{pair}": panel})
+        yield overview(results, pair, setups)
+        if setups[1:]:
+            yield _differences(results, pair, setups)
+        yield _details(pair, setups)
