@@ -1,11 +1,13 @@
 """What several tests need: small studies, and the real commands."""
 
 import csv
+import os
 import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -51,6 +53,17 @@ def program(name, *arguments):
 
 def tagbench_command(*arguments, **options):
     return subprocess.run(program("tagbench", *arguments), capture_output=True, text=True, timeout=600, **options)
+
+
+def onmt_translate(config, source):
+    """OpenNMT's own command, in this process: starting it takes longer than translating."""
+    from onmt.bin.translate import main
+
+    output = config.with_name("output")
+    arguments = ["onmt_translate", *map(str, ("-config", config, "-src", source, "-output", output))]
+    with patch("sys.argv", arguments), patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"):
+        main()
+    return lines(output)
 
 
 def lines(path):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tagbench.report.writing import write_report as write_report
     from tagbench.running import run as run
     from tagbench.scoring.files import score as score
+    from tagbench.starting import init as init
     from tagbench.status import read_status as read_status
     from tagbench.steering import cancel as cancel
     from tagbench.steering import retry as retry
@@ -35,6 +36,7 @@ _HOMES = {
     "compare": "report.evidence",
     "demo_study": "demo",
     "forecast": "sweep.forecast",
+    "init": "starting",
     "load_results": "directory",
     "load_study": "study.file",
     "prepare": "directory",
@@ -42,8 +44,8 @@ _HOMES = {
     "retry": "steering",
     "run": "running",
     "score": "scoring.files",
-    "write_comparison": "report.writing",
     "stop": "steering",
+    "write_comparison": "report.writing",
     "write_report": "report.writing",
 }
 __all__ = list(_HOMES)

@@ -3,9 +3,11 @@
 import json
 import shutil
 from collections.abc import Callable, Collection, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from tagbench.data import Data, data_files
 from tagbench.errors import UsageError
@@ -75,7 +77,10 @@ def read_manifest(layout: Layout) -> Manifest:
     layout.check()
     if not layout.manifest.exists():
         raise UsageError(f"{layout.root} has no data yet: `tagbench run` has not got that far")
-    return Manifest.model_validate_json(layout.manifest.read_bytes())
+    try:
+        return Manifest.model_validate_json(layout.manifest.read_bytes())
+    except ValidationError:
+        raise UsageError(f"{layout.manifest} cannot be read: the study's `run` command writes it again") from None
 
 
 def write_manifest(layout: Layout, manifest: Manifest) -> None:
@@ -88,7 +93,9 @@ def prepare_in(layout: Layout, study: Study, progress: Progress) -> Manifest:
     data = prepare_data(study, blobs, layout.cache, progress)
     if inside := [path for path in data.sources if Path(path).resolve().is_relative_to(layout.data.resolve())]:
         raise UsageError(f"{inside[0]} would be overwritten by the new slices: choose another --out")
-    precision = read_manifest(layout).precision if layout.manifest.exists() else None
+    precision = None
+    with suppress(FileNotFoundError, ValueError):
+        precision = json.loads(layout.manifest.read_bytes()).get("precision")
     manifest = Manifest(study=study, data=data, precision=precision)
     publish(layout, layout.data, data_files(data, blobs))
     write_manifest(layout, manifest)

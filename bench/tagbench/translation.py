@@ -1,7 +1,7 @@
 """Using a study's winning model: translating with it, and exporting it for `onmt_translate`."""
 
-from collections.abc import Iterable
-from itertools import chain, islice
+from collections.abc import Callable, Iterable
+from itertools import chain, count, islice
 from pathlib import Path
 
 import yaml
@@ -9,7 +9,7 @@ import yaml
 from tagbench.directory import Results, load_results
 from tagbench.engine.device import claim_device
 from tagbench.engine.export import onmt_config, write_checkpoint
-from tagbench.engine.search import Searcher
+from tagbench.engine.search import BATCH_ROWS, Searcher
 from tagbench.errors import UsageError, suggest
 from tagbench.files import write_file
 from tagbench.layout import SEGMENTATION
@@ -24,6 +24,8 @@ from tagbench.text.variants import VARIANTS, tag
 from tagbench.text.vocabulary import Vocabulary
 
 MAX_SOURCE = 2000  # Subwords in a line.
+
+Watch = Callable[[float], None] | None  # Hears what share is done.
 
 
 def _one_of(what: str, given: str | None, valid: Iterable[str]) -> str:
@@ -89,7 +91,7 @@ class Translator:
             raise UsageError(f"the weights of {self.run.name} are not here: a pool sends back only the tested models'")
         return self._blobs.path(best)
 
-    def translate(self, sentences: Iterable[str], domain: str | None = None) -> list[str]:
+    def translate(self, sentences: Iterable[str], domain: str | None = None, watch: Watch = None) -> list[str]:
         """Raw text to raw text, one for one. A blank sentence stays blank."""
         if isinstance(sentences, str):
             raise TypeError("translate takes a list of sentences")
@@ -105,15 +107,21 @@ class Translator:
             self._searchers[part] = Searcher(self._network, self._vocabulary, self._weights(part), claim_device())
         filled = [source for source in sources if source]
         ids = self._variant.encode(filled, [tag(domain) if domain else None] * len(filled), self._vocabulary.source)
-        outputs = iter(self._searchers[part].translate(ids, self.run.cell.decode.beam_size, self._cap))
+        beam = self.run.cell.decode.beam_size
+        done = (min(1, batches * max(1, BATCH_ROWS // beam) / len(filled)) for batches in count(1))
+        outputs = iter(
+            self._searchers[part].translate(ids, beam, self._cap, lambda: watch(next(done)) if watch else None)
+        )
         return [join(next(outputs).tokens) if source else "" for source in sources]
 
-    def translate_paragraphs(self, paragraphs: Iterable[str], domain: str | None = None) -> list[str]:
+    def translate_paragraphs(
+        self, paragraphs: Iterable[str], domain: str | None = None, watch: Watch = None
+    ) -> list[str]:
         """Running text, one for one. Each is split into sentences, whose translations are joined again."""
         if isinstance(paragraphs, str):
             raise TypeError("translate_paragraphs takes a list of paragraphs")
         split = [split_sentences(paragraph, languages(self.run.pair)[0]) for paragraph in paragraphs]
-        translations = iter(self.translate(chain.from_iterable(split), domain))
+        translations = iter(self.translate(chain.from_iterable(split), domain, watch))
         return [" ".join(filter(None, islice(translations, len(sentences)))) for sentences in split]
 
     @property

@@ -1,13 +1,12 @@
 """Every variant and probe, on the demo task."""
 
-import os
-import subprocess
+import csv
 from statistics import fmean
 
 import pytest
 
 import tagbench
-from support import lines, program, result_rows, small_study
+from support import lines, onmt_translate, result_rows, small_study
 from tagbench.text.variants import VARIANTS
 
 TAGGING = ("tagged", "suffix", "feature", "target")
@@ -81,8 +80,17 @@ def test_an_export_gives_the_same_translations_in_stock_onmt_translate(results, 
     source = [*lines(results.layout.data / "qaa-en/test.Law.qaa"), "Unseen wörds, @Law@ (and 3.5%)!"]
     (tmp_path / "in").write_text("".join(f"{line}\n" for line in source))
     translator.export(tmp_path)
-    command = program("onmt_translate", "-config", "Law.yaml", "-src", "in", "-output", "out")
-    environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", "OMP_NUM_THREADS": "1"}
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    assert lines(tmp_path / "out") == translator.translate(source, "Law")
+    assert onmt_translate(tmp_path / "Law.yaml", tmp_path / "in") == translator.translate(source, "Law")
+
+
+def test_running_text_is_translated_sentence_by_sentence(results):
+    translator, source = tagbench.Translator(results.layout.root), lines(results.layout.data / "qaa-en/test.Law.qaa")
+    one, two, three = translator.translate(source[:3], "Law")
+    assert translator.translate_paragraphs([" ".join(source[:2]), " ", source[2]], "Law") == [f"{one} {two}", "", three]
+
+
+def test_the_report_says_how_much_attention_a_tag_gets(results):
+    heading, *rows = csv.reader(lines(results.layout.report / "tables/attention-qaa-en.csv"))
+    assert (heading[0], [row[0] for row in rows]) == ("Variant", ["tagged", "suffix", "shuffled"])
+    assert all(0 < float(share) < 60 for row in rows for share in row[1:])
+    assert "@Law@" in (results.layout.report / "figures/attention-qaa-en-Law.svg").read_text()

@@ -1,4 +1,5 @@
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -6,8 +7,10 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tagbench
+from tagbench.scoring.languages import stopwords
 from tagbench.scoring.metrics import Scorer
-from tagbench.scoring.names import TEST_METRICS
+from tagbench.scoring.names import CONTENT_METRICS, TEST_METRICS
 from tagbench.scoring.resampling import score_of
 
 sentences = st.lists(st.sampled_from(["a", "b", "the", "Bär", ","]), max_size=8).map(" ".join)
@@ -48,6 +51,55 @@ def test_rouge_reads_every_script():
     assert scores("Bär", "Bör")["rouge1"] == 0
     assert scores("हिन्दी भाषा", "हिन्दी")["rouge1"] == pytest.approx(200 / 3)
     assert scores("我爱你", "我恨你")["rouge1"] == pytest.approx(200 / 3)
+
+
+def test_korean_is_scored_on_morphemes():
+    scorer = Scorer(["나는 밥을 먹었다."], "ko_KR")
+    got = scorer.scores(scorer.statistics(["나는 밥도 먹었다."]))
+    assert got["rouge1"] == pytest.approx(100 * 6 / 7)
+    assert (
+        got["bleu"] == sacrebleu.corpus_bleu(["나는 밥도 먹었다."], [["나는 밥을 먹었다."]], tokenize="ko-mecab").score
+    )
+    assert "ko-mecab" in scorer.signatures["bleu"]
+
+
+@pytest.mark.parametrize(
+    ("language", "reference", "hypothesis"),
+    [
+        ("en", "The children bought two houses.", "A child buys the house"),
+        ("de", "Die Kinder kauften Häuser.", "Ein Kind kauft das Haus"),
+        ("cs", "Studenti a knihy", "student s knihou"),
+        ("ru", "Студенты и книги", "студент с книгой"),
+    ],
+)
+def test_content_scores_see_neither_stopwords_nor_endings(language, reference, hypothesis):
+    scorer = Scorer([reference, "."], language, ["rouge2", *CONTENT_METRICS], stopwords(language, None))
+    assert list(scorer.scores(scorer.statistics([hypothesis, "."])).values()) == [0, 100, 100, 100]
+
+
+def test_a_users_stopwords_replace_the_built_in_ones(tmp_path):
+    for name, text in {
+        "ref": "The red house",
+        "hyp": "A blue house",
+        "stop": "\ufeff# colours\r\nRed, BLUE\r\n",
+    }.items():
+        (tmp_path / name).write_text(text)
+    board = tagbench.score(
+        tmp_path / "ref", [tmp_path / "hyp"], "en", metrics=["content1"], stopwords=tmp_path / "stop"
+    )
+    assert board.systems[0].scores["content1"].mean == 50
+    assert "stop:2-" in board.signatures["content1"]
+
+
+def test_a_language_without_lemmas_is_refused():
+    with pytest.raises(tagbench.UsageError, match="no lemmas for the language qaa"):
+        Scorer(["a"], "qaa", ["content1"])
+
+
+def test_a_missing_extra_gets_the_command_that_installs_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mecab_ko", None)
+    with pytest.raises(tagbench.UsageError, match=r"Scoring Korean needs .* -m pip install .*kiwipiepy.*sacrebleu\[ko"):
+        Scorer(["a"], "ko")
 
 
 def test_rouge_has_its_textbook_values():

@@ -54,6 +54,30 @@ def test_paths_start_from_the_study_file(load, tmp_path):
     assert load().domains["EMEA"].train == f"{tmp_path}/corpora/EMEA.{{pair}}"
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        ("grid: {subwords: [bpe, Unigram], subwords.size: [8, 9], beam_size: 1}",),
+        ("grid: {subwords: {method: [bpe, unigram], size: [8, 9]}, decode.beam_size: 1}",),
+        ("grid: {subwords: [bpe, unigram]}", "grid.subwords.size=[8, 9]", "grid.beam_size=1"),
+    ],
+)
+def test_an_axis_may_be_written_with_or_within_its_section(load, written):
+    study = load(*written)
+    assert (study.axes, len(study.setups)) == (("subwords", "subwords.size", "beam_size"), 4)
+    assert (study.cells[-1].subwords.method, study.cells[-1].subwords.size, study.cells[-1].decode.beam_size) == (
+        "unigram",
+        9,
+        1,
+    )
+
+
+def test_cells_that_differ_only_in_options_without_a_bearing_are_one(load):
+    study = load("grid: {encoder_type: [brnn, transformer], rnn_type: [LSTM, GRU]}")
+    assert [cell.name for cell in study.cells][1:] == ["encoder_type=brnn,rnn_type=GRU", "encoder_type=transformer"]
+    assert {cell.train.optim for cell in study.cells} == {"adam"}
+
+
 def test_a_list_of_grids_is_their_union(load):
     study = load("grid:\n- {optim: [sgd, adam]}\n- {optim: adam, learning_rate: [0.001, 0.01]}")
     assert [cell.name for cell in study.cells] == [
@@ -93,6 +117,17 @@ def test_set_changes_a_setting(load):
         ("seeds: [1]\nseeds: [2]", "line 6: seeds: the key is there twice"),
         ("grid: {decay_start: [off, 20]}", "grid.decay_start: epoch 20 is past the last epoch, 18"),
         ("grid: {learning_rate: {low: 0.1, high: 1}}", "a range needs search: tpe"),
+        ("subwords: unigam", "unigam is not a subword method: did you mean unigram?"),
+        ("grid: {subwords: [bpe, whole], subwords.sampling: 0.1}", "sampling is for bpe and unigram, not for whole"),
+        ("tokenizer: regex", "regex needs tokenizer.pattern"),
+        ("tokenizer: {method: regex, pattern: '(a'}", "tokenizer.pattern: it is not a regular expression"),
+        ("tokenizer: {spacing: true}", "tokenizer.spacing: it is for the method kiwi"),
+        ("grid: {tokenizer: [default, kiwi]}", "kiwi is for Korean, and no pair has ko"),
+        ("grid: {tokenizer.pattern: [a, b]}", "it cannot be an axis"),
+        ("grid: {subwords: bpe, subwords.method: whole}", "the axis is there twice"),
+        ("search: tpe\ngrid: {subwords.size: {low: 10, high: 99}}", "compared and not tuned"),
+        ("grid: {train_size: [5, 99999]}", "grid.train_size: 99,999 is more than slice.train"),
+        ("backtranslation: nmt", "needs one with {train: ..., monolingual: ...}"),
         ("grid: {optim: []}", "grid.optim: it has no values"),
         ("train: {learning_rate: nan}", "train.learning_rate: nan should be a finite number"),
         ("train: {epochs: many}", "train.epochs: many should be a valid integer"),

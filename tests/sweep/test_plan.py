@@ -309,3 +309,25 @@ def test_under_halving_a_cancelled_cell_does_not_take_its_siblings_with_it(tmp_p
     lab.cancelled = {"qaa-en.clean.optim=adam,learning_rate=0.001,decay_start=off.seed1"}
     done = lab.run(**REFERENCE, search="halving", variants="clean")
     assert done.choices["qaa-en"].matched.name == "optim=adam,learning_rate=0.001,decay_start=5"
+
+
+@pytest.mark.parametrize("search", ["grid", "halving", "tpe"])
+def test_each_setup_is_searched_and_tested_by_itself(tmp_path, search):
+    """The GRU's losses are all higher, as a coarser segmentation's would be, and its best rate is another."""
+
+    def loss(variant, recipe, rates):
+        is_gru = recipe.network.options.rnn_type == "GRU"
+        return 3 + 10 * is_gru + abs(math.log10(rates[0] / (0.1 if is_gru else 0.001)))
+
+    grid = {"rnn_type": ["LSTM", "GRU"], "learning_rate": [1, 0.1, 0.01, 0.001]}
+    done = Lab(tmp_path, loss).run(grid=grid, train={"epochs": 8}, search=search, trials=16, final_seeds=2)
+    winners = ["rnn_type=LSTM,learning_rate=0.001", "rnn_type=GRU,learning_rate=0.1"]
+    assert [choice.matched.name for choice in done.setups["qaa-en"].values()] == winners
+    assert on_test_sets(done) == {(v, cell, seed) for v in ("clean", "tagged") for cell in winners for seed in (1, 2)}
+    assert {run.cell.name for run in done.runs if run.probes} == {done.choices["qaa-en"].matched.name} == {winners[0]}
+
+
+def test_greedy_and_beam_search_share_their_models(tmp_path):
+    lab = Lab(tmp_path)
+    done = lab.run(grid={"beam_size": [1, 5]})
+    assert (len(done.runs), lab.ran["train"], tagbench.forecast(lab.study).training_jobs) == (4, 2, 2)

@@ -1,41 +1,32 @@
+"""Each method against its own library."""
+
 import io
+import warnings
+from collections import Counter
 
 import pyonmttok
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
 from support import SHARED, lines, needs_shared
 from tagbench.demo.grammar import sentence_pairs
+from tagbench.errors import UsageError
 from tagbench.lines import tidy
-from tagbench.text.subwords import Segmenter, join, learn_codes
-from tagbench.text.vocabulary import SPECIALS
+from tagbench.text import korean
+from tagbench.text.marks import join
+from tagbench.text.subwords import Bpe, Unigram
+from tagbench.text.vocabulary import DRAWS
+from tagbench.text.words import Tokenizer, WordModel
 
 SENTENCES = [side for pair in sentence_pairs("Law", "qab", 200) for side in pair]
-AWKWARD = ["@@", "￨", "￭", "<unk>", "@EMEA@", "</w>", "｟a b｠", "％0020", "␛32␛", "\u0301", "▁", " ", "\x00", "#"]
+WORDS = Tokenizer(WordModel())
 
 
-@pytest.fixture(scope="module")
-def codes():
-    return learn_codes([*SENTENCES, *AWKWARD * 50], 150)
-
-
-@pytest.fixture(scope="module")
-def segmenter(codes):
-    return Segmenter(codes)
-
-
-@given(st.lists(st.sampled_from(AWKWARD) | st.text(max_size=6)).map("".join).map(tidy))
-@example("Er sagte: „3,5 % (ca.) – z. B. für's Jahr“ a@@ b")
-def test_any_text_survives_the_way_through_subwords_and_back(segmenter, text):
-    assert join(segmenter.split(text)) == text
-
-
-def test_text_never_becomes_a_tag_or_a_special_token(segmenter):
-    reserved = ["@EMEA@", *SPECIALS]
-    assert not set(segmenter.split(" ".join(reserved))) & set(reserved)
+def our_codes(sentences, size):
+    return Bpe.learn(WORDS.count(sentences), size).decode()
 
 
 def subword_nmt_codes(sentences, size):
@@ -46,23 +37,53 @@ def subword_nmt_codes(sentences, size):
 
 @given(st.lists(st.text("abč", min_size=2, max_size=9), min_size=1, max_size=30))
 def test_codes_are_those_that_subword_nmt_learns(words):
-    assert learn_codes(words * 2, 25) == subword_nmt_codes(words * 2, 25)
+    assert our_codes(words * 2, 25) == subword_nmt_codes(words * 2, 25)
 
 
 @needs_shared
 def test_codes_of_real_text_are_those_that_subword_nmt_learns():
     sentences = [tidy(line) for line in lines(SHARED / "corpora/de-en/Europarl.de-en.de")[:1000]]
-    assert learn_codes(sentences, 3000) == subword_nmt_codes(sentences, 3000)
+    assert our_codes(sentences, 3000) == subword_nmt_codes(sentences, 3000)
 
 
-def test_codes_segment_the_same_way_in_subword_nmt(codes, segmenter):
-    theirs, words = BPE(io.StringIO(codes), separator=""), pyonmttok.Tokenizer("aggressive")
-    for sentence in SENTENCES:
-        ours = [token.strip("￭") for token in segmenter.split(sentence)]
-        assert ours == theirs.segment_tokens(words(sentence))
-    assert any(len(segmenter.split(sentence)) > len(words(sentence)) for sentence in SENTENCES)
+def test_codes_segment_the_same_way_in_subword_nmt():
+    codes = our_codes(SENTENCES, 150)
+    ours, theirs = Bpe(codes.encode()), BPE(io.StringIO(codes), separator="￭")
+    words = list(WORDS.count(SENTENCES))
+    assert [piece for word in words for piece in ours.cut(word)] == theirs.segment_tokens(words) != words
+
+
+def test_bpe_dropout_skips_a_merge_at_the_given_rate():
+    draws = Bpe(b"#version: 0.2\na b</w>\n").draws(["ab"] * 100, 0.2)
+    assert draws.count(["a￭", "b"]) / (100 * DRAWS) == pytest.approx(0.2, abs=0.03)
+
+
+def test_unigram_sampling_prefers_the_likeliest_cut_more_as_its_power_rises():
+    counts = WORDS.count(SENTENCES)
+    model, word = Unigram(Unigram.learn(counts, 150)), max(counts, key=lambda word: counts[word] * len(word))
+    flat, sharp = (model.draws([word] * 10, power).count(model.cut(word)) for power in (0.01, 0.9))
+    assert flat < sharp
+
+
+def test_sentencepiece_says_what_size_its_alphabet_needs():
+    with pytest.raises(UsageError, match=r"raise subwords\.size to over \d+"):
+        Unigram.learn(WORDS.count(SENTENCES), 10)
 
 
 @pytest.mark.parametrize("number", [10, 13, 0xD800, 999_999])
 def test_a_model_cannot_write_a_line_break_or_an_invalid_character(number):
     assert join(["a", f"￭␛{number}␛￭", "b"]) == "ab"
+
+
+@given(st.lists(st.text("가나다라", min_size=1, max_size=6), min_size=20, max_size=60))
+def test_cohesion_cuts_words_as_soynlp_does(words):
+    with warnings.catch_warnings(action="ignore"):
+        from soynlp.tokenizer import LTokenizer
+        from soynlp.word import WordExtractor
+    extractor = WordExtractor(verbose_points=0)
+    extractor.train([" ".join(words)] * 2)
+    scores = {word: forward for word, (forward, _) in extractor.all_cohesion_scores().items() if forward}
+    ours = korean.cohesion(Counter(words * 2))
+    assert ours == pytest.approx(scores)
+    cuts = [part for word in words for part in korean.stem_and_ending(word, ours) if part]
+    assert cuts == LTokenizer(ours).tokenize(" ".join(words))

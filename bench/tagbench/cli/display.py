@@ -1,6 +1,6 @@
 """What the terminal shows: live on a terminal, and as plain lines elsewhere."""
 
-import time
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -11,10 +11,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from tagbench.progress import duration
+from tagbench.progress import Progress, duration
 from tagbench.status import Status
 
-PLAIN_SECONDS = 10
+PLAIN_SECONDS = 5
 
 
 def console(stderr: bool = False) -> Console:
@@ -66,15 +66,32 @@ def live_status() -> Iterator[Callable[[Status], None]]:
             yield lambda status: live.update(_view(status))
         return
 
-    last, printed = Status(study="", activity=""), 0.0
+    last, changed, over = Status(study="", activity=""), threading.Event(), threading.Event()
+
+    def repeat() -> None:
+        """So that a long step is not taken for a hang."""
+        while not over.wait(PLAIN_SECONDS):
+            if last.activity and not changed.is_set():
+                output.print(status_line(last))
+            changed.clear()
 
     def show(status: Status) -> None:
-        nonlocal last, printed
-        if status.activity != last.activity or time.monotonic() - printed > PLAIN_SECONDS:
+        nonlocal last
+        if status.activity != last.activity:
             output.print(status_line(status))
-            printed = time.monotonic()
+            changed.set()
         for warning in set(status.warnings) - set(last.warnings):
             output.print(warning)
         last = status
 
-    yield show
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield show
+    finally:
+        over.set()
+
+
+@contextmanager
+def live_progress() -> Iterator[Progress]:
+    with live_status() as show:
+        yield lambda activity, fraction: show(Status(study="", activity=activity, fraction=fraction))

@@ -29,8 +29,17 @@ def _numbers(text: str) -> list[int]:
     return [int(part) for part in text.split(",")]
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # It would double the time of --help.
+
+        print(f"tagbench {version('tagbench')}")
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tagbench", description="Find out whether domain tags help your MT model.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
@@ -48,7 +57,7 @@ def build_parser() -> argparse.ArgumentParser:
     text.add_argument("--input", type=Path, metavar="FILE", help="a sentence on each line; default: standard input")
     text.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
     folder.add_argument("--dir", type=Path, default=Path("pool"), help="the pool's folder; default: %(default)s")
-    study.add_argument("study", type=Path, metavar="STUDY", help="a study file")
+    study.add_argument("study", type=Path, metavar="STUDY", help="a study file, or the name opus or demo")
     settings.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting, as in train.epochs=5"
     )
@@ -61,6 +70,12 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "studies", "run a small synthetic study, offline, in minutes", settings, local)
     demo.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: %(default)s")
+    start = command("init", "studies", "write a commented study file for your corpora")
+    start.add_argument(
+        "corpora", nargs="*", default=["."], metavar="CORPUS", help="files or folders; default: this one"
+    )
+    start.add_argument("--pair", help="source-target, as in de-en; default: from the files' names")
+    start.add_argument("--out", type=Path, default=Path("study.yaml"), metavar="FILE", help="default: %(default)s")
     run = command("run", "studies", "run a study up to its report, or resume it", study, out, settings, local)
     run.add_argument("--pool", type=Path, metavar="FILE", help="run on the pool with this join file")
     run.add_argument("--detach", action="store_true", help="go on in the background, also after a logout")

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 
 import tagbench
+from tagbench.cli.display import live_progress
 from tagbench.errors import UsageError
 from tagbench.layout import SEGMENTATION
 from tagbench.lines import CHUNK, File, as_bytes, read_lines, tidy
@@ -25,9 +26,14 @@ def _write(options: Namespace, lines: Iterable[str]) -> None:
 def translate(options: Namespace) -> None:
     translator = tagbench.Translator(options.directory, options.pair, options.variant, options.run)
     translator.check_domain(options.domain)
-    print(f"Translating with {translator.run.name}", file=sys.stderr)
+    if not options.input and sys.stdin.isatty():
+        print("Type a sentence on each line, and end with Ctrl-D.", file=sys.stderr)
+    lines, activity = list(_read(options)), f"Translating with {translator.run.name}"
     translate = translator.translate_paragraphs if options.split else translator.translate
-    _write(options, translate(_read(options), options.domain))
+    with live_progress() as progress:
+        progress(activity, None)
+        output = translate(lines, options.domain, lambda done: progress(activity, done))
+    _write(options, output)
 
 
 def export(options: Namespace) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import tagbench
-from tagbench.cli.display import console, print_table
+from tagbench.cli.display import console, live_progress, print_table
 from tagbench.directory import Results
 
 
@@ -27,11 +27,14 @@ def print_answer(results: Results) -> None:
 
 def report(options: Namespace) -> None:
     studies = [tagbench.load_results(directory) for directory in options.directories]
-    if studies[1:] or options.out:
-        console().print(f"Report: {tagbench.write_comparison(studies, options.out or Path('comparison'))}")
-    else:
-        tagbench.write_report(studies[0], quote=not options.no_quotes)
-        print_answer(studies[0])
+    is_comparison = bool(studies[1:] or options.out)
+    with live_progress() as progress:
+        progress("Writing the report", None)
+        if is_comparison:
+            page = tagbench.write_comparison(studies, options.out or Path("comparison"))
+        else:
+            page = tagbench.write_report(studies[0], quote=not options.no_quotes)
+    console().print(f"Report: {page}") if is_comparison else print_answer(studies[0])
 
 
 def ui(options: Namespace) -> None:

@@ -1,17 +1,20 @@
-"""Commands that take a study: demo, run, plan and prepare."""
+"""Commands that take a study: demo, init, run, plan and prepare."""
 
+import shlex
 import subprocess
 import sys
 import time
 from argparse import Namespace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import tagbench
-from tagbench.cli.display import console, live_status, print_table
+from tagbench.cli.display import console, live_progress, live_status, print_table
 from tagbench.cli.main import FAILED
 from tagbench.layout import Layout
 from tagbench.progress import duration
-from tagbench.status import WAITING, Status
+from tagbench.report.document import Table, counted
+from tagbench.status import WAITING
 from tagbench.study.schema import Study
 
 
@@ -19,8 +22,24 @@ def demo(options: Namespace) -> int:
     return _run(tagbench.demo_study(options.out, options.set), options)
 
 
+def init(options: Namespace) -> None:
+    with live_progress() as progress:
+        sizes = tagbench.init(options.corpora, options.out, options.pair, progress)
+    print(f"Wrote {options.out}, with {', '.join(f'{name} ({size:,} pairs)' for name, size in sizes.items())}.")
+    if len(sizes) == 1:
+        print("A tag says nothing while there is only one domain: add another.")
+    print(f"Next: tagbench plan {shlex.quote(str(options.out))}")
+
+
+def _study(options: Namespace, folder: Path | str) -> Study:
+    """The demo makes its own corpora, in `folder`."""
+    if str(options.study) == "demo" and not options.study.is_file():
+        return tagbench.demo_study(folder, options.set)
+    return tagbench.load_study(options.study, options.set)
+
+
 def run(options: Namespace) -> int:
-    study = tagbench.load_study(options.study, options.set)
+    study = _study(options, options.out)
     return _detach(options) if options.detach else _run(study, options, options.pool)
 
 
@@ -31,8 +50,9 @@ def _detach(options: Namespace) -> int:
     with layout.exclusive():
         layout.status.unlink(missing_ok=True)
     flags = {"out": options.out, "workers": options.workers, "pool": options.pool}
-    command = [sys.executable, "-P", "-m", "tagbench", "run", str(options.study.absolute())]
+    command = [sys.executable, "-P", "-m", "tagbench", "run"]
     command += [f"--{flag}={value}" for flag, value in [*flags.items(), *(("set", s) for s in options.set)] if value]
+    command += ["--", str(options.study)]
     layout.logs.mkdir(exist_ok=True)
     with (log := layout.logs / "run.log").open("wb") as output:
         child = subprocess.Popen(
@@ -75,12 +95,14 @@ def _run(study: Study, options: Namespace, pool: Path | None = None) -> int:
 def plan(options: Namespace) -> None:
     from tagpool.devices import cores
 
-    study = tagbench.load_study(options.study, options.set)
-    work = tagbench.forecast(study)
-    cells = f"{study.trials} trials" if study.search == "tpe" else f"{len(study.cells)} cells"
+    with TemporaryDirectory() as folder:
+        work = tagbench.forecast(study := _study(options, folder))
+    counts = {"pair": len(study.pairs), "variant": len(study.variants), "setup": len(study.setups)}
+    counts |= {"trial": study.trials * len(study.setups)} if study.search == "tpe" else {"cell": len(study.cells)}
+    counts["seed"] = len(study.seeds)
     workers = options.workers or cores()
     rows = [
-        ("Study", f"{len(study.pairs)} pairs, {len(study.variants)} variants, {cells}, {len(study.seeds)} seeds"),
+        ("Study", ", ".join(counted(number, noun) for noun, number in counts.items())),
         ("Runs", f"{work.runs:,}"),
         ("Jobs", f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.decodes:,} to score"),
         ("Steps", f"{work.steps:,}, in place of {work.steps_unshared:,} without sharing or pruning"),
@@ -99,14 +121,11 @@ def plan(options: Namespace) -> None:
 
 
 def prepare(options: Namespace) -> None:
-    from tagbench.report.document import Table
     from tagbench.report.sections import corpora
 
-    study = tagbench.load_study(options.study, options.set)
-    with live_status() as show:
-        data = tagbench.prepare(
-            study, options.out, lambda what, part: show(Status(study=study.name, activity=what, fraction=part))
-        )
+    study = _study(options, options.out)
+    with live_progress() as progress:
+        data = tagbench.prepare(study, options.out, progress)
     for block in corpora.blocks(study, data):
         if isinstance(block, Table) and not block.folded:
             print_table(block.caption, block.heading, block.rows, block.numbers)

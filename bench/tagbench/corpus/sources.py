@@ -12,6 +12,7 @@ from tagbench.progress import Progress
 from tagbench.study.schema import languages
 
 DOCUMENT_SUFFIXES = ("ids", "docs")
+PACKED_KINDS = {".zip", ".tmx", ".tsv"}  # Both languages in one file.
 
 
 def locate(place: str, pair: str, progress: Progress) -> Format:
@@ -29,13 +30,13 @@ def locate(place: str, pair: str, progress: Progress) -> Format:
             f"{paths[0]} is not a .zip, .tmx or .tsv: for a file in each language, "
             f"give their common prefix, without .{source} or .{target}"
         )
-    if _kind(paths[0]) in {".zip", ".tmx", ".tsv"}:
+    if kind_of(paths[0]) in PACKED_KINDS:
         raise UsageError(f"{paths[0]}: no such file")
     missing = next(side for side in sides if not _beside(paths[0], side))
     raise UsageError(f"{paths[0]}.{missing}: no such file, plain or .gz")
 
 
-def _kind(path: Path) -> str:
+def kind_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -44,7 +45,7 @@ def _beside(prefix: Path, suffix: str) -> File | None:
 
 
 def _at(path: Path, sides: tuple[str, str]) -> Format | None:
-    match _kind(path) if path.is_file() else None:
+    match kind_of(path) if path.is_file() else None:
         case ".zip":
             return _in_zip(path, sides)
         case ".tmx":

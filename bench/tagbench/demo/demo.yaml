@@ -2,7 +2,7 @@ name: demo
 note: >-
   This corpus is synthetic, and made so that tags must win: some words translate differently in each
   domain, and nothing else tells the domains apart. For real text, run the reference study:
-  tagbench run experiments/opus.yaml --out runs/opus
+  tagbench run opus --out runs/opus
 pairs: [qaa-en, qab-en]
 domains:
   Finance: Finance.{pair}

@@ -31,14 +31,14 @@ def check_scorable(language: str, metrics: Collection[str]) -> None:
 
 
 @cache
-def words(language: str) -> Words:
+def words(language: str, lowered: bool = True) -> Words:
     """rouge-score's own tokenizer keeps only a-z and 0-9: "Bär" would equal "Bör", and Russian score 0."""
     cut: Callable[[str], str] = str
     if language == "ko":
         from sacrebleu.tokenizers.tokenizer_ko_mecab import TokenizerKoMecab
 
         cut = TokenizerKoMecab()
-    return lru_cache(maxsize=2**15)(lambda text: _WORD.findall(cut(text).lower()))
+    return lru_cache(maxsize=2**15)(lambda text: _WORD.findall(cut(text.lower() if lowered else text)))
 
 
 @cache
@@ -59,9 +59,9 @@ def lemmas(language: str) -> Callable[[str], str]:
 
 
 def content_words(language: str, left_out: Collection[str] = ()) -> Words:
-    """Lemmas. A word is left out if either it or its lemma is."""
-    cut, lemma = words(language), lemmas(language)
-    return lambda text: [lemma(word) for word in cut(text) if word not in left_out and lemma(word) not in left_out]
+    """Lemmas, found before case is lost: German Haus is not haus. A word is left out if it or its lemma is."""
+    cut, lemma = words(language, lowered=False), lemmas(language)
+    return lambda text: [lemma(w) for w in cut(text) if w.lower() not in left_out and lemma(w) not in left_out]
 
 
 def stopwords(language: str, place: Path | str | None) -> Sequence[str]:

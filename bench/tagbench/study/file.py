@@ -96,11 +96,15 @@ def _dotted(place: Place) -> str:
 def load_study(path: Path | str, overrides: Iterable[str] = ()) -> Study:
     """Read and check a study. Each override is `KEY=VALUE`, as in `train.epochs=5` or `seeds=[1, 2]`.
 
-    Paths to corpora are made absolute, starting from the file's folder.
+    Paths to corpora are made absolute, starting from the file's folder. In place of a file, `opus`
+    names the reference study.
     """
-    path = Path(path)
+    path, shipped = Path(path), {file.stem: file for file in Path(__file__).with_name("shipped").glob("*.yaml")}
     if not path.is_file():
-        raise UsageError(f"{path}: no such study file")
+        if str(path) not in shipped:
+            hint = "" if path.suffix else f"; those that ship with tagbench are {', '.join(['demo', *shipped])}"
+            raise UsageError(f"{path}: no such study file{hint}")
+        path = shipped[str(path)]
     if path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{path} is over {MAX_BYTES:,} bytes, so is not a study file")
     try:

@@ -23,7 +23,7 @@ Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 
 
-def _pair(text: str) -> str:
+def read_pair(text: str) -> str:
     match = re.fullmatch(r"([a-z]{2,3}(?:_\w+)?)-([a-z]{2,3}(?:_\w+)?)", text, re.ASCII | re.IGNORECASE)
     if not match or match[1].lower() == match[2].lower():
         raise ValueError(f"{text} is not source-target in two language codes, such as de-en or pt_BR-en")
@@ -98,7 +98,7 @@ Several = (BeforeValidator(listed), AfterValidator(distinct), Field(min_length=1
 class Study(Frozen):
     name: str = Field(min_length=1, max_length=200)
     note: str = ""
-    pairs: Annotated[tuple[Annotated[str, AfterValidator(_pair)], ...], *Several]
+    pairs: Annotated[tuple[Annotated[str, AfterValidator(read_pair)], ...], *Several]
     domains: Annotated[
         dict[Annotated[str, AfterValidator(_domain)], Corpus], AfterValidator(distinct), Field(min_length=1)
     ]

@@ -38,6 +38,7 @@ def recipe(
 ) -> Recipe:
     """For all domains, or for one. `origin` is the weights of the variant's parent."""
     size, real = epoch_size(study, variant, cell, domain), study.real_pairs(cell)
+    whole = real[domain] if domain else sum(real.values())
     encoding, train = data.encoding(cell), cell.train.effective(cell.model, size)
     corpus = encoding.corpora[corpus_of(variant)]
     examples = encoding.by_domain[domain] if domain else {split: corpus[split].ids for split in corpus}
@@ -60,7 +61,7 @@ def recipe(
         label_smoothing=train.label_smoothing,
         seed=seed,
         origin=origin,
-        epoch_size=None if size == (real[domain] if domain else sum(real.values())) else size,
+        epoch_size=size if VARIANTS[variant].parent or size != whole else None,
         draws=encoding.draws,
         tag_dropout=TagDropout(rate=train.tag_dropout, untagged=untagged) if train.tag_dropout and untagged else None,
     )
