@@ -8,7 +8,6 @@ import yaml
 
 from speed.processes import Measured, measure
 from tagbench.data import PairData
-from tagbench.engine.model import onmt_settings
 from tagbench.jobs import Examples
 from tagbench.lines import as_bytes
 from tagbench.study.grid import Cell
@@ -44,7 +43,7 @@ class Stock:
         train = cell.train.effective(cell.model, size)
         epoch = math.ceil(size / train.batch_size)
         steps = epoch * train.epochs
-        config = onmt_settings(cell.model) | {
+        config = cell.model.for_onmt | {
             "data": {"corpus": self._paths(text)} | ({"valid": self.text("valid")} if validate else {}),
             "src_vocab": str(self.folder / "source.vocab"),
             "tgt_vocab": str(self.folder / "target.vocab"),

@@ -17,7 +17,6 @@ from onmt.model_builder import build_base_model
 from onmt.utils.parse import ArgumentParser
 
 from tagbench.jobs import Network
-from tagbench.study.options import ModelOptions
 from tagbench.text.vocabulary import BOS, SPECIALS, Vocabulary
 
 Model = Any  # onmt.models.NMTModel, which has no types
@@ -40,23 +39,9 @@ def _defaults() -> Namespace:
     return Namespace(**{action.dest: action.default for action in parser._actions})
 
 
-def onmt_settings(options: ModelOptions) -> dict[str, Any]:
-    """The model as a config of `onmt_train` has it."""
-    settings = options.effective.model_dump(exclude_none=True)
-    settings |= {"dropout": [options.dropout], "input_feed": int(settings["input_feed"])}
-    if options.is_transformer:
-        settings |= {
-            "decoder_type": "transformer",
-            "position_encoding": True,
-            "attention_dropout": [min(options.dropout, 0.1)],
-            "self_attn_type": "scaled-dot",  # On a GPU the default kind drops out in validation too.
-        }
-    return settings
-
-
 def onmt_options(network: Network) -> Namespace:
     namespace = copy.deepcopy(_defaults())
-    vars(namespace).update(onmt_settings(network.options))
+    vars(namespace).update(network.options.for_onmt)
     if network.channel == "feature":  # Summed, so that every other weight keeps its shape.
         vars(namespace).update(n_src_feats=1, feat_merge="sum")
     ArgumentParser.update_model_opts(namespace)

@@ -76,6 +76,20 @@ class ModelOptions(Frozen):
             transformer_ff=self.transformer_ff or 4 * width,
         )
 
+    @property
+    def for_onmt(self) -> dict[str, Any]:
+        """The model as a config of `onmt_train` has it."""
+        settings = self.effective.model_dump(exclude_none=True)
+        settings |= {"dropout": [self.dropout], "input_feed": int(settings["input_feed"])}
+        if self.is_transformer:
+            settings |= {
+                "decoder_type": "transformer",
+                "position_encoding": True,
+                "attention_dropout": [min(self.dropout, 0.1)],
+                "self_attn_type": "scaled-dot",  # On a GPU the default kind drops out in validation too.
+            }
+        return settings
+
 
 class TrainOptions(Frozen):
     epochs: int = Field(18, gt=0, le=1000)
