@@ -2,13 +2,36 @@ import numpy as np
 import pytest
 import torch
 
+from tagbench.engine import training
+from tagbench.engine.device import CPU
 from tagbench.engine.trainer import Trainer
-from tagbench.jobs import Examples, Network, Recipe
+from tagbench.jobs import Checkpoint, Examples, Network, Recipe, Train
 from tagbench.study.options import ModelOptions
 from tagbench.text.vocabulary import SPECIALS, Sequences, Vocabulary
 from tagpool.blobs import Blobs
 
 torch.set_num_threads(1)
+
+
+class Monitor:
+    def __init__(self, wants_snapshot=False):
+        self.wants_snapshot, self.snapshots = wants_snapshot, []
+
+    def report(self, progress):
+        pass
+
+    def save(self, snapshot):
+        self.snapshots.append(Checkpoint.model_validate_json(snapshot.model_dump_json()))
+
+
+@pytest.fixture
+def monitor():
+    return Monitor(wants_snapshot=True)
+
+
+@pytest.fixture
+def train(blobs):
+    return lambda monitor=None, device=CPU, **job: training.train(Train(**job), blobs, device, monitor or Monitor())
 
 
 @pytest.fixture
@@ -41,4 +64,4 @@ def recipe(blobs):
 
 @pytest.fixture
 def trainer(recipe, blobs):
-    return lambda **settings: Trainer(recipe(**settings), None, blobs, torch.device("cpu"))
+    return lambda **settings: Trainer(recipe(**settings), None, blobs, CPU)

@@ -105,6 +105,15 @@ def test_dropout_falls_where_opennmt_has_it(trainer, monkeypatch):
     torch.testing.assert_close(tuned, stock_loss(model, batch).nats)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_on_a_fixed_shape_the_pass_needs_no_value_and_nothing_of_the_host(trainer, dtype):
+    """Meta tensors have no values, and meet the branches and shape checks that a card's do."""
+    trainer, meta = trainer(dropout=0.3), torch.device("meta")
+    model, batch = trainer.model.to(meta), trainer.train_set.batch(np.arange(1), CPU).fixed(2).to(meta)
+    tuned_loss(model, batch, dtype, 0.1).objective.backward()
+    assert all(parameter.grad.shape == parameter.shape for parameter in model.parameters())
+
+
 def test_a_dropout_mask_keeps_the_mean():
     torch.manual_seed(0)
     mask = dropout_mask(torch.empty(999, 301), 0.3)

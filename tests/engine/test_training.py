@@ -7,26 +7,10 @@ import torch
 
 from tagbench.engine import optimizer, search, training
 from tagbench.engine.search import Searcher
-from tagbench.jobs import Checkpoint, Epoch, Examples, TagDropout, Tally, Train
+from tagbench.jobs import Checkpoint, Epoch, Examples, TagDropout, Tally
 from tagbench.text.vocabulary import DRAWS, Sequences, Vocabulary
 
 CPU = torch.device("cpu")
-
-
-class Monitor:
-    def __init__(self, wants_snapshot=False):
-        self.wants_snapshot, self.snapshots = wants_snapshot, []
-
-    def report(self, progress):
-        pass
-
-    def save(self, snapshot):
-        self.snapshots.append(Checkpoint.model_validate_json(snapshot.model_dump_json()))
-
-
-@pytest.fixture
-def train(blobs):
-    return lambda monitor=None, **job: training.train(Train(**job), blobs, CPU, monitor or Monitor())
 
 
 def outcome(checkpoint):
@@ -54,9 +38,9 @@ def test_a_forked_run_equals_the_run_trained_alone_bit_for_bit(recipe, train, mo
     ],
     ids=str,
 )
-def test_a_run_resumes_bit_for_bit_from_any_snapshot(recipe, train, monkeypatch, options):
+def test_a_run_resumes_bit_for_bit_from_any_snapshot(recipe, train, monitor, monkeypatch, options):
     monkeypatch.setattr(training, "STRIDE", 2)
-    job, monitor = {"recipe": recipe(dropout=0.3, **options), "rates": (0.01, 0.01)}, Monitor(wants_snapshot=True)
+    job = {"recipe": recipe(dropout=0.3, **options), "rates": (0.01, 0.01)}
     whole = train(monitor, **job)
     assert [snapshot.step for snapshot in monitor.snapshots] == [0, 2, 4, 5, 7, 9]
     assert all(outcome(train(**job, start=snapshot)) == outcome(whole) for snapshot in monitor.snapshots)

@@ -12,4 +12,5 @@ os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"onmt\.")
 warnings.filterwarnings("ignore", "The value of the smallest subnormal")  # NumPy notices that they are flushed.
+warnings.filterwarnings("ignore", "Synchronization debug mode is a prototype")
 warnings.filterwarnings("ignore", "dropout option adds dropout after all but last")

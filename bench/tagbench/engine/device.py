@@ -11,6 +11,7 @@ import torch
 from tagbench.jobs import Machine, Network
 from tagbench.study.options import Precision
 
+CPU = torch.device("cpu")
 DTYPES: dict[Precision, torch.dtype] = {"bf16": torch.bfloat16, "fp32": torch.float32}
 
 
@@ -19,7 +20,7 @@ def claim_device(threads: int | None = None) -> torch.device:
     if threads:
         torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # Saturated gates make denormals, which some CPUs are very slow at.
-    return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
+    return torch.device("cuda", 0) if torch.cuda.is_available() else CPU
 
 
 def device_name(device: torch.device) -> str:

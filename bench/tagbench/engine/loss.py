@@ -17,32 +17,40 @@ from tagbench.engine.tuned.products import linear
 from tagbench.text.vocabulary import PAD
 
 
-class Loss(NamedTuple):
-    objective: Tensor  # Nats for each sentence, as in OpenNMT: that is what makes SGD work at rate 1.
+class Counts(NamedTuple):
     nats: Tensor
     correct: Tensor
 
 
+class Loss(NamedTuple):
+    objective: Tensor  # Nats for each sentence, as in OpenNMT: that is what makes SGD work at rate 1.
+    nats: Tensor  # Without label smoothing.
+    correct: Tensor
+
+    @property
+    def counts(self) -> Counts:
+        """They outlive the step, as the objective must not: it holds the whole autograd graph."""
+        return Counts(self.nats, self.correct)
+
+
 def _summed(batch: Batch, objective: Tensor, nats: Tensor, correct: Tensor) -> Loss:
     """From the tokens in order of time step, so that tags come first."""
-    return Loss(objective, nats[-batch.tokens :].sum(), correct[-batch.tokens :].sum())
+    tags = batch.given * len(batch.target)
+    return Loss(objective, nats[tags:].sum(), correct[tags:].sum())
 
 
-def _generated(
-    model: Model, batch: Batch, outputs: Tensor, targets: Tensor, dtype: torch.dtype, smoothing: float
-) -> Loss:
+def _generated(model: Model, batch: Batch, outputs: Tensor, dtype: torch.dtype, smoothing: float) -> Loss:
     logits = linear(outputs, model.generator.weight.to(dtype), model.generator.bias)
-    return _summed(batch, *cross_entropy(logits, targets, len(batch.target), smoothing))
+    targets, sentences = batch.by_step(batch.target[:, 1:]), (batch.target[:, 1] != PAD).sum()
+    return _summed(batch, *cross_entropy(logits, targets, (targets != PAD) / sentences, smoothing))
 
 
 def tuned_loss(model: Model, batch: Batch, dtype: torch.dtype, smoothing: float = 0) -> Loss:
     rate = model.decoder.dropout.p if model.training else 0
     encoded = encode(model, batch.source, batch.source_lengths, dtype)
-    steps = batch.target.T  # [1 + target, batch]
-    alive = steps[1:] != PAD
-    embeddings = model.decoder.embeddings.make_embedding(steps[:-1][alive].view(1, -1, 1))[0]
+    embeddings = model.decoder.embeddings.make_embedding(batch.by_step(batch.target[:, :-1]).view(1, -1, 1))[0]
     outputs = decode(Weights.of(model, dtype), encoded, dropout(embeddings, rate), batch.live, rate)
-    return _generated(model, batch, outputs, steps[1:][alive], dtype, smoothing)
+    return _generated(model, batch, outputs, dtype, smoothing)
 
 
 def stock_loss(model: Model, batch: Batch, dtype: torch.dtype = torch.float32, smoothing: float = 0) -> Loss:
@@ -50,18 +58,12 @@ def stock_loss(model: Model, batch: Batch, dtype: torch.dtype = torch.float32, s
 
     Under autocast a recurrent model would keep its states, and sum its gradients over time, in bf16.
     """
-    is_reduced = dtype != torch.float32
-    with (
-        torch.autocast(batch.source.device.type, dtype)
-        if is_reduced and not hasattr(model.decoder, "rnn")
-        else nullcontext()
-    ):
+    is_reduced, is_recurrent = dtype != torch.float32, hasattr(model.decoder, "rnn")
+    with torch.autocast(batch.source.device.type, dtype) if is_reduced and not is_recurrent else nullcontext():
         outputs, _ = model(batch.source, batch.target[..., None], batch.source_lengths)
-    steps = batch.target.T[1:]
-    outputs, targets = outputs.transpose(0, 1)[steps != PAD], steps[steps != PAD]
     if is_reduced:
-        return _generated(model, batch, outputs, targets, dtype, smoothing)
-    logits = model.generator(outputs)
+        return _generated(model, batch, batch.by_step(outputs), dtype, smoothing)
+    logits, targets = model.generator(batch.by_step(outputs)), batch.by_step(batch.target[:, 1:])
     scores = logits.log_softmax(1)
     nats = functional.nll_loss(scores, targets, reduction="none")
     smoothed = nats.lerp(-scores.mean(1), smoothing) if smoothing else nats

@@ -76,7 +76,8 @@ def initialise(model: Model, bound: float | None, seed: int) -> None:
         # By its own few rows, a tag feature would start large enough to drown the word it is added to.
         shape = words.shape if name.startswith("encoder.embeddings") else parameter.shape
         limit = bound or math.sqrt(6 / sum(shape))
-        parameter.uniform_(-limit, limit, generator=torch.Generator().manual_seed(derive_seed(seed, name)))
+        generator = torch.Generator().manual_seed(derive_seed(seed, name))  # The CPU's, on any device.
+        parameter.copy_(torch.empty(parameter.shape).uniform_(-limit, limit, generator=generator))
 
 
 def trained_model(network: Network, vocabulary: Vocabulary, weights: Path, device: torch.device) -> Model:

@@ -10,6 +10,11 @@ from torch import Tensor
 CACHE_FLOATS = 2**16
 
 
+def clipping(norm: Tensor, max_grad_norm: float) -> Tensor:
+    """The factor on the gradients, as `clip_grad_norm_` has it."""
+    return (max_grad_norm / (norm + 1e-6)).clamp(max=1)
+
+
 class Optimizer:
     def __init__(self, parameters: Iterable[Tensor], method: str, max_grad_norm: float) -> None:
         self._parameters, self._max_grad_norm = list(parameters), max_grad_norm
@@ -34,7 +39,7 @@ class Optimizer:
         gradients = self._split(p.grad for p in self._parameters if p.grad is not None)
         if self._max_grad_norm:
             norm = torch.stack([gradient.dot(gradient) for gradient in gradients]).sum().sqrt()
-            scale = (self._max_grad_norm / (norm + 1e-6)).clamp(max=1)  # As `clip_grad_norm_` has it.
+            scale = clipping(norm, self._max_grad_norm)
             if self.is_stateless and scale.is_cpu:
                 rate *= scale.item()  # For plain SGD that is the same, and saves a pass.
             elif not scale.is_cpu or scale != 1:  # Looking at the number would make a GPU wait.

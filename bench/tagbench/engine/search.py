@@ -1,5 +1,6 @@
 """Translating with OpenNMT's beam search."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +12,16 @@ from torch import Tensor
 
 from tagbench.engine.batches import cut, source_tensor
 from tagbench.engine.device import DTYPES
+from tagbench.engine.gpu.capture import RECORDERS
+from tagbench.engine.gpu.check import TOLERANCE, require_near
 from tagbench.engine.model import Model, trained_model
 from tagbench.engine.tuned.decoder import Weights, advance
 from tagbench.engine.tuned.encoder import encode
 from tagbench.engine.tuned.products import linear, pack, product
 from tagbench.jobs import Network
 from tagbench.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Integers, Sequences, Vocabulary
+
+log = logging.getLogger(__name__)
 
 BATCH_ROWS = 320  # Sentences times beams.
 
@@ -43,6 +48,8 @@ class _StockSteps:
         if len(rows) != len(self.lengths):  # Otherwise each row stays with its sentence.
             self.outputs, self.lengths = self.outputs[rows], self.lengths[rows]
         self.model.decoder.map_state(lambda state, _: state.index_select(0, rows))
+        if "hidden" in (state := self.model.decoder.state):  # cuDNN takes no other layout.
+            state["hidden"] = tuple(part.contiguous() for part in state["hidden"])
 
     def logits(self, tokens: Tensor) -> Tensor:
         outputs, _ = self.model.decoder(tokens.view(-1, 1, 1), self.outputs, src_len=self.lengths, step=self.step)
@@ -117,6 +124,23 @@ class Searcher:
         self._device, self._tokens, self._channel = device, vocabulary.target, network.channel
         self._tags = len(SPECIALS) + torch.arange(len(vocabulary.tags), device=device)
         self._steps = _TunedSteps(model, DTYPES[network.precision]) if network.tuned else _StockSteps(model)
+        if network.tuned and device.type in RECORDERS:  # A card has kernels of its own, as in training.
+            self._check(_StockSteps(model), TOLERANCE[network.precision])
+
+    def _check(self, stock: _StockSteps, share: float) -> None:
+        """Two steps on a made-up source. Unless the tuned decoder agrees with OpenNMT's, that takes its place."""
+        ids = torch.arange(len(SPECIALS), device=self._device)
+        source = ids.view(2, 2, 1).expand(-1, -1, 1 + (self._channel == "feature"))
+
+        def logits(steps: _StockSteps | _TunedSteps) -> dict[str, Tensor]:
+            steps.begin(source, ids[1:3])
+            return {f"the logits of step {number}": steps.logits(ids[BOS].repeat(2)) for number in (1, 2)}
+
+        try:
+            require_near("the tuned decoder differs from it", logits(self._steps), logits(stock), share)
+        except Exception as error:
+            log.warning("Translating by OpenNMT's own decoder, which is slower: %s", str(error) or repr(error))
+            self._steps = stock
 
     @torch.no_grad()
     def translate(

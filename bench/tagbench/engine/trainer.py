@@ -1,5 +1,6 @@
 """A model with its data and optimizer: the single steps of a run."""
 
+import logging
 import math
 import time
 from collections.abc import Iterable
@@ -7,14 +8,19 @@ from dataclasses import replace
 
 import torch
 
-from tagbench.engine.batches import Batch, Dataset
-from tagbench.engine.device import DTYPES, seed_dropout
-from tagbench.engine.loss import Loss, stock_loss, tuned_loss
+from tagbench.engine.batches import Dataset
+from tagbench.engine.device import CPU, DTYPES, seed_dropout
+from tagbench.engine.gpu.capture import RECORDERS
+from tagbench.engine.gpu.check import SelfCheck
+from tagbench.engine.gpu.graphs import CaptureFailed, Graphs
+from tagbench.engine.loss import Counts, stock_loss, tuned_loss
 from tagbench.engine.model import build_model, derive_seed, initialise, load_weights, random_stream
 from tagbench.engine.optimizer import Optimizer
 from tagbench.jobs import Recipe, State, Tally
 from tagbench.text.vocabulary import Integers, Sequences, Vocabulary
 from tagpool.blobs import Blobs
+
+log = logging.getLogger(__name__)
 
 
 def warmed_up(peak: float, step: int, warmup_steps: int | None) -> float:
@@ -32,13 +38,21 @@ class Trainer:
         self.train_set = self._whole
         self._untagged = recipe.tag_dropout and Sequences.from_bytes(blobs.read(recipe.tag_dropout.untagged))
         self._draws = recipe.draws and Dataset.load(recipe.draws, blobs, None)
-        self.model = build_model(recipe.network, self.vocabulary)
+        self.model = build_model(recipe.network, self.vocabulary).to(device)
+        self.network = recipe.network  # As it is really computed.
+        self.graphs: Graphs | None = None
+        if self.network.tuned and device.type in RECORDERS:
+            self.epoch(0)  # Sampled words have no ids before.
+            try:
+                self.graphs = SelfCheck(self.model, recipe, self.train_set, device).graphs()
+            except Exception as error:  # It rests on private parts of torch, which may fail in any way.
+                self._fall_back(error)
         if weights := state.weights if state else recipe.origin:
             load_weights(self.model, blobs.path(weights))
         else:
             initialise(self.model, None if recipe.network.options.is_transformer else recipe.param_init, recipe.seed)
-        self.model.to(device)
-        self.optimizer = Optimizer(self.model.parameters(), recipe.optim, recipe.max_grad_norm)
+        settings = self.model.parameters(), recipe.optim, recipe.max_grad_norm
+        self.optimizer = self.graphs.optimizer if self.graphs else Optimizer(*settings)
         if state and state.optimizer:
             self.optimizer.load(blobs.path(state.optimizer))
 
@@ -64,38 +78,40 @@ class Trainer:
     def update(self, batches: Iterable[Integers], first_step: int, rate: float) -> Tally:
         """Take a step on each batch. Dropout derives from the step, so a resumed run draws the same."""
         self.model.train()
-        began, losses = time.perf_counter(), []
+        began, steps = time.perf_counter(), []
         for step, rows in enumerate(batches, first_step):
             seed_dropout(self.device, derive_seed(self.recipe.seed, "dropout", step))
-            batch = self.train_set.batch(rows, self.device)
-            loss = self._loss(batch)
-            loss.objective.backward()
-            losses.append((loss.nats, loss.correct, batch.tokens))
-            del loss  # Its graph would otherwise live through the next forward pass.
-            self.optimizer.step(warmed_up(rate, step + 1, self.recipe.warmup_steps))
-        return _tally(losses, began)
+            steps.append(self._step(self.train_set, rows, warmed_up(rate, step + 1, self.recipe.warmup_steps)))
+        return _tally(steps, began)
 
     @torch.no_grad()
     def validate(self) -> Tally:
         self.model.eval()
-        began, losses = time.perf_counter(), []
-        for rows in self.valid_set.in_order(self.recipe.batch_size):
-            batch = self.valid_set.batch(rows, self.device)
-            loss = self._loss(batch)
-            losses.append((loss.nats, loss.correct, batch.tokens))
-        return _tally(losses, began)
+        began, batches = time.perf_counter(), self.valid_set.in_order(self.recipe.batch_size)
+        return _tally([self._step(self.valid_set, rows) for rows in batches], began)
 
-    def _loss(self, batch: Batch) -> Loss:
-        network = self.recipe.network
-        loss = tuned_loss if network.tuned else stock_loss
-        return loss(self.model, batch, DTYPES[network.precision], self.recipe.label_smoothing or 0)
+    def _step(self, dataset: Dataset, rows: Integers, rate: float = 0) -> tuple[Counts, int]:
+        """The batch's counts and tokens. In training, it also updates the weights."""
+        batch = dataset.batch(rows, CPU)
+        if self.graphs:
+            try:
+                return self.graphs.step(batch, rate), batch.tokens
+            except CaptureFailed as error:
+                self._fall_back(error)
+        compute, dtype = tuned_loss if self.network.tuned else stock_loss, DTYPES[self.network.precision]
+        loss = compute(self.model, batch.to(self.device), dtype, self.recipe.label_smoothing or 0)
+        if self.model.training:
+            loss.objective.backward()
+            self.optimizer.step(rate)
+        return loss.counts, batch.tokens
+
+    def _fall_back(self, error: Exception) -> None:
+        log.warning("Training by OpenNMT's own pass in fp32, which is slower: %s", str(error) or repr(error))
+        self.graphs, self.network = None, self.network.model_copy(update={"tuned": False, "precision": "fp32"})
+        self.model.zero_grad()
 
 
-def _tally(losses: list[tuple[torch.Tensor, torch.Tensor, int]], began: float) -> Tally:
-    nats, correct, tokens = zip(*losses, strict=True)
-    return Tally(
-        nats=sum(torch.stack(nats).tolist()),
-        correct=sum(torch.stack(correct).tolist()),
-        tokens=sum(tokens),
-        seconds=time.perf_counter() - began,
-    )
+def _tally(steps: list[tuple[Counts, int]], began: float) -> Tally:
+    counts, tokens = zip(*steps, strict=True)
+    nats, correct = (sum(torch.stack(series).tolist()) for series in zip(*counts, strict=True))
+    return Tally(nats=nats, correct=correct, tokens=sum(tokens), seconds=time.perf_counter() - began)

@@ -15,6 +15,7 @@ from tagbench.jobs import Checkpoint, Epoch, State, Tally, Train
 from tagpool.blobs import Blobs
 
 STRIDE = 8  # Steps between looks at the loss, each of which makes a GPU wait.
+GRAPHS_STRIDE = 64
 
 
 class Monitor(Protocol):
@@ -47,7 +48,8 @@ class _Session:
     def __init__(self, job: Train, trainer: Trainer, blobs: Blobs, scratch: Path) -> None:
         self.job, self.trainer, self.blobs, self.scratch = job, trainer, blobs, scratch
         self.now = job.start
-        self._set(state=None, machine=describe(trainer.device, job.recipe.network))
+        self._set(state=None)
+        self._note_machine()
 
     def run(self, monitor: Monitor) -> Checkpoint:
         for rate in self.job.rates[len(self.now.curve) :]:
@@ -58,16 +60,18 @@ class _Session:
     def _epoch(self, rate: float, monitor: Monitor) -> bool:
         """Train to the end of the current epoch and validate. False if the run has diverged."""
         batches = self.trainer.epoch(len(self.now.curve))
-        for first in range(self.now.step - len(self.now.curve) * len(batches), len(batches), STRIDE):
+        steps = GRAPHS_STRIDE if self.trainer.graphs else STRIDE
+        for first in range(self.now.step - len(self.now.curve) * len(batches), len(batches), steps):
             if monitor.wants_snapshot:
                 monitor.save(self._store(with_state=True))
-            stride = batches[first : first + STRIDE]
+            stride = batches[first : first + steps]
             tally = self.trainer.update(stride, self.now.step, rate)
             if not math.isfinite(tally.nats):
                 return False
             monitor.report(self._set(step=self.now.step + len(stride), partial=self.now.partial + tally))
 
         valid = self.trainer.validate()
+        self._note_machine()  # A capture can fail at any step.
         if not math.isfinite(valid.nats):
             return False
         point = Epoch(step=self.now.step, rate=rate, train=self.now.partial, valid=valid, time=time.time())
@@ -88,6 +92,9 @@ class _Session:
             optimizer = self.blobs.take(self.scratch / "optimizer")
         state = State(weights=self.blobs.take(self.scratch / "weights"), optimizer=optimizer)
         return self.now.model_copy(update={"state": state})
+
+    def _note_machine(self) -> None:
+        self._set(machine=describe(self.trainer.device, self.trainer.network))
 
     def _set(self, **changes: Any) -> Checkpoint:
         self.now = self.now.model_copy(update=changes)

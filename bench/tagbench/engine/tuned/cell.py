@@ -15,43 +15,59 @@ def _finish_tanh(sigmoid: Tensor) -> Tensor:
 
 
 def tanh(values: Tensor) -> Tensor:
-    return _finish_tanh((values + values).sigmoid_())
+    return _finish_tanh((values + values).sigmoid_()) if values.is_cpu else values.tanh()
+
+
+def _has_fused_cell(tensor: Tensor) -> bool:
+    return not tensor.is_cpu
 
 
 class Cell(NamedTuple):
-    """What a step computed. Each is [..., hidden]."""
+    """What a step computed. The states are [..., hidden]."""
 
     hidden: Tensor
     memory: Tensor
-    squashed: Tensor
     previous_memory: Tensor
-    input: Tensor
-    forget: Tensor
-    candidate: Tensor
-    output: Tensor
+    activations: tuple[Tensor, ...]  # For the backward pass, in the form that its kernel takes.
 
 
-def cell_forward(gates: Tensor, previous_memory: Tensor) -> Cell:
-    """`gates` is [..., 4 * hidden], before activation and in torch's order. It is overwritten."""
+def _rows(*tensors: Tensor) -> list[Tensor]:
+    """The fused kernels take matrices, all of one type."""
+    return [tensor.float().flatten(end_dim=-2) for tensor in tensors]
+
+
+def cell_forward(gates: Tensor, offset: Tensor, previous_memory: Tensor) -> Cell:
+    """`gates + offset` is [..., 4 * hidden], before activation and in torch's order. `gates` is overwritten."""
+    if _has_fused_cell(gates):
+        operands = _rows(gates, offset.expand_as(gates), previous_memory)
+        hidden, memory, activations = aten._thnn_fused_lstm_cell.default(*operands)
+        return Cell(hidden.view_as(previous_memory), memory.view_as(previous_memory), previous_memory, (activations,))
+    gates = gates.add_(offset).float()
     input, forget, candidate, output = gates.chunk(4, -1)
     candidate.add_(candidate)
     gates.sigmoid_()
     _finish_tanh(candidate)
     memory = (forget * previous_memory).addcmul_(input, candidate)
     squashed = tanh(memory)
-    return Cell(output * squashed, memory, squashed, previous_memory, input, forget, candidate, output)
+    return Cell(output * squashed, memory, previous_memory, (input, forget, candidate, output, squashed))
 
 
 def cell_backward(cell: Cell, d_hidden: Tensor, d_memory: Tensor) -> Tensor:
     """Give the gradient of the gates, and turn `d_memory` into that of the previous memory."""
-    d_memory.add_(aten.tanh_backward.default(d_hidden * cell.output, cell.squashed))
+    if _has_fused_cell(d_hidden):
+        operands = _rows(d_hidden, d_memory, cell.previous_memory, cell.memory, *cell.activations)
+        fused: list[Tensor] = aten._thnn_fused_lstm_cell_backward_impl.default(*operands, False)
+        d_memory.copy_(fused[1].view_as(d_memory))
+        return fused[0].view(*d_memory.shape[:-1], -1)
+    input, forget, candidate, output, squashed = cell.activations
+    d_memory.add_(aten.tanh_backward.default(d_hidden * output, squashed))
     d_gates = (
-        aten.sigmoid_backward.default(d_memory * cell.candidate, cell.input),
-        aten.sigmoid_backward.default(d_memory * cell.previous_memory, cell.forget),
-        aten.tanh_backward.default(d_memory * cell.input, cell.candidate),
-        aten.sigmoid_backward.default(d_hidden * cell.squashed, cell.output),
+        aten.sigmoid_backward.default(d_memory * candidate, input),
+        aten.sigmoid_backward.default(d_memory * cell.previous_memory, forget),
+        aten.tanh_backward.default(d_memory * input, candidate),
+        aten.sigmoid_backward.default(d_hidden * squashed, output),
     )
-    d_memory.mul_(cell.forget)
+    d_memory.mul_(forget)
     return torch.cat(d_gates, -1)
 
 

@@ -59,7 +59,7 @@ class Weights(NamedTuple):
             return None
         outputs = encoded.outputs.to(self.values.dtype).contiguous()
         keys = encoded.outputs.contiguous() if self.keys is None else linear(outputs, self.keys).float()
-        mask = torch.where(encoded.padding[:, None], -torch.inf, 0.0)
+        mask = keys.new_zeros(encoded.padding.shape).masked_fill_(encoded.padding, -torch.inf)[:, None]
         return Source(keys, linear(outputs, self.values).float(), mask)
 
 
@@ -91,7 +91,7 @@ def advance(
         if layer and masks:
             below = below * masks[layer - 1]
         inputs.append(torch.cat([below, hidden[layer]], 1).to(weight.dtype))
-        cells.append(cell_forward(product(inputs[-1], weight).float().add_(offsets[layer]), memory[layer]))
+        cells.append(cell_forward(product(inputs[-1], weight).float(), offsets[layer], memory[layer]))
         below = cells[-1].hidden
     if not source:
         return Step(inputs, cells, None, below)
@@ -100,6 +100,11 @@ def advance(
     attention = torch.baddbmm(source.mask, top, source.keys.mT).softmax(-1)
     mixed = product(inputs[-1].view_as(top), recurrent[-1]).float().baddbmm_(attention, source.values)
     return Step(inputs, cells, attention, tanh(mixed).view_as(below))
+
+
+def _by_sentence(steps: list[Tensor]) -> Tensor:
+    """[batch, target, ...] from each time step's live rows. Padding copies them one by one."""
+    return torch.stack(steps, 1) if len(steps[0]) == len(steps[-1]) else pad_sequence(steps)
 
 
 class _Unrolled(torch.autograd.Function):
@@ -159,8 +164,8 @@ class _Unrolled(torch.autograd.Function):
         if attended:
             mixed, scores, attention, top = (list(series) for series in zip(*attended[::-1], strict=True))
             d_products.append(torch.cat(mixed))
-            d_keys = pad_sequence(scores).mT @ pad_sequence(top)  # [batch, source, target] @ [batch, target, hidden]
-            d_values = pad_sequence(attention).mT @ pad_sequence(mixed)
+            d_keys = _by_sentence(scores).mT @ _by_sentence(top)  # [batch, source, target] @ [batch, target, hidden]
+            d_values = _by_sentence(attention).mT @ _by_sentence(mixed)
         return (
             None,
             None,

@@ -31,7 +31,7 @@ class _Recurrence(torch.autograd.Function):
         for step in inputs:
             rows = hidden.to(inputs.dtype)
             gates = torch.stack([product(*both) for both in zip(rows, packed, strict=True)])
-            cell = cell_forward(gates.add_(step).float(), memory)
+            cell = cell_forward(gates, step, memory)
             hidden, memory = cell.hidden, cell.memory
             ctx.cells.append(cell)
             ctx.rows.append(rows)
@@ -61,9 +61,12 @@ def encode(model: Model, source: Tensor, lengths: Tensor, dtype: torch.dtype) ->
     rate = rnn.dropout if model.training else 0
     batch, time, _ = source.shape
     padding = torch.arange(time, device=source.device) >= lengths[:, None]
-    hold = torch.tensor([-SHUT, SHUT, 0, 0], dtype=dtype, device=source.device)
-    hold = padding.T[..., None] * hold.repeat_interleave(rnn.hidden_size)  # [source, batch, 4 * hidden]
-    last = lengths - 1, torch.arange(batch, device=source.device)
+    # Filled in place, because a CUDA graph cannot copy a list of numbers from the host.
+    hold = torch.zeros(4, rnn.hidden_size, dtype=dtype, device=source.device)
+    hold[0].fill_(-SHUT)
+    hold[1].fill_(SHUT)
+    hold = padding.T[..., None] * hold.flatten()  # [source, batch, 4 * hidden]
+    last = (lengths - 1).view(1, batch, 1).expand(-1, -1, rnn.hidden_size)
 
     values = model.encoder.embeddings.make_embedding(source.transpose(0, 1))  # [source, batch, embedding]
     directions = 1 + rnn.bidirectional
@@ -79,6 +82,6 @@ def encode(model: Model, source: Tensor, lengths: Tensor, dtype: torch.dtype) ->
         outputs, final_memory = _Recurrence.apply(torch.stack(inputs, 1), *recurrent)
         ahead, *behind = outputs.unbind(1)
         values = torch.cat([ahead, *(states.flip(0) for states in behind)], -1)
-        hidden.append(torch.cat([ahead[last], *(states[-1] for states in behind)], -1))
+        hidden.append(torch.cat([ahead.gather(0, last)[0], *(states[-1] for states in behind)], -1))
         memory.append(torch.cat(final_memory.unbind(), -1))
     return Encoded(values.transpose(0, 1), padding, hidden, memory)

@@ -1,0 +1,224 @@
+"""The card's path: on a card where there is one, and always on the CPU's imitation of one.
+
+On a bare host: pytest --confcutdir=tests/engine tests/engine/test_gpu.py
+"""
+
+import copy
+import re
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from engine import imitation
+from tagbench.engine import training
+from tagbench.engine.batches import padded_length
+from tagbench.engine.device import CPU, has_bf16
+from tagbench.engine.gpu import capture, graphs
+from tagbench.engine.gpu.check import require_near
+from tagbench.engine.gpu.optimizer import CapturableOptimizer
+from tagbench.engine.loss import stock_loss, tuned_loss
+from tagbench.engine.search import Searcher
+from tagbench.engine.trainer import Trainer
+from tagbench.engine.tuned import cell, decoder, products
+from tagbench.jobs import TagDropout
+from tagbench.text.vocabulary import Sequences, Vocabulary
+
+needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+ROWS = np.arange(8)
+
+
+@pytest.fixture(params=["imitated", pytest.param("cuda", marks=needs_card)])
+def card(request, monkeypatch):
+    if request.param == "cuda":
+        return torch.device("cuda", 0)
+    monkeypatch.setitem(capture.RECORDERS, "cpu", imitation.Recorder)
+    monkeypatch.setattr(cell, "_has_fused_cell", lambda tensor: True)
+    monkeypatch.setattr(products, "_has_onednn", lambda weight: False)
+    return CPU
+
+
+@pytest.fixture
+def recipe(recipe, card):
+    def small(optim="sgd", precision="fp32", **settings):
+        if card == CPU and optim == "adam" and torch.__version__ < "2.4":
+            pytest.skip("this torch has fused Adam only on a card")
+        if card != CPU and precision == "bf16" and not has_bf16(card):
+            pytest.skip("this card has no bf16")
+        return recipe(optim=optim, precision=precision, **settings)
+
+    return small
+
+
+@pytest.fixture
+def graphed(recipe, blobs, card, caplog):
+    def graphed(**settings):
+        trainer = Trainer(recipe(**settings), None, blobs, card)
+        assert trainer.graphs, caplog.text
+        return trainer
+
+    return graphed
+
+
+def weights(trainer):
+    return {name: parameter.detach().cpu().clone() for name, parameter in trainer.model.named_parameters()}
+
+
+def test_lengths_are_padded_to_few_shapes():
+    assert sorted({padded_length(length) for length in range(1, 200)}) == [8, 16, 24, 32, 48, 64, 96, 128, 192, 256]
+    assert all(padded_length(length) >= length for length in range(1, 200))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"global_attention": "none"}, {"input_feed": False, "global_attention": "dot"}], ids=str
+)
+def test_padded_the_loss_and_gradients_equal_the_stock_models(recipe, blobs, card, options):
+    trainer = Trainer(recipe(tuned=False, param_init=1, **options), None, blobs, CPU)
+    batch, theirs = trainer.train_set.batch(ROWS[:5], CPU), trainer.model
+    ours, losses = copy.deepcopy(theirs).to(card), stock_loss(theirs, batch, smoothing=0.1)
+    fixed = tuned_loss(ours, batch.fixed(8).to(card), torch.float32, 0.1)
+    torch.testing.assert_close(fixed, losses, check_device=False, rtol=1e-4, atol=0)
+    for loss in (losses, fixed):
+        loss.objective.backward()
+    got, wanted = ({name: p.grad.cpu() for name, p in model.named_parameters()} for model in (ours, theirs))
+    require_near("the gradient differs", got, wanted, 1e-3)
+
+
+@pytest.mark.parametrize(("optim", "rate"), [("sgd", 0.5), ("adam", 0.01), ("adadelta", 1)])
+def test_a_run_follows_the_stock_pass_on_the_cpu(graphed, recipe, blobs, optim, rate):
+    """Through warm-up, decay, clipping, tag dropout, a short last batch and validation."""
+    other_sources = TagDropout(rate=0.5, untagged=recipe().train.target)
+    settings = {"optim": optim, "max_grad_norm": 1.2, "warmup_steps": 3, "epoch_size": 37, "tag_dropout": other_sources}
+    ours, stock = graphed(**settings), Trainer(recipe(tuned=False, **settings), None, blobs, CPU)
+    for epoch, rate_now in enumerate((rate, rate / 2)):
+        tallies = [(t.update(t.epoch(epoch), 5 * epoch, rate_now), t.validate()) for t in (ours, stock)]
+        for got, wanted in zip(*tallies, strict=True):
+            assert (got.nats, got.tokens) == (pytest.approx(wanted.nats, rel=1e-4), wanted.tokens)
+            assert abs(got.correct - wanted.correct) <= 1
+    torch.testing.assert_close(weights(ours), weights(stock), rtol=1e-3, atol=5e-4)
+    assert ours.graphs
+
+
+def test_every_replay_has_the_dropout_of_its_step(graphed):
+    trainer = graphed(dropout=0.3, param_init=1, precision="bf16")
+    losses = [trainer.update([ROWS], step, rate=0).nats for step in (0, 1, 2, 3, 2)]
+    assert len(set(losses)) == 4 and losses[2] == losses[4]
+
+
+def test_the_rate_decays_under_capture(graphed):
+    trainer, moves = graphed(max_grad_norm=0.01), []
+    for step, rate in enumerate((1, 1, 0.5, 0.25)):
+        before = weights(trainer)
+        trainer.update([ROWS], step, rate)
+        moves.append(torch.cat([(after - before[name]).flatten() for name, after in weights(trainer).items()]).norm())
+    assert moves == pytest.approx([0.01, 0.01, 0.005, 0.0025], rel=0.01)  # A clipped gradient has a known norm.
+
+
+def test_shapes_past_the_bound_on_graphs_train_alike(graphed, monkeypatch):
+    many, few = graphed(), graphed()
+    many.update([ROWS[:1], ROWS] * 2, 0, 0.1)
+    monkeypatch.setattr(graphs, "MAX_GRAPHS", 0)
+    few.graphs._replays.clear()
+    few.update([ROWS[:1], ROWS] * 2, 0, 0.1)
+    assert not few.graphs._replays
+    torch.testing.assert_close(weights(few), weights(many))
+
+
+def assert_same_state(blobs, got, wanted):
+    for name in ("weights", "optimizer"):
+        files = (safetensors.torch.load_file(blobs.path(getattr(run.state, name))) for run in (got, wanted))
+        torch.testing.assert_close(*files, rtol=1e-3, atol=1e-4, check_dtype=False)
+
+
+def test_a_run_resumes_and_forks(recipe, train, monitor, blobs, card, monkeypatch):
+    monkeypatch.setattr(training, "GRAPHS_STRIDE", 3)
+    job = {"recipe": recipe(optim="adam", dropout=0.3, layers=1), "device": card}
+    whole = train(monitor, **job, rates=(0.01, 0.005))
+    assert ([snapshot.step for snapshot in monitor.snapshots], whole.machine.step) == ([0, 3, 5, 8], "tuned")
+    for start in (monitor.snapshots[1], train(**job, rates=(0.01,))):
+        assert_same_state(blobs, train(**job, rates=(0.01, 0.005), start=start), whole)
+
+
+@pytest.mark.parametrize(("optim", "rate"), [("adam", 0.01), ("adadelta", 1)])
+def test_a_run_moves_between_the_card_and_the_cpu(recipe, train, blobs, card, optim, rate):
+    on_card, on_cpu = recipe(optim=optim, layers=1), recipe(optim=optim, layers=1, tuned=False)
+    first = train(recipe=on_cpu, rates=(rate,))
+    second = train(recipe=on_card, rates=(rate,) * 2, start=first, device=card)
+    assert second.machine.step == "tuned"
+    assert_same_state(blobs, *(train(recipe=on_cpu, rates=(rate,) * 3, start=start) for start in (second, first)))
+
+
+def _wrong_gradient(monkeypatch):
+    backward = cell.aten.tanh_backward.default
+    monkeypatch.setattr(cell.aten.tanh_backward, "default", lambda *operands: 1.2 * backward(*operands))
+
+
+def _frozen_rate(monkeypatch):
+    apply = CapturableOptimizer.apply
+    monkeypatch.setattr(CapturableOptimizer, "apply", lambda self: (self.rate.fill_(0.01), apply(self)))
+
+
+def _frozen_dropout(monkeypatch):
+    work, mask, masks = graphs.Graphs._work, cell.dropout_mask, {}
+
+    def with_the_first_masks(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(cell, "dropout_mask", lambda like, rate: masks.setdefault(like.shape, mask(like, rate)))
+            work(*arguments)
+
+    monkeypatch.setattr(graphs.Graphs, "_work", with_the_first_masks)
+
+
+def _waiting(monkeypatch):
+    apply = CapturableOptimizer.apply
+    monkeypatch.setattr(CapturableOptimizer, "apply", lambda self: (self.rate.item(), apply(self)))
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (_wrong_gradient, "differs from OpenNMT's"),
+        (_frozen_rate, "a replay differs"),
+        (_frozen_dropout, "a replay differs"),
+        (_waiting, "cannot be captured|synchroniz"),
+    ],
+)
+def test_a_faulty_fast_path_says_so_and_gives_way_to_the_stock_pass(
+    recipe, train, card, monkeypatch, caplog, fault, reason
+):
+    fault(monkeypatch)
+    job, best = {"rates": (0.1,), "device": card}, "bf16" if has_bf16(card) else "fp32"
+    got = train(recipe=recipe(precision=best, dropout=0.3, layers=1), **job)
+    assert re.search(reason, caplog.text)
+    assert (got.machine.step, got.machine.precision) == ("stock", "fp32")
+    wanted = train(recipe=recipe(tuned=False, dropout=0.3, layers=1), **job)
+    assert got.curve[0].valid.nats == pytest.approx(wanted.curve[0].valid.nats, rel=1e-5)
+
+
+def test_a_capture_that_fails_within_a_run_loses_no_step(graphed, recipe, blobs, monkeypatch, caplog):
+    ours, stock = graphed(optim="adadelta"), Trainer(recipe(optim="adadelta", tuned=False), None, blobs, CPU)
+    short = [np.flatnonzero(ours.train_set.source.lengths < 9)[:8]]
+    for trainer in (ours, stock):
+        trainer.update(short, 0, 1)
+    _waiting(monkeypatch)
+    for trainer in (ours, stock):
+        trainer.update(short * 2, 1, 1)
+    assert "capturing a CUDA graph failed" in caplog.text and not ours.network.tuned
+    torch.testing.assert_close(weights(ours), weights(stock), rtol=1e-3, atol=1e-4)
+    torch.rand(1, device=ours.device)  # The generator still draws.
+
+
+def test_a_faulty_decoder_gives_way_to_the_stock_one(recipe, train, blobs, card, monkeypatch, caplog):
+    trained = recipe(tuned=False, optim="sgd", param_init=1)
+    best = blobs.path(train(recipe=trained, rates=(0.1,)).best)
+    vocabulary = Vocabulary.model_validate_json(blobs.read(trained.network.vocabulary))
+
+    def translate(network, device):
+        source = Sequences.from_bytes(blobs.read(trained.train.source))
+        return Searcher(network, vocabulary, best, device).translate(source, 2, 4)
+
+    wanted = translate(trained.network, CPU)
+    assert translate(recipe().network, card) == wanted and not caplog.text
+    monkeypatch.setattr(decoder, "tanh", torch.sigmoid)
+    assert translate(recipe().network, card) == wanted and "OpenNMT's own decoder" in caplog.text
