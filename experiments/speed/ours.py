@@ -28,10 +28,12 @@ def main(kind: str, payload: str, folder: str) -> object:
     blobs, device = Blobs(Path(folder)), claim_device()
     gc.freeze()
     if kind == Train.kind:
+        began = time.time()
         result = train(Train.model_validate_json(payload), blobs, device, Unwatched())
         for digest in result.blobs:
             blobs.remove(digest)
-        return [point.train.model_dump() for point in result.curve]
+        path = result.machine and f"{result.machine.step} step in {result.machine.precision} on {result.machine.device}"
+        return [point.train.model_dump() | {"ended": point.time - began, "path": path} for point in result.curve]
     job = Decode.model_validate_json(payload)
     vocabulary = Vocabulary.model_validate_json(blobs.read(job.network.vocabulary))
     searcher = Searcher(job.network, vocabulary, blobs.path(job.weights), device)

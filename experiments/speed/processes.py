@@ -14,9 +14,12 @@ from typing import Any, TypeVar
 
 from tagbench.jobs import Decode, Train
 from tagpool.blobs import Blobs
+from tagpool.devices import slots
 
 CORES = len(os.sched_getaffinity(0))
-LAYOUTS = tuple(dict.fromkeys([(1, CORES), (CORES, 1)]))  # Processes, and threads in each.
+ON_CARD = slots()[0].gpu is not None  # Then both tools use the first one.
+# Processes, and threads in each.
+LAYOUTS = ((1, 1), (2, 1), (4, 1)) if ON_CARD else tuple(dict.fromkeys([(1, CORES), (CORES, 1)]))
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,7 +48,7 @@ def measure(program: str, *arguments: object, threads: int | None = None, **vari
     return Measured(output, seconds, usage.ru_maxrss / 1024)
 
 
-def together(work: Callable[[Item], Result], items: Iterable[Item], at_once: int = CORES) -> list[Result]:
+def together(work: Callable[[Item], Result], items: Iterable[Item], at_once: int = max(LAYOUTS)[0]) -> list[Result]:
     with ThreadPoolExecutor(at_once) as pool:
         return list(pool.map(work, items))
 

@@ -1,12 +1,14 @@
 """Stock `onmt_train` and `onmt_translate`, given the data and options of a tagbench run."""
 
 import math
+import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import yaml
 
-from speed.processes import Measured, measure
+from speed.processes import ON_CARD, Measured, measure
 from tagbench.data import PairData
 from tagbench.jobs import Examples
 from tagbench.lines import as_bytes
@@ -22,6 +24,7 @@ class Stock:
     data: PairData
     blobs: Blobs
     variant: str = "clean"
+    dtype: str = "fp32"  # Of training. fp16 takes a card.
 
     def text(self, split: Split) -> dict[str, str]:
         return self._paths(self.data.encoding.corpora[self.variant][split].text)
@@ -66,6 +69,8 @@ class Stock:
             "bucket_size": size,
             "num_workers": 0,  # Loader processes only take cores and memory from training here.
         }
+        if ON_CARD:  # There loaders keep the card busy. Each reads half of the text.
+            config |= {"gpu_ranks": [0], "model_dtype": self.dtype, "num_workers": 2, "bucket_size": size // 2}
         if cell.model.is_transformer:
             config |= {"param_init": 0, "param_init_glorot": True}
         if train.warmup_steps:  # Noam's schedule takes its rate as a factor, where ours takes the peak.
@@ -75,9 +80,10 @@ class Stock:
         return measure("onmt_train", "-config", self.folder / "train.yaml", threads=threads)
 
     def translate(self, model: Path, source: Path | str, max_length: int, threads: int, batch: int = 64) -> Measured:
-        """Beam-5 decoding into `output` in the folder."""
+        """Beam-5 decoding into `output` in the folder. On a card the time is fp16's if that is less."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        return measure(
+        translate = partial(
+            measure,
             "onmt_translate",
             *("-model", model, "-src", source, "-output", self.folder / "output", "-report_time"),
             *("-beam_size", 5, "-batch_size", batch, "-ban_unk_token"),
@@ -85,3 +91,7 @@ class Stock:
             threads=threads,
             TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1",
         )
+        if not ON_CARD:
+            return translate()
+        runs = [translate("-gpu", 0, "-precision", precision) for precision in ("fp16", "fp32")]
+        return min(runs, key=lambda run: float(re.findall(r"translation time \(s\): (\S+)", run.output)[0]))

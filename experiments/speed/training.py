@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,8 @@ REFERENCE = (
     ),
 )
 
+Layouts = tuple[tuple[int, int], ...]
+
 
 @dataclass(frozen=True)
 class Case:
@@ -36,7 +39,8 @@ class Case:
     optim: str
     batches: int
     precisions: tuple[Precision, ...] = ("bf16",)
-    layouts: tuple[tuple[int, int], ...] = LAYOUTS
+    layouts: Layouts = LAYOUTS
+    passes: int = 2
 
 
 CASES = (
@@ -56,54 +60,64 @@ def _some_batches(text: Examples, blobs: Blobs, size: int, count: int) -> Exampl
     return Examples(source=source, target=target)
 
 
-def _at_best(case: Case, measure: Callable[[int, int], tuple[float, float]]) -> tuple[float, float, int]:
-    """The total rate, one process's memory, and the processes, of the faster layout."""
-    results = []
-    for processes, threads in case.layouts:
+class Pace(NamedTuple):
+    rate: float  # Target tokens a second, of all processes together.
+    megabytes: float  # Of one.
+    processes: int
+
+
+def at_best(measure: Callable[[int, int], tuple[float, float]], layouts: Layouts) -> Pace:
+    """`measure` takes the threads and a process's number, and gives its rate and memory."""
+    paces = []
+    for processes, threads in layouts:
         rates, memories = zip(*together(partial(measure, threads), range(processes)), strict=True)
-        results.append((sum(rates), max(memories), processes))
-    return max(results)
+        paces.append(Pace(sum(rates), max(memories), processes))
+    return max(paces)
+
+
+class Race:
+    """Both tools, on the same few batches of a case. The last pass over them is timed."""
+
+    def __init__(self, case: Case, folder: Path) -> None:
+        study = sample(*case.overrides, f"grid={{optim: {case.optim}}}", f"train.epochs={case.passes}")
+        (self.cell,), self.folder = study.cells, folder
+        self.data, self.blobs = prepared(study, folder / ("reference" if case.overrides == REFERENCE else "sample"))
+        text = self.data.encoding.corpora["clean"]["train"].text
+        self.text = _some_batches(text, self.blobs, self.cell.train.batch_size, case.batches)
+
+    def stock(self, threads: int, number: int, dtype: str = "fp32") -> tuple[float, float]:
+        tool = Stock(self.folder / f"stock-{number}", self.data, self.blobs, dtype=dtype)
+        run = tool.train(self.cell, 1, threads, only=self.text)
+        return float(re.findall(r"\d+/\s*(\d+) tok/s", run.output)[-1]), run.megabytes
+
+    def job(self, precision: Precision, seed: int) -> Train:
+        blobs = self.blobs
+        vocabulary = Vocabulary.model_validate_json(blobs.read(self.data.encoding.vocabulary))
+        source, target = (
+            blobs.write(Sequences.encode([line.split(" ") for line in as_lines(blobs.read(side))], tokens).to_bytes())
+            for side, tokens in ((self.text.source, vocabulary.source), (self.text.target, vocabulary.target))
+        )
+        ids = Examples(source=source, target=target)
+        whole = recipe(self.data, "clean", self.cell, seed, precision, None, None)
+        return Train(recipe=whole.model_copy(update={"train": ids, "valid": ids}), rates=self.cell.train.rates)
+
+    def ours(self, precision: Precision, threads: int, number: int) -> tuple[float, float]:
+        curve, run = run_job(self.job(precision, number), self.blobs, threads)
+        return curve[-1]["tokens"] / curve[-1]["seconds"], run.megabytes
 
 
 def compare(case: Case, folder: Path) -> Iterator[tuple[object, ...]]:
-    study = sample(*case.overrides, f"grid={{optim: {case.optim}}}", "train.epochs=2")
-    (cell,), (data, blobs) = (
-        study.cells,
-        prepared(study, folder / ("reference" if case.overrides == REFERENCE else "sample")),
-    )
-    text = _some_batches(data.encoding.corpora["clean"]["train"].text, blobs, cell.train.batch_size, case.batches)
-    vocabulary = Vocabulary.model_validate_json(blobs.read(data.encoding.vocabulary))
-    source, target = (
-        blobs.write(Sequences.encode([line.split(" ") for line in as_lines(blobs.read(side))], tokens).to_bytes())
-        for side, tokens in ((text.source, vocabulary.source), (text.target, vocabulary.target))
-    )
-    ids = Examples(source=source, target=target)
-
-    def stock(threads: int, number: int) -> tuple[float, float]:
-        run = Stock(folder / f"stock-{number}", data, blobs).train(cell, 1, threads, only=text)
-        return float(re.findall(r"\d+/\s*(\d+) tok/s", run.output)[-1]), run.megabytes
-
-    theirs = _at_best(case, stock)
+    race = Race(case, folder)
+    theirs = at_best(race.stock, case.layouts)
     for precision in case.precisions:
-        whole = recipe(data, "clean", cell, 1, precision, None, None)
-        job = Train(recipe=whole.model_copy(update={"train": ids, "valid": ids}), rates=cell.train.rates)
-
-        def ours(threads: int, number: int, job: Train = job) -> tuple[float, float]:
-            curve, run = run_job(
-                job.model_copy(update={"recipe": job.recipe.model_copy(update={"seed": number})}), blobs, threads
-            )
-            return curve[-1]["tokens"] / curve[-1]["seconds"], run.megabytes
-
-        mine = _at_best(case, ours)
-        rates = (f"{rate:,.0f} ({processes})" for rate, _, processes in (theirs, mine))
+        mine = at_best(partial(race.ours, precision), case.layouts)
         yield (
             case.name,
             case.optim,
-            whole.network.precision,
-            *rates,
-            f"**{mine[0] / theirs[0]:.1f}×**",
-            f"{theirs[1]:,.0f}",
-            f"{mine[1]:,.0f}",
+            precision,
+            *(f"{pace.rate:,.0f} ({pace.processes})" for pace in (theirs, mine)),
+            f"**{mine.rate / theirs.rate:.1f}×**",
+            *(f"{pace.megabytes:,.0f}" for pace in (theirs, mine)),
         )
 
 

@@ -105,6 +105,7 @@ def test_dropout_falls_where_opennmt_has_it(trainer, monkeypatch):
     torch.testing.assert_close(tuned, stock_loss(model, batch).nats)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.3", reason="its meta LSTM cell demands biases, unlike its real one")
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_on_a_fixed_shape_the_pass_needs_no_value_and_nothing_of_the_host(trainer, dtype):
     """Meta tensors have no values, and meet the branches and shape checks that a card's do."""

@@ -64,6 +64,8 @@ class Optimizer:
 
     def load(self, path: Path) -> None:
         tensors = safetensors.torch.load_file(path)
+        if not tensors:  # Saved before the first step.
+            return
         names = {key.partition(".")[2] for key in tensors}
         states: list[dict[str, Tensor]] = []
         for number, parameter in enumerate(self._parameters):

@@ -18,6 +18,7 @@ from tagbench.jobs import Recipe
 from tagbench.study.options import Precision
 
 TOLERANCE: dict[Precision, float] = {"fp32": 0.01, "bf16": 0.1}  # Of a tensor's norm. A loss gets a tenth of it.
+UPDATE_TOLERANCE = 0.2  # Adam's first steps follow the sign of a gradient, even of one that is all rounding.
 RATES = (1, 0.25, 2)  # For the rehearsal, the capture and a replay. A graph that kept its rate would fall short.
 
 
@@ -56,6 +57,7 @@ class SelfCheck:
 
     def __init__(self, model: Model, recipe: Recipe, dataset: Dataset, device: torch.device) -> None:
         self._model, self._recipe, self._device = model, recipe, device
+        self._share = TOLERANCE[recipe.network.precision]
         self._batches, self._smoothing = _probes(dataset, recipe.batch_size), recipe.label_smoothing or 0
 
     def graphs(self) -> Graphs:
@@ -63,18 +65,19 @@ class SelfCheck:
         with torch.backends.cudnn.flags(enabled=False):  # It rounds to TF32, and has no backward pass in `eval`.
             wanted = self._gradients(self._stock_loss)
         self._model.decoder.state.clear()  # It holds autograd's nodes, which would tie a capture to this stream.
-        self._compare("the tuned pass differs from OpenNMT's", self._gradients(self._tuned_loss), wanted)
+        self._compare("the tuned pass differs from OpenNMT's", self._gradients(self._tuned_loss), wanted, self._share)
 
         settings = self._recipe.optim, self._recipe.max_grad_norm
         wanted = self._updates(partial(self._eager_step, Optimizer(self._model.parameters(), *settings)))
         graphs = Graphs(self._model, self._recipe, self._device)
-        self._compare("a replay differs from the step it recorded", self._updates(graphs.step), wanted)
+        self._compare(
+            "a replay differs from the step it recorded", self._updates(graphs.step), wanted, UPDATE_TOLERANCE
+        )
         graphs.optimizer.reset()
         return graphs
 
-    def _compare(self, what: str, got: _Outcome, wanted: _Outcome) -> None:
-        share = TOLERANCE[self._recipe.network.precision]
-        require_near(what, got.losses, wanted.losses, share / 10)
+    def _compare(self, what: str, got: _Outcome, wanted: _Outcome, share: float) -> None:
+        require_near(what, got.losses, wanted.losses, self._share / 10)
         require_near(what, got.changes, wanted.changes, share)
 
     def _stock_loss(self, batch: Batch) -> Loss:

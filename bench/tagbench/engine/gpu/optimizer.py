@@ -74,6 +74,6 @@ class CapturableOptimizer:
         safetensors.torch.save_file({name: tensor.cpu() for name, tensor in self._state.items()}, path)
 
     def load(self, path: Path) -> None:
-        with safetensors.safe_open(path, "pt") as file:
-            for name, tensor in self._state.items():
-                tensor.copy_(file.get_tensor(name))
+        state = self._state
+        for name, tensor in safetensors.torch.load_file(path).items():  # None, if saved before the first step.
+            state[name].copy_(tensor)
