@@ -10,9 +10,10 @@ import yaml
 
 from speed.processes import ON_CARD, Measured, measure
 from tagbench.data import PairData
+from tagbench.encoding import Encoding
 from tagbench.jobs import Examples
 from tagbench.lines import as_bytes
-from tagbench.study.grid import Cell
+from tagbench.study.cell import Cell
 from tagbench.study.schema import Split
 from tagbench.text.vocabulary import SPECIALS, Vocabulary
 from tagpool.blobs import Blobs
@@ -26,8 +27,13 @@ class Stock:
     variant: str = "clean"
     dtype: str = "fp32"  # Of training. fp16 takes a card.
 
+    @property
+    def _encoding(self) -> Encoding:
+        (only,) = self.data.encodings.values()
+        return only
+
     def text(self, split: Split) -> dict[str, str]:
-        return self._paths(self.data.encoding.corpora[self.variant][split].text)
+        return self._paths(self._encoding.corpora[self.variant][split].text)
 
     def _paths(self, text: Examples) -> dict[str, str]:
         return {"path_src": str(self.blobs.path(text.source)), "path_tgt": str(self.blobs.path(text.target))}
@@ -38,10 +44,10 @@ class Stock:
         With `only`, that is the training text, and there is no validation.
         """
         self.folder.mkdir(parents=True, exist_ok=True)
-        vocabulary = Vocabulary.model_validate_json(self.blobs.read(self.data.encoding.vocabulary))
+        vocabulary = Vocabulary.model_validate_json(self.blobs.read(self._encoding.vocabulary))
         for side, tokens in vocabulary:
             (self.folder / f"{side}.vocab").write_bytes(as_bytes(tokens[len(SPECIALS) :]))
-        text = only or self.data.encoding.corpora[self.variant]["train"].text
+        text = only or self._encoding.corpora[self.variant]["train"].text
         size, validate = self.blobs.read(text.source).count(b"\n"), not only
         train = cell.train.effective(cell.model, size)
         epoch = math.ceil(size / train.batch_size)

@@ -80,9 +80,9 @@ class Race:
 
     def __init__(self, case: Case, folder: Path) -> None:
         study = sample(*case.overrides, f"grid={{optim: {case.optim}}}", f"train.epochs={case.passes}")
-        (self.cell,), self.folder = study.cells, folder
+        self.study, (self.cell,), self.folder = study, study.cells, folder
         self.data, self.blobs = prepared(study, folder / ("reference" if case.overrides == REFERENCE else "sample"))
-        text = self.data.encoding.corpora["clean"]["train"].text
+        text = self.data.encoding(self.cell).corpora["clean"]["train"].text
         self.text = _some_batches(text, self.blobs, self.cell.train.batch_size, case.batches)
 
     def stock(self, threads: int, number: int, dtype: str = "fp32") -> tuple[float, float]:
@@ -92,14 +92,17 @@ class Race:
 
     def job(self, precision: Precision, seed: int) -> Train:
         blobs = self.blobs
-        vocabulary = Vocabulary.model_validate_json(blobs.read(self.data.encoding.vocabulary))
+        vocabulary = Vocabulary.model_validate_json(blobs.read(self.data.encoding(self.cell).vocabulary))
         source, target = (
             blobs.write(Sequences.encode([line.split(" ") for line in as_lines(blobs.read(side))], tokens).to_bytes())
             for side, tokens in ((self.text.source, vocabulary.source), (self.text.target, vocabulary.target))
         )
         ids = Examples(source=source, target=target)
-        whole = recipe(self.data, "clean", self.cell, seed, precision, None, None)
-        return Train(recipe=whole.model_copy(update={"train": ids, "valid": ids}), rates=self.cell.train.rates)
+        whole = recipe(self.study, self.data, "clean", self.cell, seed, precision)
+        return Train(
+            recipe=whole.model_copy(update={"train": ids, "valid": ids, "epoch_size": None}),
+            rates=self.cell.train.rates,
+        )
 
     def ours(self, precision: Precision, threads: int, number: int) -> tuple[float, float]:
         curve, run = run_job(self.job(precision, number), self.blobs, threads)
