@@ -51,7 +51,7 @@ def _ours(race: Race, batches: int) -> Timing:
 
 
 def _projection(timings: list[Timing]) -> str:
-    study = tagbench.load_study(EXPERIMENTS / "opus.yaml", ["seeds=[1]", "final_seeds=null", "search=halving"])
+    study = tagbench.load_study(EXPERIMENTS / "opus.yaml", ["seeds=[1]", "final_seeds=1", "search=halving"])
     work, step, start = forecast(study), fmean(t.step for t in timings), fmean(t.start for t in timings)
     return (
         f"A projection, not a measurement: the reference study with one seed and halving is {work.steps:,} steps of "
