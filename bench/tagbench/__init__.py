@@ -8,43 +8,43 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tagbench.demo import demo_study as demo_study
-    from tagbench.directory import Results as Results
-    from tagbench.directory import load_results as load_results
-    from tagbench.directory import prepare as prepare
+    from tagbench.directory.manifest import prepare as prepare
+    from tagbench.directory.results import Results as Results
+    from tagbench.directory.results import load_results as load_results
+    from tagbench.directory.status import read_status as read_status
     from tagbench.errors import UsageError as UsageError
     from tagbench.report.evidence import compare as compare
     from tagbench.report.writing import write_comparison as write_comparison
     from tagbench.report.writing import write_report as write_report
-    from tagbench.running import run as run
+    from tagbench.running.loop import run as run
+    from tagbench.running.steering import cancel as cancel
+    from tagbench.running.steering import retry as retry
+    from tagbench.running.steering import stop as stop
     from tagbench.scoring.files import score as score
     from tagbench.starting import init as init
-    from tagbench.status import read_status as read_status
-    from tagbench.steering import cancel as cancel
-    from tagbench.steering import retry as retry
-    from tagbench.steering import stop as stop
     from tagbench.study.file import load_study as load_study
     from tagbench.study.schema import Study as Study
     from tagbench.sweep.forecast import forecast as forecast
     from tagbench.translation import Translator as Translator
 
 _HOMES = {
-    "Results": "directory",
+    "Results": "directory.results",
     "Study": "study.schema",
     "Translator": "translation",
     "UsageError": "errors",
-    "cancel": "steering",
+    "cancel": "running.steering",
     "compare": "report.evidence",
     "demo_study": "demo",
     "forecast": "sweep.forecast",
     "init": "starting",
-    "load_results": "directory",
+    "load_results": "directory.results",
     "load_study": "study.file",
-    "prepare": "directory",
-    "read_status": "status",
-    "retry": "steering",
-    "run": "running",
+    "prepare": "directory.manifest",
+    "read_status": "directory.status",
+    "retry": "running.steering",
+    "run": "running.loop",
     "score": "scoring.files",
-    "stop": "steering",
+    "stop": "running.steering",
     "write_comparison": "report.writing",
     "write_report": "report.writing",
 }

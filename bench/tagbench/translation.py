@@ -6,13 +6,13 @@ from pathlib import Path
 
 import yaml
 
-from tagbench.directory import Results, load_results
+from tagbench.directory.layout import SEGMENTATION
+from tagbench.directory.results import Results, load_results
 from tagbench.engine.device import claim_device
 from tagbench.engine.export import onmt_config, write_checkpoint
 from tagbench.engine.search import BATCH_ROWS, Searcher
 from tagbench.errors import UsageError, suggest
 from tagbench.files import write_file
-from tagbench.layout import SEGMENTATION
 from tagbench.lines import tidy
 from tagbench.study.schema import languages
 from tagbench.sweep.evaluation import length_cap

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     import torch
 
     from tagbench.backtranslation.planning import Supplier
-    from tagbench.data import PairData
-    from tagbench.directory import Results
+    from tagbench.data.prepared import PairData
+    from tagbench.directory.results import Results
     from tagbench.report.document import Block
     from tagbench.study.schema import Study
     from tagbench.sweep.agenda import Agenda

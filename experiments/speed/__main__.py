@@ -6,7 +6,18 @@ from pathlib import Path
 
 from speed.setting import CORPORA
 
-BENCHMARKS = ("training", "quality", "decoding", "sweep", "preparing", "commands", "pool")
+BENCHMARKS = (
+    "training",
+    "quality",
+    "decoding",
+    "architectures",
+    "sweep",
+    "preparing",
+    "segmenters",
+    "commands",
+    "pool",
+    "gpu",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("only", nargs="*", help=f"any of {', '.join(BENCHMARKS)}")

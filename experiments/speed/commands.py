@@ -15,12 +15,14 @@ import tagbench
 from speed.processes import measure, table
 from speed.quality import trained
 from speed.setting import CORPORA, EXPERIMENTS, SAMPLE, sample
-from tagbench.directory import Journal, Results, read_manifest, results_of
-from tagbench.jobs import KINDS, Checkpoint, Decode, Decoded, Epoch, Score, Scored, State, Tally, Train
-from tagbench.layout import Layout
+from tagbench.directory.layout import Layout
+from tagbench.directory.manifest import read_manifest
+from tagbench.directory.results import Journal, Results, results_of
+from tagbench.jobs import Checkpoint, Decode, Decoded, Epoch, Score, Scored, State, Tally, Train
 from tagbench.lines import File, as_bytes, as_lines
 from tagbench.scoring.metrics import Scorer
 from tagbench.study.options import Frozen
+from tagbench.wing import KINDS
 from tagpool.blobs import Blobs
 from tagpool.ledger import Ledger
 
@@ -41,7 +43,10 @@ def _made_up_study(folder: Path) -> Results:
     """The reference grid's 432 runs on the sample's text, with made-up results: only their size matters."""
     grid = "grid={optim: [sgd, adam, adadelta], learning_rate: [1, 0.1, 0.01, 0.001], decay_start: [off, 5, 10]}"
     tagbench.prepare(
-        sample(grid, "train.epochs=18", "seeds=[1, 2, 3]", "slice={train: 2000, valid: 1000, test: 1000}"), folder
+        sample(
+            grid, "train.epochs=18", "seeds=[1, 2, 3]", "probes=false", "slice={train: 2000, valid: 1000, test: 1000}"
+        ),
+        folder,
     )
     layout, blobs, draw = Layout(folder), Blobs(Layout(folder).blobs), random.Random(0)
     texts: dict[str, tuple[str, str]] = {}
@@ -55,7 +60,7 @@ def _made_up_study(folder: Path) -> Results:
             weights = blobs.write(spec.id.encode())
             return Checkpoint(curve=curve, best=weights, state=State(weights=weights, optimizer=weights))
         if isinstance(spec, Decode):
-            references = next(iter(manifest.data.pairs.values())).encoding.references["test"]
+            references = next(iter(manifest.data.pairs.values())).pooled["test"].target
             return Decoded(text=made(references)[0], capped=0)
         assert isinstance(spec, Score)
         scores = {name: dict.fromkeys(spec.metrics, draw.uniform(0, 30)) for name in (*dict(spec.domains), "all")}

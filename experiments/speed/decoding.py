@@ -22,10 +22,10 @@ def run(folder: Path) -> Iterator[str]:
     translator, blobs = tagbench.Translator(results.layout.root), results.blobs
     translator.export(folder)
     model, data = translator.run, results.data.pairs[translator.run.pair]
-    lines = as_lines(blobs.read(data.encoding.corpora["clean"]["test"].text.source))[:SENTENCES]
+    lines = as_lines(blobs.read(data.encoding(model.cell).corpora["clean"]["test"].text.source))[:SENTENCES]
     tokens, cap = (
-        Vocabulary.model_validate_json(blobs.read(data.encoding.vocabulary)).source,
-        length_cap(results.study, data),
+        Vocabulary.model_validate_json(blobs.read(data.encoding(model.cell).vocabulary)).source,
+        length_cap(model.cell, data),
     )
 
     def stock(share: list[str], threads: int) -> float:

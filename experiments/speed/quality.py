@@ -9,14 +9,14 @@ import tagbench
 from speed.processes import run_job, table, together
 from speed.setting import sample
 from speed.stock import Stock
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.jobs import Train
 from tagbench.lines import as_lines
 from tagbench.scoring.metrics import Scorer
 from tagbench.study.schema import SPLITS
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.runs import Run
-from tagbench.text.subwords import join
+from tagbench.text.marks import join
 
 UPDATES = 300
 
@@ -33,15 +33,15 @@ def trained(folder: Path) -> Results:
 def _stock(results: Results, run: Run, folder: Path) -> tuple[float, ...]:
     data = results.data.pairs[run.pair]
     stock = Stock(
-        folder / f"stock-{run.seed}-{data.encoding.corpora['clean']['train'].ids.source[:8]}", data, results.blobs
+        folder / f"stock-{run.seed}-{data.encoding(run.cell).corpora['clean']['train'].ids.source[:8]}",
+        data,
+        results.blobs,
     )
     log = stock.folder / "train.log"
     if not log.exists():  # Nothing here is timed, so a finished run is kept.
         log.write_text(stock.train(run.cell, run.seed, threads=1).output)
-    stock.translate(
-        next(stock.folder.glob("*.pt")), stock.text("valid")["path_src"], length_cap(results.study, data), 1
-    )
-    scorer = Scorer(as_lines(results.blobs.read(data.encoding.references["valid"])), "en", ("chrf", "bleu"))
+    stock.translate(next(stock.folder.glob("*.pt")), stock.text("valid")["path_src"], length_cap(run.cell, data), 1)
+    scorer = Scorer(as_lines(results.blobs.read(data.pooled["valid"].target)), "en", ("chrf", "bleu"))
     outputs = [join(line.split(" ")) for line in as_lines((stock.folder / "output").read_bytes())]
     perplexity = float(re.findall(r"Validation perplexity: (\S+)", log.read_text())[-1])
     return perplexity, *scorer.scores(scorer.statistics(outputs)).values()

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import tagbench
-from tagbench.data import PairData
-from tagbench.layout import Layout
+from tagbench.data.prepared import PairData
+from tagbench.directory.layout import Layout
 from tagbench.study.schema import Study
 from tagpool.blobs import Blobs
 

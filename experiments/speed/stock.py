@@ -9,8 +9,8 @@ from pathlib import Path
 import yaml
 
 from speed.processes import ON_CARD, Measured, measure
-from tagbench.data import PairData
-from tagbench.encoding import Encoding
+from tagbench.data.encoding import Encoding
+from tagbench.data.prepared import PairData
 from tagbench.jobs import Examples
 from tagbench.lines import as_bytes
 from tagbench.study.cell import Cell

@@ -12,9 +12,9 @@ import tagbench
 from speed.processes import CORES, measure, table, together
 from speed.setting import SAMPLE, as_flags, prepared, sample
 from speed.stock import Stock
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.jobs import Checkpoint, Train
-from tagbench.study.grid import Cell
+from tagbench.study.cell import Cell
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.selection import rank
 from tagpool.ledger import Ledger
@@ -37,7 +37,7 @@ def _stock_seconds(folder: Path) -> tuple[float, float]:
         stock = Stock(folder / "stock" / cell.name, data, blobs)
         stock.train(cell, 1, threads)
         stock.translate(
-            next(stock.folder.glob("*.pt")), stock.text("valid")["path_src"], length_cap(study, data), threads
+            next(stock.folder.glob("*.pt")), stock.text("valid")["path_src"], length_cap(cell, data), threads
         )
 
     def timed(cells: list[Cell], at_once: int) -> float:

@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 import tagbench
 from support import lines, small_study
 from tagbench.demo.grammar import sentence_pairs
-from tagbench.directory import Journal
+from tagbench.directory.results import Journal
 from tagbench.lines import as_bytes, as_lines
 from tagbench.sweep.plan import plan
 from tagbench.sweep.runs import Record

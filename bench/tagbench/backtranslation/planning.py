@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tagbench.backtranslation.jobs import Heads, Induce, Mix, Mixed, NeuralReverse, StatisticalReverse
 from tagbench.corpus.monolingual import Sample
-from tagbench.data import PairData
+from tagbench.data.prepared import PairData
 from tagbench.jobs import Decoded, Examples, Score, Spec, TagDropout
 from tagbench.study.schema import Study, languages
 from tagbench.sweep import chains

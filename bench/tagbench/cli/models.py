@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 import tagbench
 from tagbench.cli.display import live_progress
+from tagbench.directory.layout import SEGMENTATION
 from tagbench.errors import UsageError
-from tagbench.layout import SEGMENTATION
 from tagbench.lines import CHUNK, File, as_bytes, read_lines, tidy
 
 

@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 import tagbench
 from tagbench.cli.display import console, live_progress, live_status, print_table
 from tagbench.cli.main import FAILED
-from tagbench.layout import Layout
+from tagbench.directory.layout import Layout
+from tagbench.directory.status import WAITING
 from tagbench.progress import duration
 from tagbench.report.document import Table, counted
-from tagbench.status import WAITING
 from tagbench.study.schema import Study
 
 

@@ -5,8 +5,8 @@ from importlib import resources
 from pathlib import Path
 
 from tagbench.demo.grammar import DOMAINS, SOURCES, sentence_pairs
+from tagbench.directory.layout import Layout
 from tagbench.files import write_file
-from tagbench.layout import Layout
 from tagbench.lines import as_bytes
 from tagbench.study.file import load_study
 from tagbench.study.schema import Study

@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 import safetensors.numpy
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.scoring.names import worst
 from tagbench.scoring.resampling import Floats, resample, score_of
 from tagbench.scoring.significance import Effect, Verdict, effect_of, holm, verdict

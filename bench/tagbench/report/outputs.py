@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.lines import as_bytes
 from tagbench.scoring.names import METRICS
 from tagbench.study.schema import POOLED, SPLITS, languages

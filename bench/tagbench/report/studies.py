@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.report.document import Block, Document, Paragraph, Section, Table
 from tagbench.report.evidence import compare
 from tagbench.report.sections import answer

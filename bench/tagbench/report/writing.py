@@ -6,7 +6,8 @@ from pathlib import Path
 import matplotlib as mpl
 
 from tagbench import wing
-from tagbench.directory import Results, publish
+from tagbench.directory.results import Results
+from tagbench.directory.upkeep import publish
 from tagbench.files import write_file
 from tagbench.report import figures
 from tagbench.report.document import Document, Section

@@ -11,7 +11,7 @@ from tagbench.text.words import KOREAN_METHODS
 if TYPE_CHECKING:
     from tagbench.study.schema import Study
 
-MAX_RUNS = 20_000
+MAX_RUNS, MAX_SEEDS = 20_000, 1000
 MAX_CELL_NAME = 190  # It is part of a folder's name.
 
 
@@ -36,6 +36,8 @@ def _corpora(study: "Study") -> None:
 def _grid(study: "Study") -> None:
     if study.final_seeds and study.final_seeds < len(study.seeds):
         raise MistakeAt("final_seeds", cause=f"it counts the {len(study.seeds)} seeds too, so cannot be fewer")
+    if (study.final_seeds or 0) > MAX_SEEDS:
+        raise MistakeAt("final_seeds", cause=f"the limit is {MAX_SEEDS:,}")
     if study.search == "tpe" and (len(study.grid) > 1 or not study.tuned):
         raise MistakeAt("grid", cause="search: tpe takes one grid, with at least one axis to tune")
     ranges = [axis for grid in study.grid for axis, values in grid.items() if isinstance(values, Range)]

@@ -14,7 +14,7 @@ from tagbench.study.cell import AXES, SECTIONS, SETUP_AXES, Cell, Value
 from tagbench.study.consistency import check
 from tagbench.study.grid import SECTION_OF, Grid, corners, distinct, listed, read_grid
 from tagbench.study.mistakes import MistakeAt, one_of
-from tagbench.study.options import Count, DecodeOptions, Frozen, Lower, ModelOptions, TrainOptions
+from tagbench.study.options import Count, CountOrOff, DecodeOptions, Frozen, Lower, ModelOptions, TrainOptions
 from tagbench.study.text_options import Backtranslation, Place, Subwords, Tokenizer
 from tagbench.text.variants import VARIANTS
 
@@ -121,7 +121,7 @@ class Study(Frozen):
     precision: Annotated[Literal["auto", "bf16", "fp32"], Lower] = "auto"
     grid: Annotated[tuple[Grid, ...], Field(min_length=1)] = ({},)
     seeds: Annotated[tuple[Annotated[int, Field(ge=0)], ...], *Several] = (1, 2, 3)
-    final_seeds: int | None = Field(None, gt=0, le=1000)
+    final_seeds: CountOrOff = None
     search: Annotated[Literal["grid", "halving", "tpe"], Lower] = "grid"
     trials: int = Field(20, gt=0, le=1000)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tagbench.data import PairData
+from tagbench.data.prepared import PairData
 from tagbench.jobs import Attend, Decode, Decoded, Score
 from tagbench.scoring.names import CONTENT_METRICS, METRICS
 from tagbench.study.cell import Cell

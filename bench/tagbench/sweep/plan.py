@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from tagbench import wing
-from tagbench.data import Data, PairData
+from tagbench.data.prepared import Data, PairData
 from tagbench.jobs import Propose, Trial
 from tagbench.study.cell import SETUP_AXES, Cell
 from tagbench.study.options import Precision

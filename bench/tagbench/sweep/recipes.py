@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tagbench.data import PairData
+from tagbench.data.prepared import PairData
 from tagbench.jobs import Network, Recipe, TagDropout
 from tagbench.study.cell import Cell
 from tagbench.study.options import Precision

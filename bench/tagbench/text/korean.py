@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def _kiwi(dictionary: Iterable[tuple[str, str]]) -> Any:
     require("korean", "The tokenizer kiwi")
     from kiwipiepy import Kiwi
 
-    kiwi = Kiwi(num_workers=1)
+    kiwi = Kiwi(num_workers=-1)
     for word, part_of_speech in dictionary:
         try:
             kiwi.add_user_word(word, part_of_speech)
@@ -53,20 +54,34 @@ class Analyser:
 
     def __init__(self, dictionary: tuple[tuple[str, str], ...], spacing: bool, typos: bool) -> None:
         self._kiwi, self._spacing, self._typos = _kiwi(dictionary), spacing, typos
+        self._known: dict[str, list[str]] = {}
+
+    def analyse(self, sentences: Iterable[str]) -> None:
+        """Kiwi spreads a batch over the cores."""
+        texts = new = [sentence for sentence in dict.fromkeys(sentences) if sentence not in self._known]
+        if self._typos:
+            analyses = zip(texts, self._kiwi.tokenize(texts, typos="basic"), strict=True)
+            texts = [tidy(self._kiwi.join(ts)) if any(t.typo_cost for t in ts) else text for text, ts in analyses]
+        if self._spacing:
+            texts = [*map(tidy, self._kiwi.space(texts))]
+        self._known.update(zip(new, map(_chunks, texts, self._kiwi.tokenize(texts)), strict=True))
 
     def chunks(self, sentence: str) -> list[str]:
         """What lies between spaces, with `CUT` between its morphemes."""
-        tokens = self._kiwi.tokenize(sentence, typos="basic") if self._typos else []
-        if any(token.typo_cost for token in tokens):
-            sentence = tidy(self._kiwi.join(tokens))
-        if self._spacing:
-            sentence = tidy(self._kiwi.space(sentence))
-        characters, end = list(sentence), 0
-        for token in self._kiwi.tokenize(sentence):
-            if end <= token.start < len(characters) and characters[token.start] != " ":
-                characters[token.start] = CUT + characters[token.start]
-            end = max(end, token.end)
-        return [chunk for chunk in "".join(characters).split(" ") if chunk]
+        if sentence not in self._known:
+            self.analyse([sentence])
+        return self._known[sentence]
+
+
+def _chunks(sentence: str, tokens: Iterable[Any]) -> list[str]:
+    cuts, end = [0], 0
+    for token in tokens:
+        start, length = token.start, token.len
+        if start >= end:
+            cuts.append(start)
+        end = max(end, start + length)
+    text = CUT.join([sentence[start:stop] for start, stop in pairwise([*cuts, len(sentence)])])
+    return [bare for chunk in text.split(" ") if (bare := chunk.strip(CUT))]
 
 
 def cohesion(frequencies: Mapping[str, int]) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Word tokenizers. Each only adds cuts, so that the text can be put together again."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Literal
@@ -78,13 +78,13 @@ class Tokenizer:
 
     def __init__(self, model: WordModel) -> None:
         self.words: Cut = lru_cache(maxsize=2**20)(_CUTS[model.method](model))
-        self.chunks: Cut = str.split
-        if model.method == "kiwi":
-            analyser = korean.Analyser(model.dictionary, model.spacing, model.typos)
-            self.chunks = lru_cache(maxsize=2**20)(analyser.chunks)
+        self._kiwi = korean.Analyser(model.dictionary, model.spacing, model.typos) if model.method == "kiwi" else None
+        self.chunks: Cut = self._kiwi.chunks if self._kiwi else str.split
 
-    def count(self, sentences: Iterable[str]) -> Counter[str]:
+    def count(self, sentences: Sequence[str]) -> Counter[str]:
         """How often each word occurs, without its marks."""
+        if self._kiwi:
+            self._kiwi.analyse(sentences)
         counts: Counter[str] = Counter()
         for chunk, count in Counter(chain.from_iterable(map(self.chunks, sentences))).items():
             for word in self.words(chunk):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from tagbench.directory import load_results
+from tagbench.directory.results import load_results
 from tagbench.errors import UsageError
 from tagbench.tracking.mirror import Mirror
 from tagpool.services import LOOPBACK, Service, mlflow_server

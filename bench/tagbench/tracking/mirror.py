@@ -12,10 +12,10 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as Mirrored
 
-from tagbench.directory import Results
+from tagbench.directory.layout import Layout
+from tagbench.directory.results import Results
 from tagbench.files import write_file
 from tagbench.jobs import Epoch, fingerprint
-from tagbench.layout import Layout
 from tagbench.report.outputs import hypotheses
 from tagbench.study.cell import show
 from tagbench.study.schema import POOLED

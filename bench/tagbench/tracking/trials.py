@@ -7,7 +7,7 @@ from urllib.parse import quote
 import optuna
 from optuna.trial import TrialState
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.sweep.selection import Standing, rank
 from tagbench.sweep.tpe import distributions
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.report import figures
 from tagbench.report.document import (
     MISSING,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import safetensors.numpy
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.lines import as_lines
 from tagbench.report import figures
 from tagbench.report.document import Block, Figures, Table, domain_name, spaced, spread

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.lines import base_language
 from tagbench.report.document import Block, Example, Examples, Marked, Table
 from tagbench.report.evidence import Comparison, statistics_of

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tagbench.corpus.index import Extent
 from tagbench.corpus.overlap import NEAR_REPEAT, NGRAM
 from tagbench.corpus.slices import DomainSlice
-from tagbench.data import Data
-from tagbench.encoding import Coverage
+from tagbench.data.encoding import Coverage
+from tagbench.data.prepared import Data
 from tagbench.report.document import Block, Paragraph, Table, series, spaced
 from tagbench.study.schema import SPLITS, Study
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from matplotlib.figure import Figure
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.report import figures
 from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spread
 from tagbench.study.cell import SETUP_AXES, Cell, show

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tagbench.directory import Results
-from tagbench.encoding import NO_TAG, PREDICTED
+from tagbench.data.encoding import NO_TAG, PREDICTED
+from tagbench.directory.results import Results
 from tagbench.lines import as_lines
 from tagbench.report.document import MISSING, Block, Paragraph, Table, spread
 from tagbench.report.evidence import runs_at

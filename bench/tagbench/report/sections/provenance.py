@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.progress import duration
 from tagbench.report.document import Block, Listing, Paragraph, Table, counted
 from tagbench.scoring.names import TITLES

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.report.document import (
     MISSING,
     Block,

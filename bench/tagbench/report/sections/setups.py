@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.report import figures
 from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread
 from tagbench.report.evidence import resampled_scores, runs_at

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from tagbench.directory import Results
+from tagbench.directory.results import Results
 from tagbench.jobs import Epoch
 from tagbench.report import figures
 from tagbench.report.document import Block, Figures, Table

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 
-from tagbench import worker
+from tagbench.worker import process
 from tagpool.crew import Crew
 from tagpool.devices import slots
 from tagpool.joining import Join
@@ -16,7 +16,7 @@ def work_for(join: Join, workers: int | None, gpus: Sequence[int] | None, say: C
     join.check()
     with tempfile.TemporaryDirectory(prefix="tagbench-") as cache:
         settings = {"blobs": cache, "server": join.mlflow.model_dump()}
-        with Crew(worker.__name__, places, join.broker, join.pace, settings, logs=None) as crew:
+        with Crew(process.__name__, places, join.broker, join.pace, settings, logs=None) as crew:
             say(f"Starting {len(places)} workers for the pool at {join.broker.host}")
             waiting: set[int | None] = set()
             try:

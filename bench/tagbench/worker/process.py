@@ -1,4 +1,4 @@
-"""A worker process. A crew starts it as `python -m tagbench.worker`."""
+"""A worker process. A crew starts it as `python -m tagbench.worker.process`."""
 
 import gc
 import logging
@@ -20,7 +20,7 @@ def main() -> None:
     briefing = read_briefing(lambda: leave[0]())
     try:
         gc.disable()  # The libraries load a million lasting objects, which collections would only walk through.
-        from tagbench.work import Workshop
+        from tagbench.worker.work import Workshop
 
         workshop = Workshop(briefing)
         gc.freeze()

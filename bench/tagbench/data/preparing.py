@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from tagbench.cache import Cache
 from tagbench.corpus import slices
 from tagbench.corpus.formats import Format, Tsv
 from tagbench.corpus.index import fold
 from tagbench.corpus.monolingual import Sample, Supplement, locate_monolingual, sample
 from tagbench.corpus.slices import DomainSlice, Slices
 from tagbench.corpus.sources import locate
-from tagbench.data import Data, PairData
-from tagbench.encoding import Encoding, Sides, encode_pair
+from tagbench.data.cache import Cache
+from tagbench.data.encoding import Encoding, Sides, encode_pair
+from tagbench.data.prepared import Data, PairData
 from tagbench.errors import UsageError
 from tagbench.extras import require
 from tagbench.jobs import Examples
@@ -35,7 +35,7 @@ VERSION = 2  # Raised whenever the same slices would give other token ids.
 
 
 @contextmanager
-def _without_collections() -> Iterator[None]:
+def without_collections() -> Iterator[None]:
     """The millions of token lists hold no cycles, but looking for some would take a quarter of the time."""
     was_on = gc.isenabled()
     gc.disable()
@@ -46,7 +46,7 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-@_without_collections()
+@without_collections()
 def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progress) -> Data:
     for pair in study.pairs:
         check_scorable(languages(pair)[1], study.test_metrics)

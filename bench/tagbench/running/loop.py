@@ -5,16 +5,18 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from tagbench.directory import Journal, Manifest, Results, clear_orphans, prepare_in, results_of, write_manifest
+from tagbench.directory.layout import Layout
+from tagbench.directory.manifest import Manifest, prepare_in, write_manifest
+from tagbench.directory.results import Journal, Results, results_of
+from tagbench.directory.status import Status
+from tagbench.directory.upkeep import clear_orphans
 from tagbench.errors import UsageError
-from tagbench.layout import Layout
-from tagbench.pool import Pool, local_pool, shared_pool
 from tagbench.report.writing import write_report
-from tagbench.status import Status
+from tagbench.running.pool import Pool, local_pool, shared_pool
+from tagbench.running.watching import Watcher
 from tagbench.study.schema import Study
 from tagbench.sweep.plan import Plan
 from tagbench.tracking.background import Tracker
-from tagbench.watching import Watcher
 from tagpool.blobs import Digest, digests_in
 from tagpool.joining import read_join
 from tagpool.ledger import Ledger

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 
-from tagbench.directory import Results
+from tagbench.directory.layout import Layout
+from tagbench.directory.results import Results
+from tagbench.directory.status import WAITING, RunStatus, Status, WorkerStatus
 from tagbench.files import write_file
 from tagbench.jobs import Checkpoint
-from tagbench.layout import Layout
-from tagbench.pool import Pool
-from tagbench.status import WAITING, RunStatus, Status, WorkerStatus
+from tagbench.running.pool import Pool
 from tagbench.study.schema import Study
 from tagbench.sweep.forecast import forecast
 from tagbench.tracking.background import Tracker

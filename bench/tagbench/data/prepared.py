@@ -4,7 +4,7 @@ from itertools import accumulate, pairwise, starmap
 
 from tagbench.corpus.monolingual import Supplement
 from tagbench.corpus.slices import DomainSlice
-from tagbench.encoding import Encoding
+from tagbench.data.encoding import Encoding
 from tagbench.jobs import Examples
 from tagbench.study.cell import Cell
 from tagbench.study.options import Frozen

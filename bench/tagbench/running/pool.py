@@ -6,13 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from tagbench import worker
-from tagbench.directory import clear_scratch
+from tagbench.directory.layout import Layout
+from tagbench.directory.upkeep import clear_scratch
 from tagbench.errors import UsageError
 from tagbench.jobs import fingerprint
-from tagbench.layout import Layout
 from tagbench.sweep.plan import Plan
 from tagbench.wing import ENGINE, KINDS
+from tagbench.worker import process
 from tagpool.blobs import BlobError, Blobs, Digest, digests_in
 from tagpool.broker import embedded_broker
 from tagpool.coordinator import Coordinator
@@ -176,7 +176,7 @@ def local_pool(layout: Layout, ledger: Ledger, workers: int | None) -> Iterator[
     with (
         embedded_broker() as access,
         Coordinator(access, ledger, layout.identity, ENGINE, pace.lease, _check) as coordinator,
-        Crew(worker.__name__, slots(workers), access, pace, settings, layout.logs) as crew,
+        Crew(process.__name__, slots(workers), access, pace, settings, layout.logs) as crew,
     ):
         crew.tend()  # They load torch while the data is prepared.
         try:

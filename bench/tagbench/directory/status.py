@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from tagbench.layout import Layout
+from tagbench.directory.layout import Layout
 from tagbench.study.options import Frozen
 
 WAITING = "Waiting for workers"

@@ -5,9 +5,9 @@ from contextlib import closing
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tagbench.directory.layout import Layout
+from tagbench.directory.status import RunStatus, read_status
 from tagbench.errors import UsageError
-from tagbench.layout import Layout
-from tagbench.status import RunStatus, read_status
 from tagpool.ledger import Ledger
 
 

@@ -1,0 +1,1 @@
+"""From slices to the token ids that jobs read, each made once."""

@@ -1,0 +1,1 @@
+"""A study's directory: where things are, and what is on record there."""

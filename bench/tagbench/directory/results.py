@@ -1,0 +1,77 @@
+"""The ledger as the planner reads it, and the study as it then stands."""
+
+from collections.abc import Callable, Collection
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from tagbench.data.prepared import Data
+from tagbench.directory.layout import Layout
+from tagbench.directory.manifest import Manifest, read_manifest
+from tagbench.jobs import Checkpoint
+from tagbench.study.options import Frozen
+from tagbench.study.schema import Study
+from tagbench.sweep.plan import Plan, plan
+from tagbench.sweep.runs import Record, Status
+from tagbench.wing import KINDS
+from tagpool.blobs import Blobs, Digest
+from tagpool.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Results:
+    """A study as it stands."""
+
+    layout: Layout
+    study: Study
+    data: Data
+    plan: Plan
+    seconds: float  # That workers have spent on finished jobs.
+
+    @property
+    def blobs(self) -> Blobs:
+        return Blobs(self.layout.blobs)
+
+
+class Journal:
+    """Reads a ledger into typed values, each result only once."""
+
+    def __init__(self, ledger: Ledger, has: Callable[[Digest], bool]) -> None:
+        self.ledger, self._has = ledger, has
+        self.seconds = 0.0
+        self._results: dict[str, Frozen] = {}
+        self._serial = 0
+
+    def record(self, cancelled: Collection[str]) -> Record:
+        for serial, id, kind, result, seconds in self.ledger.results(after=self._serial):
+            self._results[id] = KINDS[kind].result.model_validate(result)
+            self._serial, self.seconds = serial, self.seconds + seconds
+        states: dict[str, Status] = {}
+        for state in ("running", "failed"):
+            states |= dict.fromkeys(self.ledger.ids(state), state)
+        return Record(self._results, self._has, states, cancelled, self.ledger.snapshots())
+
+    def snapshots(self) -> dict[str, Checkpoint]:
+        return {id: Checkpoint.model_validate(snapshot) for id, snapshot in self.ledger.snapshots().items()}
+
+    def progress(self) -> dict[str, Checkpoint]:
+        """How far each unfinished training job has come."""
+        running = [entry for entry in self.ledger.entries("running") if entry.progress]
+        return self.snapshots() | {entry.job.id: Checkpoint.model_validate(entry.progress) for entry in running}
+
+
+def results_of(layout: Layout, manifest: Manifest, journal: Journal) -> Results:
+    record = journal.record(layout.read_cancelled())
+    current = plan(manifest.study, manifest.data, manifest.precision or "fp32", record)
+    progress = journal.progress()
+    for run in current.everything:
+        run.live = next((progress[id] for id in run.jobs if id in progress and not run.parts), None)
+    return Results(layout, manifest.study, manifest.data, current, journal.seconds)
+
+
+def load_results(directory: Path | str) -> Results:
+    """The runs and scores of a study, finished or not."""
+    layout = Layout(directory)
+    manifest = read_manifest(layout)
+    with closing(Ledger(layout.ledger)) as ledger:
+        return results_of(layout, manifest, Journal(ledger, has=lambda digest: True))  # Only `run` remakes blobs.

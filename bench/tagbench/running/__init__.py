@@ -1,0 +1,1 @@
+"""The coordinator's side: planning, handing out jobs, watching and steering."""

@@ -1,0 +1,1 @@
+"""The workers' side: their processes, and what they do for each job."""
