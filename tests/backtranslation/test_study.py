@@ -2,6 +2,7 @@
 
 import csv
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from mlflow import MlflowClient
@@ -11,6 +12,7 @@ from support import lines, small_study
 from tagbench.demo.grammar import sentence_pairs
 from tagbench.directory.results import Journal
 from tagbench.lines import as_bytes, as_lines
+from tagbench.running.pool import _keepsakes
 from tagbench.sweep.plan import plan
 from tagbench.sweep.runs import Record
 from tagbench.text.marks import join
@@ -119,6 +121,21 @@ def test_a_finished_study_has_nothing_left_and_a_new_ratio_keeps_the_induced_sys
     }
 
 
+def test_what_a_pool_sends_home_is_enough_to_find_the_study_finished(results, record):
+    assert not plan(
+        results.study, results.data, "fp32", replace(record, has=set(_keepsakes(results.plan)).__contains__)
+    ).jobs
+
+
+def test_a_reverse_systems_own_score_has_no_bearing_on_a_run(results, record):
+    lost = [id for id, result in record.results.items() if result == run_of(results, "nmt").reverse]
+    rest = {id: result for id, result in record.results.items() if id not in lost}
+    current = plan(
+        results.study, results.data, "fp32", replace(record, results=rest, states=dict.fromkeys(lost, "failed"))
+    )
+    assert ([job.id for job in current.jobs], {run.status for run in current.runs}) == (lost, {"finished"})
+
+
 def test_runs_wait_for_their_reverse_model_and_share_its_fate(results):
     def statuses(**record):
         current = plan(results.study, results.data, "fp32", Record({}, bool, **record))
@@ -127,7 +144,8 @@ def test_runs_wait_for_their_reverse_model_and_share_its_fate(results):
     first, waiting = statuses()
     (reverse,) = first.helpers
     assert waiting == {"waiting"} and not any("=nmt" in job.label for job in first.jobs)
-    assert statuses(states=dict.fromkeys(reverse.jobs, "failed"))[1] == {"failed"}
+    after, failed = statuses(states=dict.fromkeys(reverse.jobs, "failed"))
+    assert failed == {"failed"} and all(run.jobs == reverse.jobs for run in after.runs if run.status == "failed")
     assert statuses(cancelled={reverse.name})[1] == {"cancelled"}
 
 
@@ -141,6 +159,11 @@ def test_runs_wait_for_their_reverse_model_and_share_its_fate(results):
         ({"domains": DOMAINS | {"Law": DOMAINS["Law"] | {"monolingual": "mono.en"}}}, "usmt needs both languages"),
         ({"domains": DOMAINS | {"Law": DOMAINS["Law"] | {"monolingual": "mono.qaa"}}}, "named for the source language"),
         ({"backtranslation": {"embeddings": "v.{language}.vec"}}, "v.qaa.vec: no such file of embeddings"),
+        ({"backtranslation": {"embeddings": "mono.{language}"}}, "mono.qaa is not word vectors"),
+        (
+            {"pairs": ["qaa-en", "en-qaa"], "domains": {"Law": DOMAINS["Law"] | {"monolingual": "mono.en"}}},
+            "2 target languages",
+        ),
     ],
 )
 def test_text_that_will_not_do_is_refused_before_any_training(tmp_path, changes, message):

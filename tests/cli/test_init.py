@@ -21,8 +21,9 @@ def test_the_study_that_init_writes_can_be_prepared_whatever_the_files_are_calle
     write_tsv(folder / "NO.tsv", PAIRS[600:900])
     for code, side in zip(("de", "en"), zip(*PAIRS[900:], strict=True), strict=True):
         (folder / f"no.{code}.gz").write_bytes(gzip.compress(as_bytes(side)))
-    (folder / "notes.txt").write_text("not a corpus")
-    sizes = tagbench.init([folder], tmp_path / "studies/first.yaml")
+    for other in ("notes.txt", "mono.en", "no.cs-en.cs", "no.cs-en.en", "no.cs-en.tsv"):
+        (folder / other).write_text("not a corpus of this pair")
+    sizes = tagbench.init([folder], tmp_path / "studies/first.yaml", "de-en")
     study = tagbench.load_study(tmp_path / "studies/first.yaml")
     assert list(study.domains) == list(sizes) == ["NO", "all2", "no_pair_x_", "no2"]
     assert tagbench.prepare(study, tmp_path / "out").pairs["de-en"].sizes("train") == dict.fromkeys(sizes, 180)

@@ -59,6 +59,11 @@ def test_paths_start_from_the_study_file(load, tmp_path):
     [
         ("grid: {subwords: [bpe, Unigram], subwords.size: [8, 9], beam_size: 1}",),
         ("grid: {subwords: {method: [bpe, unigram], size: [8, 9]}, decode.beam_size: 1}",),
+        (
+            "grid: {subwords: {method: whole, size: 3}, beam_size: 1}",
+            "grid.subwords.method=[bpe, unigram]",
+            "grid.subwords.size=[8, 9]",
+        ),
         ("grid: {subwords: [bpe, unigram]}", "grid.subwords.size=[8, 9]", "grid.beam_size=1"),
     ],
 )
@@ -76,6 +81,23 @@ def test_cells_that_differ_only_in_options_without_a_bearing_are_one(load):
     study = load("grid: {encoder_type: [brnn, transformer], rnn_type: [LSTM, GRU]}")
     assert [cell.name for cell in study.cells][1:] == ["encoder_type=brnn,rnn_type=GRU", "encoder_type=transformer"]
     assert {cell.train.optim for cell in study.cells} == {"adam"}
+
+
+def test_setting_a_method_keeps_the_rest_of_its_section(load):
+    assert (
+        load("subwords: {size: 300}", "subwords=unigram").subwords
+        == load("subwords: unigram", "subwords.size=300").subwords
+    )
+    with pytest.raises(UsageError, match=r"set grid\.subwords\.size instead"):
+        load("grid: {subwords: {size: [8, 9]}}", "subwords.size=7")
+
+
+def test_unset_options_are_written_and_named_as_the_manual_has_them(load):
+    study = load("grid: {train_size: [1, all], warmup_steps: [auto, off]}")
+    assert [cell.name for cell in study.cells[2:]] == [
+        "train_size=all,warmup_steps=auto",
+        "train_size=all,warmup_steps=0",
+    ]
 
 
 def test_a_list_of_grids_is_their_union(load):
@@ -128,6 +150,9 @@ def test_set_changes_a_setting(load):
         ("search: tpe\ngrid: {subwords.size: {low: 10, high: 99}}", "compared and not tuned"),
         ("grid: {train_size: [5, 99999]}", "grid.train_size: 99,999 is more than slice.train"),
         ("backtranslation: nmt", "needs one with {train: ..., monolingual: ...}"),
+        ("grid: {heads: [2, 4]}", "grid.heads: it has no bearing on any cell"),
+        ("backtranslation: {ratio: 2}", "backtranslation.ratio: it is for the method nmt or own or usmt"),
+        ("search: tpe\nmodel: {heads: 4}\ngrid: {hidden_size: {low: 8, high: 64}}", "heads must divide hidden_size"),
         ("grid: {optim: []}", "grid.optim: it has no values"),
         ("train: {learning_rate: nan}", "train.learning_rate: nan should be a finite number"),
         ("train: {epochs: many}", "train.epochs: many should be a valid integer"),

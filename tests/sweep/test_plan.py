@@ -331,3 +331,12 @@ def test_greedy_and_beam_search_share_their_models(tmp_path):
     lab = Lab(tmp_path)
     done = lab.run(grid={"beam_size": [1, 5]})
     assert (len(done.runs), lab.ran["train"], tagbench.forecast(lab.study).training_jobs) == (4, 2, 2)
+
+
+def test_a_transformer_warms_up_once_and_not_again_when_it_is_fine_tuned(tmp_path):
+    done = Lab(tmp_path).run(model={"encoder_type": "transformer", "hidden_size": 16}, variants=["clean", "finetuned"])
+    assert {run.variant: run.recipe.warmup_steps for run in done.runs} == {
+        "clean": 12,
+        "finetuned": None,
+        "continued": None,
+    }

@@ -7,6 +7,7 @@ from tagbench.study.options import Frozen
 from tagpool.blobs import Digest
 
 Heads = tuple[tuple[Digest, int], ...]  # So many first lines of each text, read as one.
+Span = tuple[Digest, int, int]  # A text, from one line up to another.
 
 
 class Induced(Frozen):
@@ -38,7 +39,7 @@ class NeuralReverse(Spec[Decoded]):
     version = 1
     result = Decoded
 
-    texts: Heads
+    lines: Span
     network: Network
     weights: Digest
     segmentation: Digest
@@ -53,7 +54,7 @@ class StatisticalReverse(Spec[Decoded]):
     version = 1
     result = Decoded
 
-    texts: Heads
+    lines: Span
     system: Digest
 
 

@@ -3,21 +3,22 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tagbench.backtranslation.jobs import Heads, Induce, Mix, Mixed, NeuralReverse, StatisticalReverse
+from tagbench.backtranslation.jobs import Heads, Induce, Mix, Mixed, NeuralReverse, Span, StatisticalReverse
 from tagbench.corpus.monolingual import Sample
 from tagbench.data.prepared import PairData
 from tagbench.jobs import Decoded, Examples, Score, Spec, TagDropout
 from tagbench.study.schema import Study, languages
 from tagbench.sweep import chains
-from tagbench.sweep.agenda import Agenda
+from tagbench.sweep.agenda import Agenda, Result
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.runs import FATAL, Run
 from tagbench.text.variants import BASELINE
 
 REVERSE = "reverse"  # In place of a variant, in the name of a reverse model.
 FIRST = 1e30  # The priority of jobs that whole runs wait for.
+LINES = 10_000  # Translated in one job, so that a pool shares the work and little is lost when it stops.
 
-Translating = Callable[[Heads], Decoded | None]
+Translating = Callable[[Span], Spec[Decoded] | None]
 
 
 def _turned(examples: Examples) -> Examples:
@@ -40,8 +41,6 @@ class Supplier:
         if not (sizes := self.study.synthetic_pairs(run.cell)):
             return
         run.is_orphan = True
-        if run.name in self.agenda.record.cancelled:
-            return
         sources, targets = self._pairs(run, sizes)
         if not sources:
             return
@@ -56,10 +55,19 @@ class Supplier:
             segmentation=encoding.segmentation,
             vocabulary=encoding.vocabulary,
         )
-        if mixed := self.agenda.need(mix, [run], FIRST):
+        if mixed := self._need(mix, run):
             dropout = mixed.untagged and TagDropout(rate=run.cell.train.tag_dropout, untagged=mixed.untagged)
             changes = {"train": mixed.ids, "tag_dropout": dropout, "epoch_size": self.study.epoch_size}
             run.recipe, run.is_orphan = recipe.model_copy(update=changes), False
+
+    def _need(self, job: Spec[Result], run: Run, is_aside: bool = False) -> Result | None:
+        """A cancelled run keeps what it has, and asks for no more."""
+        if run.name in self.agenda.record.cancelled:
+            result = self.agenda.known(job)
+        else:
+            result = self.agenda.aside(job, run) if is_aside else self.agenda.need(job, [run], FIRST)
+        run.supplies.update(getattr(result, "blobs", ()))
+        return result
 
     def _pairs(self, run: Run, sizes: dict[str, int]) -> tuple[Heads, Heads]:
         """The synthetic sources, once they are there, and their targets."""
@@ -74,14 +82,17 @@ class Supplier:
         translate, targets = self._neural(run) if method == "nmt" else self._statistical(run), heads("target", 0)
         if not translate:
             return (), targets
-        sources = translate(targets)
         self._score(run, translate)
-        return ((sources.text, sum(sizes.values())),) if sources else (), targets
+        spans = [(text, start, min(start + LINES, size)) for text, size in targets for start in range(0, size, LINES)]
+        outputs = [self._need(job, run) for job in map(translate, spans) if job]
+        sources = tuple((output.text, LINES) for output in outputs if output)
+        return sources if len(sources) == len(spans) else (), targets
 
     def _score(self, run: Run, translate: Translating) -> None:
         """The reverse system's own BLEU, on the test sets read backwards. It chooses nothing."""
         test = self.data.pooled["test"]
-        if output := translate(((test.target, self.data.size("test")),)):
+        job = translate((test.target, 0, self.data.size("test")))
+        if job and (output := self._need(job, run, is_aside=True)):
             score = Score(
                 hypotheses=(output.text,),
                 references=test.source,
@@ -90,7 +101,7 @@ class Supplier:
                 domains=tuple(self.data.sizes("test").items()),
                 near_repeats=(),
             )
-            run.reverse = self.agenda.need(score, [run])
+            run.reverse = self._need(score, run, is_aside=True)
 
     def _statistical(self, run: Run) -> Translating | None:
         supplements = self.data.supplements.values()
@@ -101,31 +112,32 @@ class Supplier:
             rounds=run.cell.backtranslation.rounds,
             seed=run.seed,
         )
-        if not (induced := self.agenda.need(induce, [run], FIRST)):
+        if not (induced := self._need(induce, run)):
             return None
-        return lambda texts: self.agenda.need(StatisticalReverse(texts=texts, system=induced.system), [run], FIRST)
+        return lambda lines: StatisticalReverse(lines=lines, system=induced.system)
 
     def _neural(self, run: Run) -> Translating | None:
         reverse, record = self._reverse_model(run), self.agenda.record
         if reverse.status in FATAL:
             run.status = reverse.status
+            run.jobs.update(id for id in reverse.ids if id in record.states)  # So that `retry` and `logs` find them.
         if reverse.status in FATAL or not (chains.has_reached_goal(reverse) and (weights := reverse.checkpoint.best)):
             return None
 
-        def translate(texts: Heads) -> Decoded | None:
+        def translate(lines: Span) -> Spec[Decoded] | None:
             job: Spec[Decoded] = NeuralReverse(
-                texts=texts,
+                lines=lines,
                 network=reverse.recipe.network,
                 weights=weights,
                 segmentation=self.data.encoding(run.cell).segmentation,
                 beam_size=self.study.decode.beam_size,
                 max_length=length_cap(run.cell, self.data, side=0),
             )
-            if not (record.has(weights) or self.agenda.known(job)):
+            if not (record.has(weights) or self.agenda.known(job) or run.name in record.cancelled):
                 chains.train_again(reverse, record)
                 run.status = reverse.status
                 return None
-            return self.agenda.need(job, [run], FIRST)
+            return job
 
         return translate
 
@@ -145,7 +157,9 @@ class Supplier:
         reverse = Run(self.pair, REVERSE, cell, run.seed, recipe.model_copy(update=changes), goal=cell.train.epochs)
         if reverse.name in self._reverse:
             return self._reverse[reverse.name]
-        self._reverse[reverse.name], reverse.checkpoint = reverse, chains.furthest(reverse, record)
+        reverse.checkpoint = chains.furthest(reverse, record)
+        if run.name not in record.cancelled or chains.has_reached_goal(reverse):
+            self._reverse[reverse.name] = reverse
         if chains.has_reached_goal(reverse):
             reverse.status = "diverged" if reverse.checkpoint.diverged else "finished"
         elif reverse.name in record.cancelled:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from tagbench.backtranslation.jobs import Heads, Induce, Induced, Mix, Mixed, NeuralReverse, StatisticalReverse
+from tagbench.backtranslation.jobs import Heads, Induce, Induced, Mix, Mixed, NeuralReverse, Span, StatisticalReverse
 from tagbench.engine.search import Searcher
 from tagbench.extras import require
 from tagbench.jobs import Decoded, Examples, Spec
@@ -31,7 +31,7 @@ def work(job: Spec[Any], blobs: Blobs, device: "torch.device", tick: Tick) -> Fr
     from tagbench.backtranslation import usmt
 
     if isinstance(job, StatisticalReverse):
-        lines = usmt.translate(blobs.read(job.system), _read(job.texts, blobs), tick=tick)
+        lines = usmt.translate(blobs.read(job.system), _span(job.lines, blobs), tick=tick)
         return Decoded(text=blobs.write(as_bytes(lines)), capped=0)
     assert isinstance(job, Induce)
     source, target = (
@@ -46,10 +46,14 @@ def _read(texts: Heads, blobs: Blobs) -> list[str]:
     return [line for digest, size in texts for line in as_lines(blobs.read(digest))[:size]]
 
 
+def _span(span: Span, blobs: Blobs) -> list[str]:
+    return as_lines(blobs.read(span[0]))[span[1] : span[2]]
+
+
 def _translate(job: NeuralReverse, blobs: Blobs, device: "torch.device", tick: Tick) -> Decoded:
     segmenter = Segmenter(Segmentation.model_validate_json(blobs.read(job.segmentation)).target)
     vocabulary = Vocabulary.model_validate_json(blobs.read(job.network.vocabulary))
-    source = Sequences.encode([*map(segmenter.split, _read(job.texts, blobs))], vocabulary.source)
+    source = Sequences.encode([*map(segmenter.split, _span(job.lines, blobs))], vocabulary.source)
     searcher = Searcher(job.network, vocabulary, blobs.path(job.weights), device)
     outputs = searcher.translate(source, job.beam_size, job.max_length, tick)
     capped = sum(len(output.tokens) >= job.max_length for output in outputs)

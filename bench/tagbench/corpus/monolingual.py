@@ -36,10 +36,14 @@ class Supplement(Frozen):
         return [*(alone.sides if alone else ()), *(self.synthetic.sides[side : side + 1] if self.synthetic else ())]
 
 
-def locate_monolingual(place: str, languages: tuple[str, str], needs_source: bool) -> dict[str, File]:
-    """By side. `place` has `{language}` in it, or is a prefix as for Moses, or else is the target's own file."""
+def locate_monolingual(place: str, languages: tuple[str, str], needs_source: bool, targets: int) -> dict[str, File]:
+    """By side. `place` has `{language}` in it, or is a prefix as for Moses, or else is the one target's file."""
     if place.removesuffix(".gz").endswith(f".{languages[0]}") and Path(place).is_file():
         raise UsageError(f"{place} is named for the source language, but back-translation starts from {languages[1]}")
+    if targets > 1 and Path(place).is_file():
+        raise UsageError(
+            f"{place} cannot be the text of {targets} target languages: give a prefix, or use {{language}}"
+        )
     files = {}
     for side, code in zip(("source", "target"), languages, strict=True):
         paths = (

@@ -2,10 +2,12 @@
 
 import gc
 import random
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from tagbench.corpus import slices
@@ -14,7 +16,7 @@ from tagbench.corpus.index import fold
 from tagbench.corpus.monolingual import Sample, Supplement, locate_monolingual, sample
 from tagbench.corpus.slices import DomainSlice, Slices
 from tagbench.corpus.sources import locate
-from tagbench.data.cache import Cache
+from tagbench.data.cache import Cache, Stored
 from tagbench.data.encoding import Encoding, Sides, encode_pair
 from tagbench.data.prepared import Data, PairData
 from tagbench.errors import UsageError
@@ -50,6 +52,8 @@ def without_collections() -> Iterator[None]:
 def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progress) -> Data:
     for pair in study.pairs:
         check_scorable(languages(pair)[1], study.test_metrics)
+        if any(cell.backtranslation.method in {"nmt", "usmt"} for cell in study.cells):
+            check_scorable(languages(pair)[0], ())
     if any(cell.backtranslation.method == "usmt" for cell in study.cells):
         require("usmt", "Unsupervised back-translation")
     preparer = _Preparer(study, blobs, Cache(cache_folder, blobs), progress)
@@ -71,6 +75,17 @@ def word_model(cell: Cell, language: str, is_source: bool) -> WordModel:
         spacing=repairs and options.spacing,
         typos=repairs and options.typos,
     )
+
+
+def _stored_vectors(file: File, blobs: Blobs) -> Stored:
+    """A look at its start finds the wrong kind of file before any work is done."""
+    for line in islice(file.lines(), 1, 3):
+        if not re.fullmatch(r"\S.*?(\s+[-+\d.][-+\d.eE]*){2}\s*", line[-200:].lstrip()):
+            raise UsageError(f"{file} is not word vectors as text, with a word and its numbers on each line")
+    with blobs.scratch() as folder:
+        with (folder / "vectors").open("wb") as copy:
+            copy.writelines(file.chunks())
+        return Stored(digest=blobs.take(folder / "vectors"))
 
 
 @dataclass
@@ -195,8 +210,11 @@ class _Preparer:
         corpus, samples = self.study.domains[domain], {}
         is_unsupervised = any(cell.backtranslation.method == "usmt" for cell in self.study.cells)
         if corpus.monolingual:
-            for side, file in locate_monolingual(corpus.monolingual, languages(pair), is_unsupervised).items():
+            targets = len({languages(each)[1] for each in self.study.pairs})
+            for side, file in locate_monolingual(corpus.monolingual, languages(pair), is_unsupervised, targets).items():
                 samples[side] = self._sample(str(file), self._contents([file]), ((line,) for line in file.lines()))
+                if not samples[side].size:
+                    raise UsageError(f"{file} has no usable line: it takes a sentence on each")
         if corpus.synthetic:
             own = locate(corpus.synthetic, pair, self.progress)
             rows = (row[:2] for row in own.rows())
@@ -219,7 +237,7 @@ class _Preparer:
             file = File(Path(place.replace("{language}", language)))
             if not file.path.is_file():
                 raise UsageError(f"{file}: no such file of embeddings")
-            return self.cache.blob(self._contents([file]), lambda: b"".join(file.chunks()))
+            return self.cache.get(Stored, self._contents([file]), lambda: _stored_vectors(file, self.blobs)).digest
 
         source, target = map(store, languages(pair))
         return Examples(source=source, target=target)

@@ -65,7 +65,7 @@ def results_of(layout: Layout, manifest: Manifest, journal: Journal) -> Results:
     current = plan(manifest.study, manifest.data, manifest.precision or "fp32", record)
     progress = journal.progress()
     for run in current.everything:
-        run.live = next((progress[id] for id in run.jobs if id in progress and not run.parts), None)
+        run.live = next((progress[id] for id in run.jobs if id in progress and not (run.parts or run.is_orphan)), None)
     return Results(layout, manifest.study, manifest.data, current, journal.seconds)
 
 

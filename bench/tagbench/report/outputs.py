@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 
 from tagbench.directory.results import Results
 from tagbench.lines import as_bytes
-from tagbench.scoring.names import METRICS
 from tagbench.study.schema import POOLED, SPLITS, languages
 from tagbench.sweep.runs import Run
 
@@ -40,17 +39,18 @@ def hypotheses(run: Run, results: Results) -> dict[str, bytes]:
 
 def results_csv(results: Results) -> bytes:
     """A run without scores still has its validation rows, with the status that says why."""
-    axes = results.study.axes
+    axes, metrics = results.study.axes, [name for name in results.study.test_metrics if name != "ter"]
     rows: list[Sequence[object]] = [
-        ("run", "pair", "variant", "seed", *axes, "status", "split", "domain", *METRICS, "hypotheses")
+        ("run", "pair", "variant", "seed", *axes, "status", "split", "domain", *metrics, "hypotheses")
     ]
     for run in results.plan.runs:
         start = (run.name, run.pair, run.variant, run.seed, *map(run.cell.shown, axes), run.status)
         for split in run.evaluations or SPLITS[1:2]:
             for domain in (*results.study.domains, POOLED):
-                rest = [""] * (len(METRICS) + 1)
+                rest = [""] * (len(metrics) + 1)
                 if run.evaluations:
-                    scores = [f"{run.score(split, domain, metric):.4f}" for metric in METRICS]
+                    known = run.evaluations[split].scored.scores[domain]
+                    scores = [f"{known[metric]:.4f}" if metric in known else "" for metric in metrics]
                     rest = [*scores, f"{results.layout.outputs.name}/{run.name}/{_file_name(run, split, domain)}"]
                 rows.append((*start, split, domain, *rest))
     return as_csv(rows)

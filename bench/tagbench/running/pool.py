@@ -162,6 +162,7 @@ def _keepsakes(plan: Plan) -> Iterator[Digest]:
     for run in plan.runs:
         for evaluation in (*run.evaluations.values(), *run.probes.values()):
             yield from evaluation.scored.blobs.union(*(output.blobs for output in evaluation.outputs))
+        yield from run.supplies
         yield from run.attention.blobs if run.attention else ()
         if "test" in run.evaluations:
             yield from (model.checkpoint.best for model in run.models if model.checkpoint.best)

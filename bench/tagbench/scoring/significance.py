@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from tagbench.scoring.names import is_error_rate
 from tagbench.scoring.resampling import Floats
@@ -18,6 +18,19 @@ WORTH_DETECTING = 1.0
 MAX_SEEDS = 100
 
 Verdict = Literal["helps", "hurts", "no meaningful effect", "inconclusive", "no verdict"]
+
+
+class _StudentsT:
+    def __init__(self, freedom: int) -> None:
+        from scipy import special  # Loading it takes longer than scoring a small file.
+
+        self._special, self._freedom = special, freedom
+
+    def cdf(self, value: float) -> float:
+        return float(self._special.stdtr(self._freedom, value))
+
+    def inv_cdf(self, share: float) -> float:
+        return float(self._special.stdtrit(self._freedom, share))
 
 
 @dataclass(frozen=True)
@@ -40,20 +53,20 @@ class Effect:
         return math.sqrt(self.seed_variance / len(self.by_seed) + self.test_variance)
 
     @property
-    def _freedom(self) -> float:
+    def _distribution(self) -> NormalDist | _StudentsT:
         """With one seed only the test set varies, and the t distribution becomes the normal."""
-        return len(self.by_seed) - 1 or 1e9
+        return _StudentsT(len(self.by_seed) - 1) if self.by_seed[1:] else NormalDist()
 
     @property
     def interval(self) -> tuple[float, float]:
-        margin = float(special.stdtrit(self._freedom, 1 - ALPHA / 2)) * self.error
+        margin = self._distribution.inv_cdf(1 - ALPHA / 2) * self.error
         return self.mean - margin, self.mean + margin
 
     @property
     def p(self) -> float:
         if not self.error:
             return 0.0 if self.mean else 1.0
-        return float(2 * special.stdtr(self._freedom, -abs(self.mean) / self.error))
+        return 2 * self._distribution.cdf(-abs(self.mean) / self.error)
 
 
 def effect_of(differences: Floats) -> Effect:
@@ -92,9 +105,10 @@ class Needs:
 def needs(effect: Effect, comparisons: int) -> Needs:
     """For the effect seen, or one point if that is larger. Test-set noise may take half the variance."""
     size, level = max(abs(effect.mean), WORTH_DETECTING), 1 - ALPHA / comparisons / 2
-    allowed = (size / (special.ndtri(level) + special.ndtri(POWER))) ** 2
+    allowed = (size / (NormalDist().inv_cdf(level) + NormalDist().inv_cdf(POWER))) ** 2
     factor = max(1, math.ceil(2 * effect.test_variance / allowed))
-    seeds = np.arange(len(effect.by_seed) + (factor == 1), MAX_SEEDS + 1)
-    error = np.sqrt(effect.seed_variance / seeds + effect.test_variance / factor)
-    enough = (special.stdtrit(seeds - 1, level) + special.stdtrit(seeds - 1, POWER)) * error <= size
-    return Needs(size, int(seeds[enough.argmax()]) if enough.any() else None, factor)
+    for seeds in range(len(effect.by_seed) + (factor == 1), MAX_SEEDS + 1):
+        error, t = math.sqrt(effect.seed_variance / seeds + effect.test_variance / factor), _StudentsT(seeds - 1)
+        if (t.inv_cdf(level) + t.inv_cdf(POWER)) * error <= size:
+            return Needs(size, seeds, factor)
+    return Needs(size, None, factor)

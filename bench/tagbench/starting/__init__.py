@@ -22,13 +22,21 @@ MOST_TRAIN, MOST_HELD_OUT, FEWEST = 23_000, 1000, 100  # Sentence pairs of a dom
 TRAIN_SHARE, HELD_OUT_SHARE = 0.6, 0.05  # Shards and leaks use up some of the rest.
 LARGE = 50_000  # Training pairs from which the larger model pays.
 
+_PAIR = re.compile(r"(?<=\.)[a-z]{2,3}-[a-z]{2,3}(?=\.|$)")
+
 
 def _guess_pair(paths: Sequence[Path]) -> str:
     names = [path.name for given in paths for path in (given.iterdir() if given.is_dir() else [given])]
-    found: set[str] = {match for name in names for match in re.findall(r"(?<=\.)[a-z]{2,3}-[a-z]{2,3}(?=\.|$)", name)}
+    found: set[str] = {match for name in names for match in _PAIR.findall(name)}
     if len(found) != 1:
         raise UsageError(f"say which languages with --pair, as in --pair {min(found, default='de-en')}")
     return found.pop()
+
+
+def _is_foreign(name: str, pair: str) -> bool:
+    """Hidden, or named for another pair."""
+    named = _PAIR.search(name)
+    return name.startswith(".") or bool(named and set(languages(named[0])) != set(languages(pair)))
 
 
 def _places(paths: Sequence[Path], pair: str) -> list[Path]:
@@ -37,9 +45,12 @@ def _places(paths: Sequence[Path], pair: str) -> list[Path]:
     for given in paths:
         for path in sorted(given.iterdir()) if given.is_dir() else [given]:
             plain = path.with_name(path.name.removesuffix(".gz"))
-            if plain.suffix in sides or (plain.suffix[1:] in DOCUMENT_SUFFIXES and path == given):
+            has_both = all(
+                any(Path(f"{plain.parent / plain.stem}{side}{end}").is_file() for end in ("", ".gz")) for side in sides
+            )
+            if plain.suffix[1:] in (*languages(pair), *DOCUMENT_SUFFIXES) and (has_both or path == given):
                 places.append(plain.with_suffix(""))
-            elif path == given or (kind_of(path) in PACKED_KINDS and not path.name.startswith(".")):
+            elif path == given or (kind_of(path) in PACKED_KINDS and not _is_foreign(path.name, pair)):
                 places.append(path)
     return list(dict.fromkeys(places))
 

@@ -26,6 +26,8 @@ AXES = {
     for option in kind.model_fields
     if option not in FREE_TEXT
 }
+UNSET = dict.fromkeys(("heads", "transformer_ff", "warmup_steps", "label_smoothing", "max_length"), "auto")
+UNSET["train_size"] = "all"
 ARCHITECTURE = ("encoder_type", "rnn_type", "global_attention", "input_feed")
 # These ask a question of their own, where the others are only tuned: each setup is searched and tested by itself.
 SETUP_AXES = {axis for axis, (section, _) in AXES.items() if section not in {"model", "train"}}
@@ -33,15 +35,15 @@ SETUP_AXES |= {*ARCHITECTURE, "train_size"}
 ENCODING_AXES = {axis for axis, (section, _) in AXES.items() if section in {"subwords", "tokenizer"}} | {"train_size"}
 
 
-def show(value: Value) -> str:
+def show(value: Value, axis: str = "") -> str:
     """A value as a study file writes it."""
     if value is None:
-        return "off"
+        return UNSET.get(axis, "off")
     return f"{value:.12g}" if isinstance(value, float) else str(int(value) if isinstance(value, bool) else value)
 
 
 def spelt(axes: Mapping[str, Value]) -> str:
-    return ",".join(f"{axis}={show(value)}" for axis, value in axes.items()) or "default"
+    return ",".join(f"{axis}={show(value, axis)}" for axis, value in axes.items()) or "default"
 
 
 @dataclass(frozen=True)
@@ -99,4 +101,4 @@ class Cell:
         return self._named_by(ENCODING_AXES)
 
     def shown(self, axis: str) -> str:
-        return show(self.axes[axis]) if axis in self.active else ""
+        return show(self.axes[axis], axis) if axis in self.active else ""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from tagbench.lines import base_language
 from tagbench.study.grid import Range, corners
 from tagbench.study.mistakes import MistakeAt
+from tagbench.study.text_options import Backtranslation
 from tagbench.text.words import KOREAN_METHODS
 
 if TYPE_CHECKING:
@@ -43,9 +44,14 @@ def _grid(study: "Study") -> None:
     ranges = [axis for grid in study.grid for axis, values in grid.items() if isinstance(values, Range)]
     if ranges and study.search != "tpe":
         raise MistakeAt("grid", ranges[0], cause="a range needs search: tpe; otherwise list the values")
+    has_heads = study.model.heads or "heads" in study.axes
+    if uneven := [axis for axis in ranges if axis == "heads" or (axis == "hidden_size" and has_heads)]:
+        raise MistakeAt("grid", uneven[0], cause="heads must divide hidden_size, so list the values")
     cells = sum(math.prod(len(corners(values)) for values in grid.values()) for grid in study.grid)
     if (size := cells * len(study.pairs) * len(study.variants) * len(study.seeds)) > MAX_RUNS:
         raise MistakeAt("grid", cause=f"it makes {size:,} runs, and the limit is {MAX_RUNS:,}")
+    if idle := [axis for axis in study.axes if not any(axis in cell.active for cell in study.cells)]:
+        raise MistakeAt("grid", idle[0], cause="it has no bearing on any cell: set the method or model that it is for")
     largest = max(study.slice.size("train", domain) for domain in study.domains)
     for cell in study.cells:
         if len(cell.name) > MAX_CELL_NAME:
@@ -74,6 +80,12 @@ def _backtranslation(study: "Study") -> None:
             method = cell.backtranslation.method
             key = "synthetic" if method == "own" else "monolingual"
             raise MistakeAt("domains", cause=f"backtranslation: {method} needs one with {{train: ..., {key}: ...}}")
+    methods = {cell.backtranslation.method for cell in cells}
+    for option in ("ratio", "tag", "rounds", "embeddings"):
+        is_set = getattr(study.backtranslation, option) != getattr(Backtranslation(), option)
+        wanted = {"nmt", "usmt", "own"} if option in {"ratio", "tag"} else {"usmt"}
+        if is_set and not methods & wanted:
+            raise MistakeAt("backtranslation", option, cause=f"it is for the method {' or '.join(sorted(wanted))}")
     if cells and "single" in study.variants:
         raise MistakeAt("variants", cause="single cannot be trained on synthetic pairs: leave one of the two out")
     if study.backtranslation.embeddings and "{language}" not in study.backtranslation.embeddings:

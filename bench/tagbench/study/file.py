@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from tagbench.errors import UsageError, suggest
 from tagbench.study.cell import AXES, BY_METHOD, SECTIONS
-from tagbench.study.grid import SECTION_OF, listed
+from tagbench.study.grid import SECTION_OF, by_axis, listed
 from tagbench.study.mistakes import MistakeAt, explain
 from tagbench.study.schema import Corpus, Finetune, Slice, Study
 
@@ -133,8 +133,15 @@ def _override(values: dict[str, Any], override: str, reader: _Reader) -> None:
     *parents, last = place = tuple(key.strip().split("."))
     reader.origins[place] = f"--set {override}"
     value = reader.read(text, f"--set {override}", place)
-    if parents[1:] and parents[0] == "grid" and parents[1] in SECTIONS:  # An axis with a dot in its name.
-        parents, last = parents[:1], ".".join(place[1:])
+    grids = [grid for grid in listed(values.get("grid", [])) if isinstance(grid, dict)]
+    for grid in grids:  # So that an axis is found however it was written.
+        if len(flat := dict(by_axis(grid))) == len([*by_axis(grid)]):
+            grid.clear()
+            grid.update(flat)
+    if parents[:1] == ["grid"] and place[1] in SECTIONS:
+        parents, (last, _) = parents[:1], next(by_axis({".".join(place[1:]): ""}))
+    elif not parents and last in BY_METHOD and isinstance(value, str):
+        *parents, last = place = last, "method"
     if parents and parents[0] in BY_METHOD and isinstance(values.get(parents[0]), str):
         values[parents[0]] = {"method": values[parents[0]]}
     sections = [values]
@@ -150,9 +157,8 @@ def _override(values: dict[str, Any], override: str, reader: _Reader) -> None:
         if isinstance(other, dict):
             other.pop(last, None)
     place = (SECTION_OF.get(last, ""), last) if parents in (["model"], ["train"]) else place
-    axis = next((axis for axis, home in AXES.items() if place in {home, (axis,)}), None)
-    grids = listed(values.get("grid", []))
-    if axis and not isinstance(value, dict) and grids and all(isinstance(g, dict) and axis in g for g in grids):
+    axis = next((axis for axis, home in AXES.items() if place == home), None)
+    if axis and grids and all(axis in grid for grid in grids):
         raise UsageError(f"--set {override}: the grid overrides {axis}, so set grid.{axis} instead")
 
 

@@ -49,7 +49,7 @@ def corners(values: tuple[Value, ...] | Range) -> tuple[Value, ...]:
     return (values.low, values.high) if isinstance(values, Range) else values
 
 
-def _axes(grid: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def by_axis(grid: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """An option may also be written with its section, before a dot or around it."""
     names = {".".join(place): axis for axis, place in AXES.items()}
     for key, values in grid.items():
@@ -63,7 +63,7 @@ def read_grid(grid: Any, place: tuple[str | int, ...]) -> Grid:
     if not isinstance(grid, dict):
         raise MistakeAt(*place, cause="a grid gives each option a list of values, as in {optim: [sgd, adam]}")
     typed: Grid = {}
-    for axis, values in _axes(grid):
+    for axis, values in by_axis(grid):
         if axis.partition(".")[2] in FREE_TEXT:
             raise MistakeAt(*place, axis, cause="it cannot be an axis: set it once, outside the grid")
         if axis not in AXES:

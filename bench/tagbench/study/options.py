@@ -16,6 +16,11 @@ def _off_is_none(value: Any) -> Any:
     return None if str(value).lower() in {"off", "no", "none", "null", "false", "never", "~"} else value
 
 
+def _auto_is_none(value: Any) -> Any:
+    return None if value is None or str(value).lower() in {"auto", "all"} else _off_is_none(value) or 0
+
+
+Auto = BeforeValidator(_auto_is_none)  # `auto` leaves it to the model or the data, and `off` is 0.
 Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 Count = Annotated[int, Field(gt=0)]
@@ -32,8 +37,8 @@ class ModelOptions(Frozen):
     global_attention: Annotated[Literal["general", "dot", "mlp", "none"], Lower] = "general"
     input_feed: bool = True
     dropout: float = Field(0.3, ge=0, lt=1)
-    heads: Count | None = None
-    transformer_ff: Count | None = None
+    heads: Annotated[Count | None, Auto] = None
+    transformer_ff: Annotated[Count | None, Auto] = None
 
     @model_validator(mode="after")
     def _the_width_divides(self) -> Self:
@@ -101,9 +106,9 @@ class TrainOptions(Frozen):
     decay_epochs: Count = 1
     max_grad_norm: float = Field(5, ge=0)
     param_init: float = Field(0.1, gt=0)
-    warmup_steps: Annotated[int, Field(ge=0)] | None = None
-    label_smoothing: Annotated[float, Field(ge=0, lt=1)] | None = None
-    train_size: Count | None = None
+    warmup_steps: Annotated[Annotated[int, Field(ge=0)] | None, Auto] = None
+    label_smoothing: Annotated[Annotated[float, Field(ge=0, lt=1)] | None, Auto] = None
+    train_size: Annotated[Count | None, Auto] = None
     tag_dropout: float = Field(0, ge=0, lt=1)
     step: Annotated[Literal["tuned", "stock"], Lower] = "tuned"
 
@@ -128,4 +133,4 @@ class TrainOptions(Frozen):
 
 class DecodeOptions(Frozen):
     beam_size: int = Field(5, gt=0, le=100)
-    max_length: Count | None = None
+    max_length: Annotated[Count | None, Auto] = None

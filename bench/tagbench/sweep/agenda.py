@@ -28,6 +28,12 @@ class Agenda:
             self.add(spec.id, spec, runs, priority)
         return result
 
+    def aside(self, spec: Spec[Result], run: Run) -> Result | None:
+        """The same for a job that only describes a run, and so has no bearing on its status."""
+        status, result = run.status, self.need(spec, [run])
+        run.status = status
+        return result
+
     def add(self, id: str, spec: Spec[Result], runs: Sequence[Run], priority: float) -> None:
         """Plan a job that these runs wait for."""
         for run in runs:

@@ -61,7 +61,7 @@ class Examiner:
         examples = self.data.encoding(run.cell).corpora[run.corpus]["test"].ids
         sizes = tuple(self.data.sizes("test").values())
         job = Attend(network=run.recipe.network, weights=run.checkpoint.best, examples=examples, domains=sizes)
-        run.attention = self.agenda.need(job, [run])
+        run.attention = self.agenda.aside(job, run)
 
     def _decode(self, run: Run, model: Run, source: Digest, keep: bool) -> Decoded | None:
         assert model.checkpoint.best

@@ -14,7 +14,7 @@ from tagpool.blobs import Digest
 def finetuning_cell(cell: Cell, finetune: Finetune) -> Cell:
     """The cell, under its own name, with the schedule of the further epochs."""
     rate = finetune.rate_factor * cell.train.rates[0]
-    schedule = {"epochs": finetune.epochs, "learning_rate": rate, "decay_start": None}
+    schedule = {"epochs": finetune.epochs, "learning_rate": rate, "decay_start": None, "warmup_steps": 0}
     return replace(cell, train=cell.train.model_copy(update=schedule))
 
 

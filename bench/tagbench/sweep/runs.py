@@ -63,6 +63,7 @@ class Run:
     probes: dict[str, Evaluation] = field(default_factory=dict)
     attention: Attended | None = None
     reverse: Scored | None = None  # The test scores of the system that made its synthetic pairs.
+    supplies: set[Digest] = field(default_factory=set)  # The files of the jobs that made those pairs.
     jobs: set[str] = field(default_factory=set)  # The ids of those that it waits for.
 
     @cached_property

@@ -17,7 +17,7 @@ from tagbench.directory.results import Results
 from tagbench.files import write_file
 from tagbench.jobs import Epoch, fingerprint
 from tagbench.report.outputs import hypotheses
-from tagbench.study.cell import show
+from tagbench.study.cell import UNSET, show
 from tagbench.study.schema import POOLED
 from tagbench.sweep.runs import Run, Status
 from tagpool.services import mlflow_artifacts, mlflow_store
@@ -94,8 +94,10 @@ def _tags(run: Run, results: Results) -> dict[str, str]:
 
 def _params(run: Run) -> dict[str, str]:
     options = dict(run.cell.options)
+    used = run.recipe.model_dump(include={"warmup_steps", "label_smoothing"}) | run.recipe.network.options.model_dump()
+    options |= {name: used[name] or 0 for name in UNSET if name in options and name in used}
     options.update(pair=run.pair, variant=run.variant, seed=run.seed, domain=run.domain or POOLED)
-    return {name: show(value) for name, value in options.items()}
+    return {name: show(value, name) for name, value in options.items()}
 
 
 class Mirror:
@@ -148,7 +150,9 @@ class Mirror:
         tags = _tags(run, results) | {"mlflow.parentRunId": parent, EPOCHS: str(max(logged, len(run.latest.curve)))}
         if is_open:
             tags["status"] = "stopped" if stopped else "running"
-        state = fingerprint(status, str(tags), str(bool(run.reverse)), *run.evaluations)
+        state = fingerprint(
+            status, str(tags), str(bool(run.reverse)), *(each.scored.statistics for each in run.evaluations.values())
+        )
         mirrored = self._ensure(key, run.name, params, tags | {EPOCHS: "0"}, run.latest.curve[:1])
         if mirrored.data.tags.get(STATE) == state:
             return

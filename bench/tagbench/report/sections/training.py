@@ -1,6 +1,6 @@
 """Training curves, and the runs that gave no score."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tagbench.directory.results import Results
 from tagbench.jobs import Epoch
@@ -9,7 +9,7 @@ from tagbench.report.document import Block, Figures, Table
 from tagbench.report.evidence import runs_at
 from tagbench.sweep.runs import Run
 
-GOOD = 0.9  # The share of a pair's best validation accuracy that a good run reaches.
+GOOD = 0.9  # The share of the best validation accuracy on the same tokens that a good run reaches.
 
 ACCURACIES: dict[str, Callable[[Epoch], float]] = {
     "training": lambda point: point.train.accuracy,
@@ -21,10 +21,12 @@ def _peak(run: Run) -> float:
     return max((point.valid.accuracy for point in run.latest.curve), default=0)
 
 
-def _by_kind(runs: Sequence[Run], best: float) -> dict[str, list[Run]]:
+def _by_kind(runs: Sequence[Run], best: Mapping[str, float]) -> dict[str, list[Run]]:
     kinds: dict[str, list[Run]] = {kind: [] for kind in figures.KINDS}
     for run in runs:
-        kinds[run.status if run.status in kinds else "good" if _peak(run) >= GOOD * best else "slow"].append(run)
+        kinds[
+            run.status if run.status in kinds else "good" if _peak(run) >= GOOD * best[run.cell.encoding] else "slow"
+        ].append(run)
     return kinds
 
 
@@ -44,7 +46,7 @@ def blocks(results: Results) -> Iterator[Block]:
         ]
         if not runs:
             continue
-        best = max(map(_peak, runs))
+        best = {run.cell.encoding: _peak(run) for run in sorted(runs, key=_peak)}  # Tokens differ between them.
         top = max(value(point) for run in runs for point in run.latest.curve for value in ACCURACIES.values())
         panels = {}
         for split, value in ACCURACIES.items():
