@@ -1,4 +1,4 @@
-# Does the model that reads the tags change what they do? Sized for two CPU cores and a quarter of an hour.
+# Does the model that reads the tags change what they do? Sized for two CPU cores and under half an hour.
 # The corpora are extracts of JRC-Acquis, Europarl and EMEA, kept beside the checkout.
 name: architectures
 pairs: de-en

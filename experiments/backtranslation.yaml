@@ -10,8 +10,8 @@ slice: {train: 4000, valid: 150, test: 400, max_words: 22}
 subwords: {size: 2000}
 variants: clean
 backtranslation: {ratio: 1, tag: true}    # As many synthetic pairs as real ones, each with a tag that says so.
-model: {layers: 1, hidden_size: 128, word_vec_size: 128, dropout: 0.3}
-train: {epochs: 6, optim: adam, learning_rate: 0.006, decay_start: 4}
+model: {layers: 1, hidden_size: 128, word_vec_size: 128, input_feed: false, dropout: 0.3}
+train: {epochs: 5, optim: adam, learning_rate: 0.006, decay_start: 3, param_init: 0.25}
 grid:
   train_size: [1000, 4000]
   backtranslation: [none, nmt, usmt]

@@ -1,4 +1,4 @@
-# How should Korean be cut, as a source and as a target? Sized for two CPU cores and a quarter of an hour.
+# How should Korean be cut, as a source and as a target? Sized for two CPU cores and ten minutes.
 # The corpora are Park, Hong and Cha's news and Tatoeba, kept beside the checkout. It needs the extra `korean`.
 name: korean
 pairs: [ko-en, en-ko]
@@ -7,8 +7,8 @@ domains:
   Tatoeba: ../../shared/corpora/ko-en/Tatoeba.ko-en
 slice: {train: {News: 1000, Tatoeba: 1800}, valid: 60, test: 150, max_words: 24}
 subwords: {size: 1500}
-model: {layers: 1, hidden_size: 128, word_vec_size: 128, dropout: 0.3}
-train: {epochs: 10, optim: adam, learning_rate: 0.006, decay_start: 8}
+model: {layers: 1, hidden_size: 128, word_vec_size: 128, input_feed: false, dropout: 0.3}
+train: {epochs: 6, optim: adam, learning_rate: 0.006, decay_start: 4, param_init: 0.25}
 grid:
   - tokenizer: [default, kiwi, soynlp]
   - {tokenizer: kiwi, tokenizer.spacing: true, tokenizer.typos: true}   # Only a source is repaired.

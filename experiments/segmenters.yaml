@@ -9,8 +9,8 @@ domains:
 slice: {train: {JRC-Acquis: 1200, Europarl: 2000, EMEA: 2000}, valid: 80, test: 150, max_words: 18}
 subwords: {size: 2000}
 tokenizer: {pattern: '\p{L}+|\p{N}'}   # For regex: runs of letters, and each digit by itself.
-model: {layers: 1, hidden_size: 128, word_vec_size: 128, dropout: 0.2}
-train: {epochs: 8, optim: adam, learning_rate: 0.006, decay_start: 6}
+model: {layers: 1, hidden_size: 128, word_vec_size: 128, input_feed: false, dropout: 0.2}
+train: {epochs: 5, optim: adam, learning_rate: 0.006, decay_start: 3, param_init: 0.25}
 grid:                                  # Each line is a question of its own, and the study is their union.
   - subwords: [bpe, sentencepiece-bpe, unigram, wordpiece, whole]
   - subwords.joint: false

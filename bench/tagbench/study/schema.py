@@ -194,6 +194,11 @@ class Study(Frozen):
         """What `tpe` searches."""
         return {axis: values for axis, values in self.grid[0].items() if axis not in SETUP_AXES}
 
+    def setting(self, axis: str) -> Value:
+        """What the option is where no grid sets it."""
+        value: Value = getattr(getattr(self, AXES[axis][0]), AXES[axis][1])
+        return value
+
     def cell(self, values: Mapping[str, Value]) -> Cell:
         """The study's options, with these in their place."""
         sections: dict[str, Any] = {name: getattr(self, name) for name in SECTIONS}
@@ -211,7 +216,7 @@ class Study(Frozen):
                 cause=f"epoch {train.decay_start} is past the last epoch, {train.epochs}: lower it, or use off",
             )
         axes = {axis: getattr(sections[AXES[axis][0]], AXES[axis][1]) for axis in self.axes}
-        departures = frozenset(a for a in axes if axes[a] != getattr(getattr(self, AXES[a][0]), AXES[a][1]))
+        departures = frozenset(axis for axis in axes if axes[axis] != self.setting(axis))
         rate = {"learning_rate": train.rates[0]} if "learning_rate" in axes else {}
         return Cell(axes | rate, departures, **sections)
 

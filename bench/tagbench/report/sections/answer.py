@@ -14,6 +14,7 @@ from tagbench.report.document import (
     counted,
     domain_name,
     series,
+    spaced,
     spread,
 )
 from tagbench.report.evidence import FEW_DOCUMENTS, Comparison, stalled
@@ -84,7 +85,7 @@ def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Par
     if study.note:
         yield Paragraph(study.note, "warning")
     if len(study.setups) > 1 and plan.choices:
-        best = series(f"{choice.matched.setup} for {pair}" for pair, choice in plan.choices.items())
+        best = series(f"{spaced(choice.matched.setup)} for {pair}" for pair, choice in plan.choices.items())
         there = " The findings on tags here are for that one." if comparisons else ""
         yield Paragraph(f"Of the {len(study.setups)} setups, the best on validation data is {best}." + there, "lead")
     yield from (Paragraph(_finding(results, comparison), "lead") for comparison in comparisons)
@@ -161,7 +162,7 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
     yield effects_figure(results, comparisons)
     yield headline(results, comparisons)
     noise = " and the noise between seeds" if results.study.all_seeds[1:] else " only"
-    cells = series(f"{choice.matched.name} for {pair}" for pair, choice in results.plan.choices.items())
+    cells = series(f"{spaced(choice.matched.name)} for {pair}" for pair, choice in results.plan.choices.items())
     yield Paragraph(
         f"The matched cell is the best on validation data, averaged over the variants: {cells}. Intervals cover "
         f"the choice of test sentences{noise}; p is Holm-corrected over the domains. "

@@ -50,7 +50,10 @@ def _maps(results: Results, run: Run, quote: bool) -> Figures:
             rows = [*tokens(targets[line]), SPECIALS[EOS]]
             panel = figures.attention(f"{run.pair}, {domain}", tokens(sources[line]), rows, arrays[str(line)])
             panels[f"attention-{run.pair}-{domain}"] = panel
-    return Figures(f"Where {run.name} looks in the source (across) for each token of a reference (down).", panels)
+    setup = f" with {spaced(run.cell.setup)}" if len(results.study.setups) > 1 else ""
+    return Figures(
+        f"Where seed {run.seed} of {run.variant}{setup} looks in the source (across) for each token (down).", panels
+    )
 
 
 def blocks(results: Results, quote: bool) -> Iterator[Block]:

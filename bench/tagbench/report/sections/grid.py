@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from tagbench.directory.results import Results
 from tagbench.report import figures
-from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spread
+from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread
 from tagbench.study.cell import SETUP_AXES, Cell, show
 from tagbench.study.schema import Study
 from tagbench.sweep.selection import Standing, rank
@@ -29,26 +29,35 @@ def _edges(study: Study, cell: Cell) -> Iterator[str]:
             yield f"{axis} {show(value)} is the highest tried"
 
 
+def _titles(study: Study, axes: Sequence[str]) -> list[str]:
+    return [*["setup"][: len(study.setups) > 1], *axes]
+
+
+def _labels(study: Study, cell: Cell, axes: Sequence[str]) -> list[str]:
+    return [*[spaced(cell.setup)][: len(study.setups) > 1], *map(cell.shown, axes)]
+
+
 def _heat_map(study: Study, title: str, standings: Sequence[Standing], limits: tuple[float, float]) -> Figure | None:
-    varying = [axis for axis in study.axes if len({cell.axes[axis] for cell in study.cells}) > 1]
-    if study.search == "tpe" or len(varying) < 2 or set(varying) <= SETUP_AXES:
+    tuned = [a for a in study.axes if a not in SETUP_AXES and len({cell.axes[a] for cell in study.cells}) > 1]
+    if study.search == "tpe" or len(study.cells) == len(study.setups) or len(tuned) + (len(study.setups) > 1) < 2:
         return None
-    across = "learning_rate" if "learning_rate" in varying else varying[-1]
+    across = "learning_rate" if "learning_rate" in tuned else tuned[-1]
+    down = [axis for axis in tuned if axis != across]
 
     def place(cell: Cell) -> tuple[str, str]:
-        return ", ".join(filter(None, (cell.shown(axis) for axis in varying if axis != across))), cell.shown(across)
+        return ", ".join(filter(None, _labels(study, cell, down))), cell.shown(across)
 
     rows, columns = (list(dict.fromkeys(labels)) for labels in zip(*map(place, study.cells), strict=True))
     if len(rows) > MAX_ROWS or len(columns) > MAX_COLUMNS:
         return None
     shown = {place(s.cell): s.bleu if s.is_eligible and s.bleu is not None else s.runs[0].status for s in standings}
     cells = [[shown.get((row, column), "") for column in columns] for row in rows]
-    down = ", ".join(axis for axis in varying if axis != across)
-    return figures.heat_map(title, rows, columns, f"{across} (rows: {down})", cells, limits)
+    return figures.heat_map(title, rows, columns, f"{across} (rows: {', '.join(_titles(study, down))})", cells, limits)
 
 
 def blocks(results: Results) -> Iterator[Block]:
     study, runs = results.study, results.plan.runs
+    axes = [axis for axis in study.axes if axis not in SETUP_AXES]
     for pair in study.pairs:
         overall = rank(study, runs, pair, study.searched)
         own = {variant: rank(study, runs, pair, [variant]) for variant in study.searched}
@@ -73,11 +82,11 @@ def blocks(results: Results) -> Iterator[Block]:
             rows.append(
                 (
                     str(number) if standing.is_eligible else "",
-                    *map(standing.cell.shown, study.axes),
+                    *_labels(study, standing.cell, axes),
                     *(spread([standing.bleu]), *by_variant),
                     ", ".join(f"{count} {status}" for status, count in counts.items()),
                 )
             )
-        heading = ("Rank", *study.axes, "Mean", *study.searched, "Runs")
+        heading = ("Rank", *_titles(study, axes), "Mean", *study.searched, "Runs")
         caption = f"Cells of {pair} by validation BLEU, with each variant's own rank. A diverged run counts as 0"
         yield Table(f"ranking-{pair}", caption, heading, rows, range(1, len(heading) - 1), folded=len(rows) > 15)

@@ -145,9 +145,10 @@ def blocks(results: Results) -> Iterator[Block]:
     study = results.study
     if len(study.setups) == 1:
         return
+    own = spelt({axis: study.setting(axis) for axis in study.axes if axis in SETUP_AXES})
     yield Paragraph(
         "Each setup was searched by itself, and is tested at its own matched cell against the same references. A "
-        "label gives what differs from the study's settings. Verdicts are Holm-corrected over a table's rows."
+        f"label gives what differs from {spaced(own)}. Verdicts are Holm-corrected over a table's rows."
     )
     for pair in study.pairs:
         setups = finished_setups(results, pair)
