@@ -45,6 +45,12 @@ def test_a_dictionary_keeps_its_words_whole(tmp_path):
     assert not cut("먹고가요는 식당", WordModel(method="kiwi")).startswith("먹고가요")
 
 
+@pytest.mark.parametrize("line", ["사과 NNG", "사과,NNG,", '"사과";"NNG";"0,5"'])
+def test_a_dictionary_may_come_from_a_spreadsheet(tmp_path, line):
+    (tmp_path / "words").write_text(line)
+    assert read_dictionary(tmp_path / "words") == (("사과", "NNG"),)
+
+
 def test_a_dictionary_line_of_several_words_is_refused(tmp_path):
     (tmp_path / "words").write_text("사과\n사과 나무\n")
     with pytest.raises(UsageError, match="line 2: give one word"):

@@ -70,6 +70,8 @@ def stopwords(language: str, place: Path | str | None) -> Sequence[str]:
     if place:
         lines = File(Path(str(place).replace("{language}", language))).lines()
         listed = [tidy(line.partition("#")[0]) for line in lines]
+        if not any(listed):
+            raise UsageError(f"{place} has no stopwords")
     else:
         try:
             listed = list(import_module(f"spacy.lang.{code}.stop_words").STOP_WORDS)

@@ -23,7 +23,7 @@ def read_dictionary(path: Path) -> tuple[tuple[str, str], ...]:
     """A word on each line, and perhaps its part of speech; otherwise it is a proper noun. `#` begins a comment."""
     entries = {}
     for number, line in enumerate(File(path).lines(), 1):
-        match tidy(line.partition("#")[0]).split():
+        match regex.findall(r'[^ ,;"]+', tidy(line.partition("#")[0])):
             case []:
                 pass
             case [word]:
@@ -32,6 +32,8 @@ def read_dictionary(path: Path) -> tuple[tuple[str, str], ...]:
                 entries[word] = part_of_speech.upper()
             case _:
                 raise UsageError(f"{path}, line {number:,}: give one word, and perhaps a part of speech such as NNG")
+    if not entries:
+        raise UsageError(f"{path} has no words")
     return tuple(entries.items())
 
 
