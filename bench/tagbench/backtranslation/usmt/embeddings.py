@@ -15,19 +15,18 @@ from tagbench.backtranslation.usmt.arrays import Floats, Ids, Indices, Tick
 from tagbench.backtranslation.usmt.language import EDGE, MAX_LENGTH, RESERVED, Language, phrase_keys
 
 DIMENSIONS = 256
-MAX_WORDS = 60_000
-MAX_PHRASES = 25_000  # Of each length.
+MAX_WORDS = 50_000
+MAX_PHRASES = 15_000  # Of each length.
 MIN_WORD_COUNT = 2
 MIN_PHRASE_COUNT = 10
-BASIS_WORDS = 6_000  # The axes are fitted to frequent words, whose contexts are least noisy.
-CONTEXT_WORDS = 10_000
+# Only frequent words serve as contexts and decide the axes: those seen FREQUENT times, within these bounds.
+FREQUENT, MIN_FREQUENT, MAX_FREQUENT = 12, 1_500, 10_000
 MAX_OCCURRENCES = 20_000  # Of one word or phrase: more would not change its vector.
 BLOCK = 500_000  # Occurrences counted at once.
-SMOOTHING = 0.75
+SMOOTHING = 0.5  # Against the pull of rare contexts (Levy, Goldberg and Dagan 2015).
 # For each distance, the group of contexts that a word counts in, on the left and on the right, and its weight.
-WINDOW = ((0, 1, 1.0), (2, 3, 1.0), (4, 4, 0.5), (4, 4, 0.5), (4, 4, 0.5))
+WINDOW = ((0, 1, 1.0), (2, 3, 1.0), *[(4, 4, 0.5)] * 4)
 GROUPS = 5
-POWER = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class Embeddings:
 def embed(language: Language, seed: int, tick: Tick) -> Embeddings:
     counts = language.counts
     words = min(MAX_WORDS, int((counts[len(RESERVED) :] >= MIN_WORD_COUNT).sum()))
+    frequent = counts[: np.clip((counts >= FREQUENT).sum(), MIN_FREQUENT, MAX_FREQUENT)]
     keys, frequencies, vectors = [], [], []
     for length in range(1, MAX_LENGTH + 1):
         found = phrase_keys(language.text, length)
@@ -56,19 +56,20 @@ def embed(language: Language, seed: int, tick: Tick) -> Embeddings:
             frequencies.append(times[best])
         if not len(chosen):
             continue
-        rows = _associations(_contexts(language.text, found, chosen, length, tick), counts)
+        rows = _associations(_contexts(language.text, found, chosen, length, len(frequent), tick), frequent)
         if length == 1:
-            basis = _basis(rows[:BASIS_WORDS], frequencies[0][:BASIS_WORDS], seed)
-        tick()
+            basis = _basis(rows[: len(frequent)], frequencies[0][: len(frequent)], seed)
         keys.append(chosen)
-        vectors.append(rows @ basis)
+        for start in range(0, len(chosen), 5_000):
+            tick()
+            vectors.append(rows[start : start + 5_000] @ basis)
     shares = np.log(np.concatenate(frequencies) / len(language.text)).astype(np.float32)
     return Embeddings(np.concatenate(keys), shares, np.concatenate(vectors), words)
 
 
-def _contexts(text: Ids, found: Indices, chosen: Indices, length: int, tick: Tick) -> sparse.csr_array:
-    """[chosen, groups × context words]: how often each word is near each phrase, within a sentence."""
-    counts = sparse.csr_array((len(chosen), GROUPS * CONTEXT_WORDS), dtype=np.float32)
+def _contexts(text: Ids, found: Indices, chosen: Indices, length: int, width: int, tick: Tick) -> sparse.csr_array:
+    """[chosen, groups × width]: how often each frequent word is near each phrase, within a sentence."""
+    counts = sparse.csr_array((len(chosen), GROUPS * width), dtype=np.float32)
     seen = np.zeros(len(chosen), dtype=np.int64)
     for start in range(0, len(text), BLOCK):
         block = found[start : start + BLOCK]
@@ -81,8 +82,8 @@ def _contexts(text: Ids, found: Indices, chosen: Indices, length: int, tick: Tic
             for *groups, weight in WINDOW:
                 place = place + step
                 near = text[place]
-                known = near < CONTEXT_WORDS
-                cells.append((np.full(known.sum(), weight), row[known], near[known] + groups[side] * CONTEXT_WORDS))
+                known = near < width
+                cells.append((np.full(known.sum(), weight), row[known], near[known] + groups[side] * width))
                 row, place = row[near != EDGE], place[near != EDGE]
         weights, row, column = map(np.concatenate, zip(*cells, strict=True))
         counts += sparse.csr_array((weights, (row, column)), shape=counts.shape, dtype=np.float32)
@@ -91,9 +92,8 @@ def _contexts(text: Ids, found: Indices, chosen: Indices, length: int, tick: Tic
 
 
 def _associations(contexts: sparse.csr_array, counts: Indices) -> sparse.csr_array:
-    """Positive mutual information, with Levy, Goldberg and Dagan's (2015) smoothing against rare contexts."""
-    chance = np.zeros(CONTEXT_WORDS)
-    chance[: len(counts)] = counts[:CONTEXT_WORDS] ** SMOOTHING
+    """log(1 + observed / expected): mutual information that is never negative, so that rows stay sparse."""
+    chance = counts**SMOOTHING
     chance = np.tile(chance / chance.sum(), GROUPS) / GROUPS
     rows = normalize(contexts, norm="l1", copy=False)
     rows.data = np.log1p(rows.data / chance[rows.indices]).astype(np.float32)
@@ -102,8 +102,5 @@ def _associations(contexts: sparse.csr_array, counts: Indices) -> sparse.csr_arr
 
 def _basis(rows: sparse.csr_array, counts: Indices, seed: int) -> Floats:
     weighted = sparse.diags(np.log1p(counts).astype(np.float32)) @ rows
-    used = np.unique(rows.indices)
-    _, values, axes = randomized_svd(weighted[:, used], min(DIMENSIONS, *rows.shape), n_iter=3, random_state=seed)
-    basis = np.zeros((rows.shape[1], len(values)), dtype=np.float32)
-    basis[used] = axes.T / np.maximum(values, values[0] / 1000) ** POWER
-    return basis
+    axes = randomized_svd(weighted, min(DIMENSIONS, *rows.shape), n_iter=3, random_state=seed)[2]
+    return np.ascontiguousarray(axes.T, dtype=np.float32)

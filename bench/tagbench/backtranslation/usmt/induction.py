@@ -3,22 +3,29 @@
 import numpy as np
 from scipy.special import softmax
 
-from tagbench.backtranslation.usmt.arrays import Floats, Indices, Tick
+from tagbench.backtranslation.usmt.arrays import Floats, Ids, Tick
 from tagbench.backtranslation.usmt.embeddings import Embeddings
+from tagbench.backtranslation.usmt.language import RESERVED, UNKNOWN
+from tagbench.backtranslation.usmt.mapping import find_dictionary, shared_space
 from tagbench.backtranslation.usmt.neighbours import nearest
 from tagbench.backtranslation.usmt.phrases import Pairs, pooled
 
 NEIGHBOURS = 12
-TEMPERATURE = 0.03
-ALIKE = 2.0  # The weight of a word's being spelled the same, where all its neighbours together have 1.
+TEMPERATURE = 0.02
+ALIKE = 2.0  # The weight of being spelled the same, where all of a word's neighbours together have about 1.
+
+
+def induce(source: Embeddings, target: Embeddings, same: Ids, random: np.random.Generator, tick: Tick) -> Pairs:
+    """`same` is the target's number for each source word. It may be UNKNOWN throughout."""
+    words = np.flatnonzero(same > UNKNOWN)
+    alike = Pairs(words, same[words].astype(np.int64), np.full(len(words), ALIKE, dtype=np.float32))
+    rows = np.column_stack([alike.source, alike.target]) - len(RESERVED)
+    left, right = shared_space(source, target, find_dictionary(source, target, rows, random, tick), tick)
+    forward, backward = _neighbours(source, target, left, right, tick), _neighbours(target, source, right, left, tick)
+    return pooled([forward, backward.flipped(), alike])
 
 
 def _neighbours(source: Embeddings, target: Embeddings, left: Floats, right: Floats, tick: Tick) -> Pairs:
     indices, similarities = nearest(left, right, NEIGHBOURS, tick)
     beliefs = softmax(similarities / TEMPERATURE, axis=1).clip(min=1e-6) / 2
     return Pairs(np.repeat(source.keys, indices.shape[1]), target.keys[indices.ravel()], beliefs.ravel())
-
-
-def induce(source: Embeddings, target: Embeddings, left: Floats, right: Floats, alike: Pairs, tick: Tick) -> Pairs:
-    forward, backward = _neighbours(source, target, left, right, tick), _neighbours(target, source, right, left, tick)
-    return pooled([forward, backward.flipped(), alike._replace(weights=ALIKE * alike.weights)])

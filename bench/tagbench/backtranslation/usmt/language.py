@@ -58,6 +58,12 @@ def read_language(sentences: Sequence[str], random: np.random.Generator, tick: T
     return Language(words, [forms.get(word, word) for word in words], renumbered[written], 2 * capitals > read)
 
 
+def same_spelling(source: Language, target: Language) -> Ids:
+    """The target's number for each source word."""
+    numbers = {word: number for number, word in enumerate(target.words)}
+    return np.array([numbers.get(word, UNKNOWN) for word in source.words], dtype=np.int32)
+
+
 def phrase_keys(text: Ids, length: int) -> Indices:
     """The phrase that starts at each place as one number, or 0 if it has an edge or an unknown word.
 
@@ -69,9 +75,9 @@ def phrase_keys(text: Ids, length: int) -> Indices:
         words = padded[place : place + len(text)]
         keys |= words.astype(np.int64) << BITS * place
         whole &= words > UNKNOWN
-    return keys * whole
+    return np.where(whole, keys, 0)
 
 
 def phrase_words(keys: Indices) -> Ids:
     """[phrases, MAX_LENGTH], filled up with EDGE."""
-    return (keys[:, None] >> BITS * np.arange(MAX_LENGTH) & 2**BITS - 1).astype(np.int32)
+    return np.array((keys[:, None] >> BITS * np.arange(MAX_LENGTH)) & (2**BITS - 1), dtype=np.int32)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagbench.backtranslation.usmt.arrays import Floats, Ids, Indices, Tick
+from tagbench.backtranslation.usmt.arrays import Floats, Ids, Indices, Mask, Tick
 from tagbench.backtranslation.usmt.language import BITS, EDGE, MAX_LENGTH, phrase_words
 
 OPTIONS = 12  # For each source phrase.
@@ -20,10 +20,14 @@ class Pairs(NamedTuple):
     target: Indices
     weights: Floats
 
+    @property
+    def of_words(self) -> Mask:
+        return np.asarray((self.source | self.target) >> BITS == 0)
+
     def flipped(self) -> "Pairs":
         return Pairs(self.target, self.source, self.weights)
 
-    def where(self, chosen: np.ndarray) -> "Pairs":
+    def where(self, chosen: Mask) -> "Pairs":
         return Pairs(self.source[chosen], self.target[chosen], self.weights[chosen])
 
 
@@ -50,7 +54,7 @@ def _shares(keys: Indices, weights: Floats) -> Floats:
 
 def word_affinities(pairs: Pairs, source: Ids, target: Ids) -> Floats:
     """[rows, source word, target word]: the weight that pooled pairs give to the words of two phrases, or 0."""
-    words = pairs.where((pairs.source | pairs.target) >> BITS == 0)
+    words = pairs.where(pairs.of_words)
     keys = words.source << BITS | words.target
     affinities = np.zeros((len(source), MAX_LENGTH, MAX_LENGTH), dtype=np.float32)
     for left, right in np.ndindex(MAX_LENGTH, MAX_LENGTH):

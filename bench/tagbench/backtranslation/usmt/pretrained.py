@@ -18,9 +18,8 @@ RIDGE = 0.01
 _FORMAT = "give word2vec or fastText vectors as text, a word and its numbers on each line"
 
 
-def read_vectors(path: Path, language: Language, tick: Tick) -> dict[str, Floats]:
-    """Of the words that the text has. Files put frequent words first, so of two casings the first one counts."""
-    wanted = {word.strip(GLUE) for word in language.words}
+def _read(path: Path, wanted: set[str], tick: Tick) -> dict[str, Floats]:
+    """Only the wanted words are parsed and kept. Files put frequent words first, so the first casing counts."""
     vectors: dict[str, Floats] = {}
     width = 0
     for number, line in enumerate(File(path).lines(), 1):
@@ -55,9 +54,10 @@ def _parse(numbers: str, place: str) -> Floats:
     return vector
 
 
-def adopt(learned: Embeddings, language: Language, vectors: dict[str, Floats]) -> Embeddings:
+def adopt(path: Path, learned: Embeddings, language: Language, tick: Tick) -> Embeddings:
     """Phrases, and words that the file lacks, are carried over by regression (à la carte: Khodak et al. 2018)."""
     words = [language.words[key].strip(GLUE) for key in learned.keys[: learned.words]]
+    vectors = _read(path, set(words), tick)
     rows = [row for row, word in enumerate(words) if word in vectors]
     given = normalize(np.stack([vectors[words[row]] for row in rows]))
     weights = np.exp(learned.shares[rows, None] / 4)  # Frequent words have the surest contexts.
@@ -66,6 +66,7 @@ def adopt(learned: Embeddings, language: Language, vectors: dict[str, Floats]) -
     own = normalize(learned.vectors)
     known = weights * own[rows]
     gram = known.T @ known
-    fitted = own @ np.linalg.solve(gram + RIDGE * gram.diagonal().mean() * np.eye(len(gram)), known.T @ (weights * given))
+    gram[np.diag_indices_from(gram)] += RIDGE * gram.diagonal().mean()
+    fitted = own @ np.linalg.solve(gram, known.T @ (weights * given))
     fitted[rows] = given
     return replace(learned, vectors=fitted.astype(np.float32))

@@ -2,25 +2,26 @@
 
 The language model counts only for how much likelier a phrase is in its context than alone. So it favours neither short
 output nor frequent words, and no word penalty is needed, which there would be no parallel text to tune on.
+
+Numba renews its cache when this file changes, but not when `ngrams.advance` does: touch this file after editing that.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
-from tagbench.backtranslation.usmt.arrays import Floats, Ids, Tick
+from tagbench.backtranslation.usmt.arrays import Floats, Ids, Indices, Mask, Tick
 from tagbench.backtranslation.usmt.language import EDGE, MAX_LENGTH, phrase_keys
 from tagbench.backtranslation.usmt.ngrams import START, LanguageModel, advance, score_alone
 from tagbench.backtranslation.usmt.phrases import PhraseTable
 
 BEAM = 8
 WINDOW = 5  # A phrase that jumps ahead ends within this many words of the first one left behind.
-FLUENCY = 0.7
-DISTORTION = 1.0  # For each word jumped over.
-HOPE = 3.0  # An option is tried if its context would have to give it less than this.
-BATCH = 1000
-COPY = -1
+FLUENCY = 0.7  # The weight of the language model.
+DISTORTION = 1.5  # For each word jumped over.
+HOPE = 3.0  # An option is not tried if it would need more than this from its context.
+BATCH = 500  # Sentences between ticks.
 
 # A hypothesis: what decides its future, and then how it came about.
 _STATE, _GAP, _COVERED, _END, _PARENT, _START, _OPTION = range(7)
@@ -32,14 +33,14 @@ class Segments(NamedTuple):
     starts: Ids  # In the source text.
     lengths: Ids
     targets: Ids  # [segments, MAX_LENGTH]
-    copied: np.ndarray
+    copied: Mask
 
 
 class _Lattice(NamedTuple):
     spans: Ids  # [places, lengths, 2]: the range of options for the phrase that starts there.
     targets: Ids
     scores: Floats
-    alone: Floats
+    alone: Floats  # What the language model gives each option without context.
 
 
 def decode(text: Ids, copies: Ids, table: PhraseTable, model: LanguageModel, tick: Tick, *, reorder: bool) -> Segments:
@@ -58,7 +59,7 @@ def decode(text: Ids, copies: Ids, table: PhraseTable, model: LanguageModel, tic
     paths = np.zeros((len(text), 3), dtype=np.int32)  # Start, length and option, or zeros.
     paths[edges[1:]] = np.column_stack([edges[1:], np.ones_like(edges[1:]), spans[edges[1:], 0, 0]])
     for number in range(len(edges) - 1):
-        _search(lattice, model, edges[number] + 1, edges[number + 1], WINDOW * reorder, paths, FLUENCY, DISTORTION, HOPE)
+        _search(lattice, model, edges[number] + 1, edges[number + 1], WINDOW * reorder, paths)
         if not number % BATCH:
             tick()
     starts, lengths, options = paths[paths[:, 1] > 0].T
@@ -66,11 +67,11 @@ def decode(text: Ids, copies: Ids, table: PhraseTable, model: LanguageModel, tic
 
 
 @njit(cache=True)
-def _search(lattice: _Lattice, model: LanguageModel, first: int, last: int, window: int, paths: Ids, FLUENCY, DISTORTION, HOPE) -> None:
+def _search(lattice: _Lattice, model: LanguageModel, first: int, last: int, window: int, paths: Ids) -> None:
     """Stack n has the best ways to translate n words. Bit i of _COVERED is for the word i places past the _GAP."""
     size = last - first
     stacks = np.empty((size + 1, BEAM, 7), dtype=np.int64)
-    scores = np.empty((size + 1, BEAM))
+    scores = np.empty((size + 1, BEAM), dtype=np.float32)
     floors = np.empty(size + 1)
     for done in range(size + 1):
         floors[done] = -np.inf
@@ -127,7 +128,7 @@ def _extend(lattice: _Lattice, model: LanguageModel, state: int, option: int, cl
 
 
 @njit(cache=True)
-def _push(stacks: np.ndarray, scores: np.ndarray, into: int, score: float, hypothesis: tuple[int, ...]) -> None:
+def _push(stacks: Indices, scores: Floats, into: int, score: float, hypothesis: tuple[Any, ...]) -> None:
     """Keep a stack sorted. Of two hypotheses with the same future only the better can win, so only it stays."""
     place = BEAM - 1
     for slot in range(BEAM):

@@ -46,7 +46,8 @@ class System:
         return cls(source_words, target_forms, capitalises, table, model)
 
     def translations(self, sentences: Sequence[str], tick: Tick) -> Iterator[str]:
-        source_numbers = {word: number for number, word in enumerate(self.source_words)}
+        # All numerals share their contexts, so the table would swap one for another. As unknown words they are copied.
+        source_numbers = {word: number for number, word in enumerate(self.source_words) if not tokens.is_numeral(word)}
         target_numbers = {form.lower(): number for number, form in enumerate(self.target_forms)}
         for first in range(0, len(sentences), BATCH):
             written = [self.source_words[EDGE]]
@@ -67,5 +68,5 @@ class System:
 
 
 def translate(system: bytes, sentences: Sequence[str], tick: Tick = lambda: None) -> list[str]:
-    """A line for each sentence. Unknown words are copied. `tick` is called often, and may raise to cancel."""
+    """A line for each sentence. Numerals and unknown words are copied. `tick` may raise to cancel."""
     return list(System.from_bytes(system).translations(sentences, tick))

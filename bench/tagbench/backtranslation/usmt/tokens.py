@@ -35,6 +35,10 @@ def join(tokens: Sequence[str]) -> str:
     return " ".join(tokens).replace(f"{GLUE} ", GLUE).replace(f" {GLUE}", "").replace(GLUE, "")
 
 
+def is_numeral(token: str) -> bool:
+    return token[0].isdecimal() and not any(map(str.isalpha, token))
+
+
 def capitalise(sentence: str) -> str:
     return _FIRST_LETTER.sub(lambda match: match[1] + match[2].title(), sentence)
 
