@@ -98,7 +98,10 @@ class Link:
                 return MESSAGE.validate_json(payload)
             except ValidationError as error:
                 detail = error.errors()[0]
-                log.warning("Dropped a malformed message: %s at %.100r", detail["type"], detail["loc"])
+                if detail["loc"][-1:] == ("protocol",):
+                    log.warning("Dropped a message of protocol %.20r: install one version everywhere", detail["input"])
+                else:
+                    log.warning("Dropped a malformed message: %s at %.100r", detail["type"], detail["loc"])
         return None
 
     def close(self) -> None:

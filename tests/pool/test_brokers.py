@@ -111,6 +111,7 @@ def test_malformed_messages_are_logged_and_dropped(access, stack, caplog):
     link.send(REPORTS, Refusal(reason="sound"))
     assert wait_for(lambda: link.receive(1)) == Refusal(reason="sound")
     assert caplog.text.count("Dropped a") == 4
+    assert "of protocol 2: install one version" in caplog.text
 
 
 def test_a_broker_that_is_not_there_is_named(access):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tagbench.backtranslation.jobs import Heads, Induce, Induced, Mix, Mixed, NeuralReverse, Span, StatisticalReverse
 from tagbench.engine.search import Searcher
+from tagbench.errors import UsageError
 from tagbench.extras import require
 from tagbench.jobs import Decoded, Examples, Spec
 from tagbench.lines import as_bytes, as_lines, tidy
@@ -38,7 +39,13 @@ def work(job: Spec[Any], blobs: Blobs, device: "torch.device", tick: Tick) -> Fr
         [line for text in side for line in as_lines(blobs.read(text))] for side in (job.sources, job.targets)
     )
     embeddings = (blobs.path(job.embeddings.source), blobs.path(job.embeddings.target)) if job.embeddings else None
-    system = usmt.learn(source, target, seed=job.seed, rounds=job.rounds, embeddings=embeddings, tick=tick)
+    try:
+        system = usmt.learn(source, target, seed=job.seed, rounds=job.rounds, embeddings=embeddings, tick=tick)
+    except UsageError as error:  # A blob's path would mean nothing to the user.
+        message = str(error)
+        for path, side in zip(embeddings or (), ("target", "source"), strict=False):
+            message = message.replace(str(path), f"backtranslation.embeddings of the pair's {side}")
+        raise UsageError(message) from None
     return Induced(system=blobs.write(system))
 
 

@@ -1,13 +1,15 @@
 """Descriptions of the data that has been made, by a hash of what it was made from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from tagbench.corpus.formats import Format, Tsv
 from tagbench.files import write_file
 from tagbench.jobs import fingerprint
+from tagbench.lines import File
 from tagbench.study.options import Frozen
-from tagpool.blobs import Blobs, Digest, digests_in
+from tagpool.blobs import Blobs, Digest, digest_of, digests_in
 
 Made = TypeVar("Made", bound=Frozen)
 
@@ -19,6 +21,16 @@ class Stored(Frozen):
 class Cache:
     def __init__(self, folder: Path, blobs: Blobs) -> None:
         self.folder, self.blobs = folder, blobs
+        self.sources: dict[Path, Digest] = {}  # The files that have been hashed.
+
+    def contents(self, files: Sequence[File], named_by: int = 1) -> list[tuple[tuple[str, ...], Digest]]:
+        """A file's name is part of its content: it can give a TSV's column order."""
+        for file in files:
+            self.sources[file.path] = self.sources.get(file.path) or digest_of(file.path)
+        return [(file.path.parts[-named_by:], self.sources[file.path]) for file in files]
+
+    def corpus_contents(self, corpus: Format) -> object:
+        return self.contents(corpus.files, 2 if isinstance(corpus, Tsv) else 1)
 
     def get(self, kind: type[Made], inputs: Iterable[object], make: Callable[[], Made]) -> Made:
         path = self.folder / f"{fingerprint(kind.__name__, *map(str, inputs))}.json"

@@ -14,10 +14,8 @@ from tagbench.engine.batches import cut, source_tensor
 from tagbench.engine.device import DTYPES
 from tagbench.engine.gpu.capture import RECORDERS
 from tagbench.engine.gpu.check import TOLERANCE, require_near
-from tagbench.engine.model import Model, trained_model
-from tagbench.engine.tuned.decoder import Weights, advance
-from tagbench.engine.tuned.encoder import encode
-from tagbench.engine.tuned.products import linear, pack, product
+from tagbench.engine.model import trained_model
+from tagbench.engine.steps import StockSteps, TunedSteps
 from tagbench.jobs import Network
 from tagbench.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Integers, Sequences, Vocabulary
 
@@ -29,63 +27,6 @@ BATCH_ROWS = 320  # Sentences times beams.
 class Translation(NamedTuple):
     tokens: list[str]
     tag: str  # What it began with, if the model writes a tag first.
-
-
-class _StockSteps:
-    """Next-token logits from OpenNMT's own decoder."""
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-    def begin(self, source: Tensor, lengths: Tensor) -> None:
-        self.outputs, final, self.lengths = self.model.encoder(source, lengths)
-        self.model.decoder.init_state(source, self.outputs, final)
-        self.step = 0
-        if hasattr(self.model.decoder, "_init_cache"):  # A Transformer still holds the last batch's keys.
-            self.model.decoder._init_cache(self.outputs)
-
-    def select(self, rows: Tensor, sentences: Tensor | None) -> None:
-        if len(rows) != len(self.lengths):  # Otherwise each row stays with its sentence.
-            self.outputs, self.lengths = self.outputs[rows], self.lengths[rows]
-        self.model.decoder.map_state(lambda state, _: state.index_select(0, rows))
-        if "hidden" in (state := self.model.decoder.state):  # cuDNN takes no other layout.
-            state["hidden"] = tuple(part.contiguous() for part in state["hidden"])
-
-    def logits(self, tokens: Tensor) -> Tensor:
-        outputs, _ = self.model.decoder(tokens.view(-1, 1, 1), self.outputs, src_len=self.lengths, step=self.step)
-        self.step += 1
-        logits: Tensor = self.model.generator(outputs[:, 0])
-        return logits
-
-
-class _TunedSteps:
-    """Next-token logits from the tuned decoder, whose beams share one copy of their source."""
-
-    def __init__(self, model: Model, dtype: torch.dtype) -> None:
-        self.model, self.dtype, self.weights = model, dtype, Weights.of(model, dtype)
-        matrices = (model.generator.weight.to(dtype), *self.weights.recurrent)
-        self.generator, *self.recurrent = (pack(matrix, BATCH_ROWS) for matrix in matrices)
-        self.bias = model.generator.bias.to(dtype)
-
-    def begin(self, source: Tensor, lengths: Tensor) -> None:
-        encoded = encode(self.model, source, lengths, self.dtype)
-        self.source = self.weights.read(encoded)
-        self.state = [torch.zeros_like(encoded.hidden[0]), *encoded.hidden, *encoded.memory]
-
-    def select(self, rows: Tensor, sentences: Tensor | None) -> None:
-        self.state = [state.index_select(0, rows) for state in self.state]
-        if sentences is not None:
-            self.source = self.source and self.source.rows(sentences)
-
-    def logits(self, tokens: Tensor) -> Tensor:
-        embeddings = self.model.decoder.embeddings.word_lut(tokens)
-        first, *upper = self.weights.biases
-        offsets = [linear(embeddings, self.weights.embedding, first), *upper]
-        feed, *states = self.state
-        hidden, memory = states[: len(offsets)], states[len(offsets) :]
-        step = advance(self.recurrent, offsets, self.source, feed, hidden, memory)
-        self.state = [step.output, *(c.hidden for c in step.cells), *(c.memory for c in step.cells)]
-        return product(step.output, self.generator, self.bias).float()
 
 
 def _beam_search(sentences: int, beam_size: int, max_length: int) -> Any:
@@ -123,16 +64,16 @@ class Searcher:
         model = trained_model(network, vocabulary, weights, device)
         self._device, self._tokens, self._channel = device, vocabulary.target, network.channel
         self._tags = len(SPECIALS) + torch.arange(len(vocabulary.tags), device=device)
-        self._steps = _TunedSteps(model, DTYPES[network.precision]) if network.tuned else _StockSteps(model)
+        self._steps = TunedSteps(model, DTYPES[network.precision], BATCH_ROWS) if network.tuned else StockSteps(model)
         if network.tuned and device.type in RECORDERS:  # A card has kernels of its own, as in training.
-            self._check(_StockSteps(model), TOLERANCE[network.precision])
+            self._check(StockSteps(model), TOLERANCE[network.precision])
 
-    def _check(self, stock: _StockSteps, share: float) -> None:
+    def _check(self, stock: StockSteps, share: float) -> None:
         """Two steps on a made-up source. Unless the tuned decoder agrees with OpenNMT's, that takes its place."""
         ids = torch.arange(len(SPECIALS), device=self._device)
         source = ids.view(2, 2, 1).expand(-1, -1, 1 + (self._channel == "feature"))
 
-        def logits(steps: _StockSteps | _TunedSteps) -> dict[str, Tensor]:
+        def logits(steps: StockSteps | TunedSteps) -> dict[str, Tensor]:
             steps.begin(source, ids[1:3])
             return {f"the logits of step {number}": steps.logits(ids[BOS].repeat(2)) for number in (1, 2)}
 

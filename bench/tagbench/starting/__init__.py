@@ -58,7 +58,7 @@ def _places(paths: Sequence[Path], pair: str) -> list[Path]:
 def _names(places: Sequence[Path]) -> list[str]:
     names: list[str] = []
     for place in places:
-        stem = regex.sub(r"\W+", "_", place.name.partition(".")[0])[:36] or "Domain"
+        stem = regex.sub(r"[^\w-]+|^-", "_", place.name.partition(".")[0])[:36] or "Domain"
         taken = {POOLED, *map(str.lower, names)}
         numbered = (f"{stem}{number}" for number in itertools.count(2))
         names.append(next(name for name in itertools.chain([stem], numbered) if name.lower() not in taken))

@@ -36,10 +36,7 @@ def _read(path: Path, wanted: set[str], tick: Tick) -> dict[str, Floats]:
             if (word := tidy(word).lower()) in wanted and word not in vectors:
                 vectors[word] = _parse(numbers, f"{path}, line {number:,}")
     if len(vectors) < MIN_WORDS:
-        raise UsageError(
-            f"{path} has vectors for only {len(vectors)} words of its text: check that it is for that language, "
-            "and that the source's file comes first"
-        )
+        raise UsageError(f"{path} has vectors for only {len(vectors)} words of its text: check its language")
     return vectors
 
 
