@@ -1,4 +1,4 @@
-# Does the way that text is cut change the scores, or what tags do? Sized for two CPU cores and a quarter of an hour.
+# Does the way that text is cut change the scores, or what tags do? Sized for two CPU cores and twenty minutes.
 # The corpora are extracts of JRC-Acquis, Europarl and EMEA, kept beside the checkout. It needs the extra `wordpiece`.
 name: segmenters
 pairs: de-en
@@ -14,7 +14,8 @@ train: {epochs: 5, optim: adam, learning_rate: 0.006, decay_start: 3, param_init
 grid:                                  # Each line is a question of its own, and the study is their union.
   - subwords: [bpe, sentencepiece-bpe, unigram, wordpiece, whole]
   - subwords.joint: false
-  - {subwords: [bpe, unigram], subwords.sampling: 0.1}
+  - subwords.sampling: 0.1             # BPE-dropout.
+  - {subwords: unigram, subwords.sampling: 0.5}
   - tokenizer: [none, regex]
 seeds: [1, 2]
 probes: false

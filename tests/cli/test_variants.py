@@ -4,6 +4,7 @@ import csv
 from statistics import fmean
 
 import pytest
+import safetensors.numpy
 
 import tagbench
 from support import lines, onmt_translate, result_rows, small_study
@@ -89,8 +90,12 @@ def test_running_text_is_translated_sentence_by_sentence(results):
     assert translator.translate_paragraphs([" ".join(source[:2]), " ", source[2]], "Law") == [f"{one} {two}", "", three]
 
 
-def test_the_report_says_how_much_attention_a_tag_gets(results):
+def test_the_report_says_how_much_attention_a_tag_gets(results, runs):
     heading, *rows = csv.reader(lines(results.layout.report / "tables/attention-qaa-en.csv"))
     assert (heading[0], [row[0] for row in rows]) == ("Variant", ["tagged", "suffix", "shuffled"])
-    assert all(0 < float(share) < 60 for row in rows for share in row[1:])
+    assert all(0 <= float(share) < 60 for row in rows for share in row[1:])
+    arrays = safetensors.numpy.load(results.blobs.read(runs["suffix"].attention.arrays))
+    line, shown = next((int(key), array) for key, array in arrays.items() if key.isdecimal())
+    assert (arrays["last"][line], *shown.sum(1)) == pytest.approx([shown[:, -1].mean(), *[1] * len(shown)], abs=1e-5)
+    assert rows[1][-2:] == [f"{100 * values.mean():.1f}" for values in (arrays["last"], 1 / arrays["length"])]
     assert "@Law@" in (results.layout.report / "figures/attention-qaa-en-Law.svg").read_text()

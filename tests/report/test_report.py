@@ -85,6 +85,7 @@ def test_the_page_opens_in_a_browser_with_no_error_and_no_request(finished, tmp_
         "Grid",
         "Training",
         "Probes",
+        "Attention",
         "Changes",
         "Data",
         "Reproducing",

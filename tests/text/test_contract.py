@@ -28,6 +28,7 @@ AWKWARD = [
     "<unk>",
     "@Law@",
     "</w>",
+    "</s>",
     "｟a b｠",
     "％0020",
     "␛32␛",
@@ -56,7 +57,7 @@ def results(tmp_path_factory):
         source, target = (lines(folder / f"{domain}.qab-en.{code}") for code in ("qab", "en"))
         source = ["".join(chr(0xAC00 + 28 * (ord(c) % 97)) if c.isalpha() else c for c in line[:-1]) for line in source]
         source = [line + "은를도"[number % 3] for number, line in enumerate(source)]
-        source[::20] = [f"{line} @Law@ <unk> </s>" for line in source[::20]]
+        source[::20] = [f"{line} @Law@ <unk> <s>" for line in source[::20]]
         for code, text in (("ko", source), ("en", target)):
             (folder / f"{domain}.ko-en.{code}").write_bytes(as_bytes(text))
     study = small_study(
@@ -65,7 +66,7 @@ def results(tmp_path_factory):
         domains={name: f"{name}.{{pair}}" for name in ("Finance", "Law")},
         slice={"train": 250, "valid": 8, "test": 10},
         tokenizer={"pattern": r"\w{1,3}"},
-        subwords={"size": 200},
+        subwords={"size": 130},
         variants="tagged",
         model={"layers": 1, "hidden_size": 32, "word_vec_size": 32, "dropout": 0},
         train={"epochs": 2, "optim": "adam", "learning_rate": 0.02, "param_init": 0.3},
