@@ -1,5 +1,6 @@
 # Do synthetic pairs help when parallel text is scarce, and must their maker be supervised?
-# Sized for two CPU cores and half an hour. The text is WMT news, kept beside the checkout. It needs the extra `usmt`.
+# Sized for two CPU cores and up to half an hour.
+# The text is WMT news, kept beside the checkout. It needs the extra `usmt`.
 name: backtranslation
 pairs: ru-en
 domains:
