@@ -1,5 +1,5 @@
 """`python -m tagbench`."""
 
-from tagbench.cli.main import main
+from tagbench.cli.main import command_line
 
-raise SystemExit(main())
+raise SystemExit(command_line())

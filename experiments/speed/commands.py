@@ -1,11 +1,14 @@
 """How long each of the other commands takes, on small and large inputs."""
 
+import itertools
 import random
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import safetensors.numpy
 from sacrebleu import BLEU
@@ -14,7 +17,7 @@ from sacrebleu.significance import PairedTest
 import tagbench
 from speed.processes import measure, table
 from speed.quality import trained
-from speed.setting import CORPORA, EXPERIMENTS, SAMPLE, sample
+from speed.setting import CORPORA, SAMPLE, sample
 from tagbench.directory.layout import Layout
 from tagbench.directory.manifest import read_manifest
 from tagbench.directory.results import Journal, Results, results_of
@@ -25,6 +28,13 @@ from tagbench.study.options import Frozen
 from tagbench.wing import KINDS
 from tagpool.blobs import Blobs
 from tagpool.ledger import Ledger
+
+STEERING: dict[str, Callable[[Path], object] | None] = {
+    "status": tagbench.read_status,
+    "logs": None,
+    "cancel": tagbench.stop,
+    "retry": tagbench.retry,
+}
 
 
 def _best(*command: object, repeats: int = 3) -> float:
@@ -111,22 +121,65 @@ def _scoring(folder: Path) -> Iterator[tuple[str, str]]:
     )
 
 
+def _seconds(call: Callable[[], object]) -> float:
+    """The second time, when its libraries are loaded."""
+    call()
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
 def run(folder: Path) -> Iterator[str]:
     shutil.rmtree(folder)
-    small, large = trained(folder).layout.root, _made_up_study(folder / "large").layout.root
-    source = small / "data/de-en/test.EMEA.de"
-    commands: dict[str, tuple[object, ...]] = {
-        "`--help`": ("--help",),
-        "`status`": ("status", small),
-        "`plan`, the sample": ("plan", SAMPLE),
-        "`plan`, the reference study": ("plan", EXPERIMENTS / "opus.yaml"),
+    small = trained(folder).layout.root
+    studies = small, _made_up_study(folder / "large").layout.root
+    texts = [list(File(CORPORA / "de-en/EMEA.de-en.de").lines())[:size] for size in (1, 2000)]
+    inputs = [folder / f"input{len(lines)}" for lines in texts]
+    for path, lines in zip(inputs, texts, strict=True):
+        path.write_bytes(as_bytes(lines))
+    corpora, files = [[CORPORA / "de-en/SAO-Audit.de-en"], [CORPORA / "de-en"]], [SAMPLE, "opus"]
+    translator, fresh = tagbench.Translator(small), (folder / f"{number}.yaml" for number in itertools.count())
+    translator.export(exported := folder / "export")
+
+    # A row has its sizes, and for each size a command and what does the same in Python.
+    rows: dict[str, tuple[str, list[Any], Callable[[Any], tuple[object, ...]], Callable[[Any], object] | None]] = {
+        "--help": ("", [None], lambda _: (), None),
+        "init": (
+            "2,510 and 53,420 pairs",
+            corpora,
+            lambda c: (*c, "--out", next(fresh)),
+            lambda c: tagbench.init(c, next(fresh)),
+        ),
+        "plan": ("the sample and `opus`", files, lambda s: (s,), lambda s: tagbench.forecast(tagbench.load_study(s))),
+        **{name: ("3 runs", [small], lambda d: (d,), call) for name, call in STEERING.items()},
+        "report": (
+            "3 and 432 runs",
+            [*studies],
+            lambda d: (d,),
+            lambda d: tagbench.write_report(tagbench.load_results(d)),
+        ),
+        "translate": (
+            "1 and 2,000 lines",
+            inputs,
+            lambda p: (small, "--input", p),
+            lambda p: translator.translate(File(p).lines()),
+        ),
+        "segment": ("1 and 2,000 lines", inputs, lambda p: (exported, "--input", p), None),
+        "export": ("1 × 256", [small], lambda d: (d, "--out", exported), lambda _: translator.export(exported)),
     }
-    slow: dict[str, tuple[object, ...]] = {
-        "`report`, 3 runs": ("report", small),
-        "`report`, 432 runs": ("report", large),
-        "`translate`, 400 lines": ("translate", small, "--input", source),
-        "`export`": ("export", small, "--out", folder / "export"),
-    }
-    rows = [(name, f"{_best('tagbench', *command):.2f} s") for name, command in commands.items()]
-    rows += [(name, f"{_best('tagbench', *command, repeats=1):.1f} s") for name, command in slow.items()]
-    yield table(("Command", "Time"), [*rows, *_scoring(folder)])
+    yield table(
+        ("Command", "Input", "As a command", "In Python, once loaded"),
+        [
+            (
+                f"`{name}`",
+                sizes,
+                ", ".join(
+                    f"{min(measure('tagbench', name, *arguments(case)).seconds for _ in range(2)):.2f} s"
+                    for case in cases
+                ),
+                ", ".join(f"{_seconds(partial(call, case)):.2f} s" for case in cases) if call else "",
+            )
+            for name, (sizes, cases, arguments, call) in rows.items()
+        ],
+    )
+    yield table(("Scoring", "Time"), list(_scoring(folder)))

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr
 from itertools import chain
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def _ours(tokenizer: WordMethod, method: str) -> Tool:
 def _subword_nmt(lines: list[str]) -> object:
     tokenizer, codes = pyonmttok.Tokenizer("aggressive"), io.StringIO()
     lines = [" ".join(tokenizer(line)) for line in lines]
-    learn_bpe(lines, codes, SIZE)
+    with redirect_stderr(io.StringIO()):
+        learn_bpe(lines, codes, SIZE)
     return [*map(BPE(codes).segment, lines)]
 
 

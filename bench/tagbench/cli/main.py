@@ -1,6 +1,7 @@
 """The commands and their arguments. A command's module is loaded only when it runs."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -133,6 +134,14 @@ def build_parser() -> argparse.ArgumentParser:
     segment = command("segment", "models", "cut raw text as an exported model reads it", text)
     segment.add_argument("folder", type=Path, metavar="FOLDER", help="what export wrote")
     return parser
+
+
+def command_line() -> int:
+    """`main` as a process. The libraries load a million lasting objects, which collections would only walk through."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -15,6 +15,7 @@ from onmt import opts
 from onmt.inputters.inputter import dict_to_vocabs
 from onmt.model_builder import build_base_model
 from onmt.utils.parse import ArgumentParser
+from torch.overrides import TorchFunctionMode
 
 from tagbench.jobs import Network
 from tagbench.text.vocabulary import BOS, SPECIALS, Vocabulary
@@ -60,9 +61,22 @@ def onmt_vocabulary(network: Network, vocabulary: Vocabulary) -> dict[str, Any]:
     }
 
 
+class _Unfilled(TorchFunctionMode):
+    """Skips torch's own initialisation. On the meta tensors that OpenNMT makes, it would load SymPy for a second."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if getattr(function, "__module__", "") == "torch.nn.init":
+            return kwargs["tensor"]
+        if function is torch.empty_like and args[0].is_meta:
+            return torch.empty(args[0].shape, dtype=args[0].dtype, device=kwargs["device"])
+        return function(*args, **kwargs)
+
+
 def build_model(network: Network, vocabulary: Vocabulary) -> Model:
     """A model on the CPU whose weights are still to be initialised or loaded."""
-    return build_base_model(onmt_options(network), dict_to_vocabs(onmt_vocabulary(network, vocabulary)))
+    with _Unfilled():
+        return build_base_model(onmt_options(network), dict_to_vocabs(onmt_vocabulary(network, vocabulary)))
 
 
 @torch.no_grad()

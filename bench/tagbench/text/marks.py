@@ -32,7 +32,7 @@ def marked(parts: Iterable[str]) -> list[str]:
     """Words of any other tokenizer that stood together. Where a word meets a symbol, the symbol takes the mark."""
     words: list[str] = []
     for part in filter(None, parts):
-        word = _RESERVED_OR_OPENING.sub(_code, part)
+        word = part if part.isalnum() else _RESERVED_OR_OPENING.sub(_code, part)
         if words and word[0].isalnum() and not words[-1][-1].isalnum():
             words[-1] += JOINER
         elif words:

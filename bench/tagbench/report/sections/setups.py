@@ -63,7 +63,7 @@ def finished_setups(results: Results, pair: str) -> list[Setup]:
 
 
 def contrasts(setups: Sequence[Setup]) -> list[tuple[Setup, Setup]]:
-    """Each setup with those that it is set against: the first to differ in one axis alone, or else the nearest."""
+    """Each setup with those that it is set against: itself with one axis at its first value, or else the nearest."""
 
     def apart(one: Setup, other: Setup) -> list[str]:
         shared = one.cell.active.keys() & other.cell.active.keys() & SETUP_AXES
@@ -74,7 +74,7 @@ def contrasts(setups: Sequence[Setup]) -> list[tuple[Setup, Setup]]:
         earlier = setups[:number]
         along: dict[str, Setup] = {}
         for other in earlier:
-            if len(axes := apart(setup, other)) == 1:
+            if len(axes := apart(setup, other)) == 1 and other.cell.axes[axes[0]] == setups[0].cell.axes[axes[0]]:
                 along.setdefault(axes[0], other)
         pairs += [(setup, other) for other in along.values() or [min(earlier, key=lambda o: len(apart(setup, o)))]]
     return pairs
@@ -106,7 +106,8 @@ def overview(results: Results, pair: str, setups: Sequence[Setup]) -> Table:
         for number, setup in enumerate(setups)
     ]
     heading = ("Setup", *study.searched, *(title for v in tagging for title in (f"Effect of {v}", "Verdict")))
-    caption = f"{pair}: test {TITLES[study.metric]} of each setup on all domains, with 95% intervals"
+    caption = f"{pair}: test {TITLES[study.metric]} of each setup on all domains: mean ± standard deviation"
+    caption += ", and effects with 95% intervals" if tagging else ""
     return Table(f"setups-{pair}", caption, heading, rows, range(1, 1 + len(study.searched)))
 
 
