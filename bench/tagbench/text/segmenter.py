@@ -3,7 +3,6 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import chain
 from typing import Self
 
@@ -12,7 +11,7 @@ from pydantic import BaseModel
 from tagbench.text.marks import JOINER, within
 from tagbench.text.subwords import METHODS, Bpe, Unigram
 from tagbench.text.vocabulary import DRAWS
-from tagbench.text.words import WordModel, learn_words, tokenizer
+from tagbench.text.words import Remembered, WordModel, learn_words, tokenizer
 
 
 class Side(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="base64"):
@@ -33,7 +32,10 @@ class Segmentation(BaseModel, frozen=True):
     ) -> Self:
         """`texts` and `words` are the source's and the target's."""
         words = [*map(learn_words, words, texts)]
-        counts = [tokenizer(model).count(text) for model, text in zip(words, texts, strict=True)]
+        counts = []
+        for model, text in zip(words, texts, strict=True):
+            tokenizer(model).expect(text)
+            counts.append(tokenizer(model).count(text if METHODS[method].file else []))  # Else nothing is learnt.
         models = [METHODS[method].learn(each, size) for each in ([sum(counts, Counter())] if joint else counts)]
         return cls(
             source=Side(words=words[0], method=method, subwords=models[0]),
@@ -54,8 +56,8 @@ class Segmenter:
 
     def __init__(self, side: Side) -> None:
         self._tokenizer, self._method = tokenizer(side.words), METHODS[side.method](side.subwords)
-        self._cut = lru_cache(maxsize=2**20)(self._method.cut)
-        self._pieces = lru_cache(maxsize=2**20)(self._chunk_pieces)
+        self._cut = Remembered(self._method.cut).__getitem__
+        self._pieces = Remembered(self._chunk_pieces).__getitem__
 
     def _chunk_pieces(self, chunk: str) -> list[str]:
         words = self._tokenizer.words(chunk)

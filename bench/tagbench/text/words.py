@@ -35,6 +35,17 @@ class WordModel(BaseModel, frozen=True):
 Cut = Callable[[str], list[str]]
 
 
+class Remembered(dict[str, list[str]]):
+    """A cut's results. A plain dictionary is quicker to look in than `functools.cache`."""
+
+    def __init__(self, cut: Cut) -> None:
+        self._cut = cut
+
+    def __missing__(self, text: str) -> list[str]:
+        self[text] = result = self._cut(text)
+        return result
+
+
 def _default(_: WordModel) -> Cut:
     tokenizer = pyonmttok.Tokenizer(**ONMT_OPTIONS)
     return lambda chunk: [chunk] if chunk.isascii() and chunk.isalpha() else tokenizer(escape(chunk))
@@ -77,14 +88,17 @@ class Tokenizer:
     """A sentence falls into chunks, whose words do not depend on their neighbours, so each is cut only once."""
 
     def __init__(self, model: WordModel) -> None:
-        self.words: Cut = lru_cache(maxsize=2**20)(_CUTS[model.method](model))
+        self.words: Cut = Remembered(_CUTS[model.method](model)).__getitem__
         self._kiwi = korean.Analyser(model.dictionary, model.spacing, model.typos) if model.method == "kiwi" else None
         self.chunks: Cut = self._kiwi.chunks if self._kiwi else str.split
 
-    def count(self, sentences: Sequence[str]) -> Counter[str]:
-        """How often each word occurs, without its marks."""
+    def expect(self, sentences: Sequence[str]) -> None:
+        """Kiwi is faster when it gets its sentences together."""
         if self._kiwi:
             self._kiwi.analyse(sentences)
+
+    def count(self, sentences: Sequence[str]) -> Counter[str]:
+        """How often each word occurs, without its marks."""
         counts: Counter[str] = Counter()
         for chunk, count in Counter(chain.from_iterable(map(self.chunks, sentences))).items():
             for word in self.words(chunk):
