@@ -9,7 +9,7 @@ domains:
 slice: {train: {JRC-Acquis: 1200, Europarl: 2000, EMEA: 2000}, valid: 80, test: 150, max_words: 18}
 subwords: {size: 2000}
 model: {layers: 1, hidden_size: 128, word_vec_size: 128, dropout: 0.2}
-train: {epochs: 8, optim: adam, learning_rate: 0.006, decay_start: 6}
+train: {epochs: 8, optim: adam, learning_rate: 0.006, decay_start: 6, param_init: 0.25}
 grid:
   - beam_size: [5, 1]         # A BiLSTM with attention and input feeding, by beam and by greedy search.
   - input_feed: false
