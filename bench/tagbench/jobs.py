@@ -104,12 +104,21 @@ class Checkpoint(Frozen):
     best: Digest | None = None  # The weights at `best_epoch`.
     diverged: bool = False
     machine: Machine | None = None
+    fallback_steps: int = 0  # Taken by the stock pass in fp32, because the tuned step failed on the worker's device.
 
     @property
     def best_epoch(self) -> int | None:
         """The epoch, counted from 1, of the lowest validation loss."""
         losses = [(point.valid.loss, epoch) for epoch, point in enumerate(self.curve, 1)]
         return min(losses)[1] if losses else None
+
+    def fallback_share(self, network: "Network") -> float:
+        """The share of its steps that were not computed as `network` asks."""
+        if self.fallback_steps:
+            return self.fallback_steps / self.step
+        # Release 0.1.0 did not count them, and recorded only how the last step was taken.
+        ended_in_fallback = network.tuned and self.machine is not None and self.machine.step == "stock"
+        return float(ended_in_fallback)
 
     @property
     def blobs(self) -> set[Digest]:
@@ -191,6 +200,7 @@ class Decoded(Frozen):
     text: Digest  # Detokenised, one line for each source.
     capped: int  # How many outputs reached the length cap.
     tags: Digest | None = None  # The tag that each output began with, if the model writes one.
+    fell_back: bool = False  # It was decoded by the stock decoder in fp32, because the tuned one failed.
 
     @property
     def blobs(self) -> set[Digest]:

@@ -116,7 +116,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     score = command("score", "scoring", "score and compare any systems' outputs")
     files: dict[str, Any] = {"type": Path, "nargs": "+", "action": "extend", "metavar": "FILE"}
-    score.add_argument("--ref", type=Path, required=True, metavar="FILE", help="the references")
+    score.add_argument("--ref", required=True, **files, help="the references; several files are several references")
     score.add_argument("--hyp", required=True, **files, help="outputs; the others are compared with the first")
     score.add_argument("--lang", required=True, metavar="XX", help="their language")
     score.add_argument("--seeds", type=_count, default=1, metavar="N", help="take N files in a row as one system")

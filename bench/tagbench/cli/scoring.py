@@ -23,7 +23,7 @@ def score(options: Namespace) -> None:
     if options.stopwords and not set(metrics) & set(CONTENT_METRICS):
         metrics += CONTENT_METRICS
     board = score_files(
-        options.ref,
+        options.ref[0],
         options.hyp,
         options.lang,
         metrics=metrics,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from tagbench.corpus.formats import Format, Tsv
 from tagbench.files import write_file
 from tagbench.jobs import fingerprint
 from tagbench.lines import File
@@ -28,9 +27,6 @@ class Cache:
         for file in files:
             self.sources[file.path] = self.sources.get(file.path) or digest_of(file.path)
         return [(file.path.parts[-named_by:], self.sources[file.path]) for file in files]
-
-    def corpus_contents(self, corpus: Format) -> object:
-        return self.contents(corpus.files, 2 if isinstance(corpus, Tsv) else 1)
 
     def get(self, kind: type[Made], inputs: Iterable[object], make: Callable[[], Made]) -> Made:
         path = self.folder / f"{fingerprint(kind.__name__, *map(str, inputs))}.json"

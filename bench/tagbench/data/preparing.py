@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tagbench.corpus import slices
 from tagbench.corpus.monolingual import Supplement
 from tagbench.corpus.slices import DomainSlice, Slices
-from tagbench.corpus.sources import locate
 from tagbench.data.cache import Cache
 from tagbench.data.encoding import Encoding, Sides, encode_pair
 from tagbench.data.prepared import Data, PairData
+from tagbench.data.slicing import locate_corpora, slices_of
 from tagbench.data.supplements import Supplements
 from tagbench.extras import require
 from tagbench.jobs import Examples
@@ -82,26 +81,7 @@ class _Preparer:
 
     @cached_property
     def slices(self) -> Slices:
-        study, named = self.study, self.study.domains | self.study.unseen
-        corpora = {
-            ((pair, domain), split): locate(place, pair, self.progress)
-            for pair in study.pairs
-            for domain, corpus in named.items()
-            for split in SPLITS
-            if (place := getattr(corpus, split))
-        }
-        wanted = {
-            str(split): {n: study.slice.size(split, n) if n in study.domains or split == "test" else 0 for n in named}
-            for split in SPLITS
-        }
-        sizes = study.slice.model_copy(update=wanted)
-        self.progress("Hashing the corpora", None)
-        contents = [(place, self.cache.corpus_contents(corpus)) for place, corpus in corpora.items()]
-        return self.cache.get(
-            Slices,
-            [slices.VERSION, sizes.model_dump_json(exclude={"monolingual"}), contents],
-            lambda: slices.cut_slices(corpora, sizes, self.blobs, self.progress),
-        )
+        return slices_of(self.study, locate_corpora(self.study, self.progress), self.cache, self.progress)
 
     def pair(self, pair: str) -> PairData:
         study, blobs, parts = self.study, self.blobs, self.slices.pairs[pair]

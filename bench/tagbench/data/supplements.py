@@ -12,6 +12,7 @@ from tagbench.corpus.monolingual import Sample, Supplement, locate_monolingual, 
 from tagbench.corpus.slices import Slices
 from tagbench.corpus.sources import locate
 from tagbench.data.cache import Cache, Stored
+from tagbench.data.slicing import corpus_contents
 from tagbench.errors import UsageError
 from tagbench.jobs import Examples
 from tagbench.lines import File, as_lines
@@ -67,7 +68,7 @@ class Supplements:
         if corpus.synthetic:
             own = locate(corpus.synthetic, pair, self.progress)
             rows = (row[:2] for row in own.rows())
-            samples["synthetic"] = self._sample(str(own.files[0]), [pair, self.cache.corpus_contents(own)], rows)
+            samples["synthetic"] = self._sample(str(own.files[0]), [pair, corpus_contents(own, self.cache)], rows)
         for cell in self.study.cells:
             wanted = self.study.synthetic_pairs(cell).get(domain, 0)
             kind = "synthetic" if cell.backtranslation.method == "own" else "target"

@@ -64,6 +64,7 @@ class Run:
     attention: Attended | None = None
     reverse: Scored | None = None  # The test scores of the system that made its synthetic pairs.
     supplies: set[Digest] = field(default_factory=set)  # The files of the jobs that made those pairs.
+    has_leaky_placebo: bool = False  # Its shuffled tags give the domain of its synthetic pairs away.
     jobs: set[str] = field(default_factory=set)  # The ids of those that it waits for.
 
     @cached_property
@@ -92,6 +93,16 @@ class Run:
     @property
     def is_settled(self) -> bool:
         return self.status not in {"waiting", "running"}
+
+    @property
+    def fallback(self) -> tuple[frozenset[float], bool]:
+        """What was computed in fp32 by OpenNMT's own code, against the recipe. It is equal for runs computed alike.
+
+        That is the share of each model's steps, and whether the test set was decoded so.
+        """
+        shares = frozenset(model.checkpoint.fallback_share(model.recipe.network) for model in self.models)
+        outputs = self.evaluations["test"].outputs if "test" in self.evaluations else ()
+        return shares, any(output.fell_back for output in outputs)
 
     def score(self, split: Split, domain: str = POOLED, metric: str = "bleu") -> float | None:
         """A diverged run scores as an empty output: it counts against its cell, and is never dropped."""

@@ -20,48 +20,16 @@ from tagbench.study.options import Frozen
 from tagbench.study.schema import POOLED
 from tagbench.text.marks import join
 from tagbench.text.vocabulary import Sequences, Vocabulary
-from tagpool.blobs import Blobs, Digest, digests_in
+from tagbench.worker.monitor import AttemptMonitor
+from tagpool.blobs import Blobs, digests_in
 from tagpool.crew import Briefing
 from tagpool.protocol import Job, Json, Profile
-from tagpool.store import RemoteBlobs, Server, Unreachable
+from tagpool.store import RemoteBlobs, Server
 from tagpool.worker import Attempt
 
 MAP_TOKENS = 10  # On each side of an attention map that reads well.
 
 log = logging.getLogger(__name__)
-
-
-class _Monitor:
-    """An attempt, in the engine's types."""
-
-    def __init__(self, attempt: Attempt, blobs: Blobs) -> None:
-        self._attempt, self._blobs = attempt, blobs
-        self._given = digests_in(attempt.job.payload)
-        self._cached: set[Digest] = set()
-        self._sent: list[set[Digest]] = []
-
-    @property
-    def wants_snapshot(self) -> bool:
-        return self._attempt.wants_snapshot
-
-    def report(self, progress: Checkpoint) -> None:
-        self._attempt.report(progress.model_dump(mode="json"))
-
-    def save(self, snapshot: Checkpoint) -> None:
-        if isinstance(self._blobs, RemoteBlobs):
-            for digest in self._cached - snapshot.blobs:
-                self._blobs.uncache(digest)
-            self._cached = snapshot.blobs
-            try:
-                self._blobs.send(snapshot.blobs, patiently=False)
-                # A coordinator deletes old snapshots, but none may be there. It may still know the last but one.
-                self._sent.append(snapshot.blobs - self._given)
-                while len(self._sent) > 2:
-                    for digest in self._sent.pop(0) - self._sent[0] - self._sent[-1]:
-                        self._blobs.remove(digest)
-            except Unreachable:  # Training need not wait: the snapshot before this one stands.
-                return self._attempt.save(None)
-        return self._attempt.save(snapshot.model_dump(mode="json"))
 
 
 @lru_cache(maxsize=4)
@@ -138,7 +106,7 @@ class Workshop:
             if snapshot.step > job.start.step and all(blob in self.blobs for blob in snapshot.blobs):
                 log.info("Resuming from step %d", snapshot.step)
                 job = job.model_copy(update={"start": snapshot})
-        return train(job, self.blobs, self.device, _Monitor(attempt, self.blobs))
+        return train(job, self.blobs, self.device, AttemptMonitor(attempt, self.blobs))
 
     def _decode(self, job: Decode, attempt: Attempt) -> Decoded:
         vocabulary = Vocabulary.model_validate_json(self.blobs.read(job.network.vocabulary))
