@@ -47,6 +47,7 @@ class DomainSlice(Frozen):
     original: Extent
     by_document: bool
     random_leak: float  # What `leak` would be under a plain random split.
+    first_pair: tuple[str, str] | None = None  # As it was read, if nothing gave the order of a table's columns.
 
     @property
     def test_documents(self) -> int:

@@ -2,7 +2,8 @@
 
 import sentencex
 
-from tagbench.lines import base_language, tidy
+from tagbench.languages import base_language
+from tagbench.lines import tidy
 
 
 def split_sentences(paragraph: str, language: str) -> list[str]:

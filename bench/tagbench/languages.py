@@ -1,0 +1,153 @@
+"""Which language a code or a name stands for, by the Unicode CLDR's aliases, names and likely scripts."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from babel import Locale, localedata
+from babel.core import get_global
+
+_SEPARATORS = re.compile(r"[-_\s(),]+")
+
+
+@dataclass(frozen=True)
+class Language:
+    """A language, with whatever else its code or name states. What is not stated is empty."""
+
+    base: str  # de
+    script: str = ""  # Hans
+    region: str = ""  # AT
+    variant: str = ""  # All the rest, such as `valencia` in `ca_valencia`.
+
+    @property
+    def code(self) -> str:
+        """The canonical spelling, such as `zh_Hant_TW`."""
+        return "_".join(part for part in (self.base, self.script, self.region, self.variant) if part)
+
+    @property
+    def likely_script(self) -> str:
+        """The stated script, or else the usual one in the region, or else the usual one, or else ""."""
+        if self.script:
+            return self.script
+        likely = get_global("likely_subtags")
+        for code in (f"{self.base}_{self.region}", self.base):
+            if code in likely:
+                return str(likely[code]).split("_")[1]
+        return ""
+
+
+def base_language(code: str) -> str:
+    """The canonical short code: `de` for `deu`, `ger`, `DE`, `de_AT` or `German`. An unknown one is lowercased."""
+    return read_language(code).base
+
+
+def script_of(code: str) -> str:
+    """The ISO 15924 script: `Hant` for `cmn_Hant` or `zh_TW`, `Jpan` for `ja`, and "" for an unknown language."""
+    return read_language(code).likely_script
+
+
+def is_known(code: str) -> bool:
+    """Whether CLDR has a name for the language. It has for about 650, and not for codes like `dev` or `txt`."""
+    return base_language(code) in Locale("en").languages
+
+
+@lru_cache(maxsize=4096)
+def read_language(text: str, named_in: tuple[str, ...] = ()) -> Language:
+    """The language of a code (`deu-AT`) or of a name (`German (Austria)`).
+
+    A name is in English, or in one of the languages whose codes are `named_in`.
+    """
+    locales = [code for code in ("en", *map(base_language, named_in)) if localedata.exists(code)]
+    first, *qualifiers = _with_name_as_code(_words(text), locales)
+    base, *implied = str(get_global("language_aliases").get(first, first)).lower().split("_")
+    script = region = ""
+    variants = []
+    for subtag in [*implied, *_as_subtags(qualifiers, locales)]:
+        if re.fullmatch("[a-z]{4}", subtag):
+            script = subtag.title()
+        elif re.fullmatch("[a-z]{2}|[0-9]{3}", subtag):
+            region = subtag.upper()
+        else:
+            variants.append(subtag)
+    return Language(base, script, region, "_".join(variants))
+
+
+def _words(text: str) -> tuple[str, ...]:
+    folded = unicodedata.normalize("NFC", text).casefold()
+    return tuple(word for word in _SEPARATORS.split(folded) if word)
+
+
+def _with_name_as_code(words: tuple[str, ...], locales: Sequence[str]) -> tuple[str, ...]:
+    """The words, with a language's name at their start replaced by the parts of its code."""
+    if not words:
+        return ("",)
+    if re.fullmatch("[a-z]{1,2}", words[0]) or words[0] in get_global("language_aliases"):
+        return words
+    for length in range(len(words), 0, -1):
+        for locale in locales:
+            if code := _language_names(locale).get(words[:length]):
+                return *_words(code), *words[length:]
+    return words
+
+
+def _as_subtags(qualifiers: Sequence[str], locales: Sequence[str]) -> Sequence[str]:
+    """What follows the language, with the name of a region or a script replaced by its code."""
+    if all(len(word) <= 2 for word in qualifiers):
+        return qualifiers
+    for locale in locales:
+        if code := _qualifier_names(locale).get(tuple(qualifiers)):
+            return [code.lower()]
+    return qualifiers
+
+
+@cache
+def _language_names(locale: str) -> dict[tuple[str, ...], str]:
+    return {_words(name): code for code, name in Locale(locale).languages.items()}
+
+
+@cache
+def _qualifier_names(locale: str) -> dict[tuple[str, ...], str]:
+    names = {**Locale(locale).scripts, **Locale(locale).territories}
+    return {_words(name): code for code, name in names.items()}
+
+
+def distance(code: str, label: str, named_in: tuple[str, ...] = ()) -> int | None:
+    """How loosely a label in a file stands for a study's language, from 0, or None if it stands for another.
+
+    For `pt_BR` these are ever further: `pt-br`, `por_BR`, `pt_Latn_BR`, `pt`. `pt_PT` is another language.
+    """
+    if _words(code) == _words(label):
+        return 0
+    wanted, found = read_language(code), read_language(label, named_in)
+    if wanted == found:
+        return 1
+    if wanted.base != found.base:
+        return None
+    if found.variant and found.variant != wanted.variant:  # As in `en_notes`, which is no language at all.
+        return None
+    if wanted.region and found.region and wanted.region != found.region:
+        return None
+    both_say_more = (wanted.script or wanted.region) and (found.script or found.region)
+    if both_say_more and wanted.likely_script != found.likely_script:
+        return None
+    asked, stated = set(wanted.code.split("_")), set(found.code.split("_"))
+    if asked <= stated:
+        return 2
+    return 4 if stated <= asked else 3
+
+
+def labels_of(code: str, labels: Sequence[str], other: str) -> list[int]:
+    """The positions of the labels that stand most closely for a pair's language `code`.
+
+    A label that is closer to the pair's `other` language is left to that one. Names may be in either language.
+    """
+    distances = {}
+    for position, label in enumerate(labels):
+        own = distance(code, label, (code, other))
+        others = distance(other, label, (code, other))
+        if own is not None and (others is None or own < others):
+            distances[position] = own
+    closest = min(distances.values(), default=0)
+    return [position for position, own in distances.items() if own == closest]
