@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol
@@ -10,10 +11,11 @@ import numpy as np
 import sacrebleu
 from numpy.typing import NDArray
 
-from tagbench.lines import as_bytes, base_language
-from tagbench.scoring.languages import BLEU_TOKENIZERS, check_scorable, content_words, words
+from tagbench.lines import as_bytes
+from tagbench.scoring.languages import check_scorable, content_words, words
 from tagbench.scoring.names import METRICS
-from tagbench.scoring.ter import FastTer
+from tagbench.scoring.scripts import CHARACTERS, CHINESE, JAPANESE, KOREAN, tokenization_of
+from tagbench.scoring.ter import FastTer, TerOnCharacters
 
 Statistics = NDArray[np.float64]  # [sentences, columns]
 
@@ -45,69 +47,91 @@ class SacreMetric:
         return float(self._metric._compute_score_from_stats(sums.tolist()).score)
 
 
-class Rouge:
-    """The mean of the sentences' F-measures. rouge-score's own aggregate is a random bootstrap's median.
+class References(NamedTuple):
+    """What a metric is bound to."""
 
-    With `stopwords` it reads lemmas, and leaves out the sentences whose reference has no content word.
+    texts: Sequence[Sequence[str]]  # [references, sentences]
+    language: str
+    stopwords: Sequence[str]
+
+
+class Rouge:
+    """The mean of the sentences' F-measures, each against its best reference.
+
+    rouge-score's own aggregate is a random bootstrap's median. With `of_content` it reads lemmas without
+    stopwords, and leaves out the sentences whose references have no content word.
     """
 
-    def __init__(self, kind: str, references: Sequence[str], language: str, stopwords: Sequence[str] | None) -> None:
+    def __init__(self, kind: str, given: References, of_content: bool) -> None:
         from rouge_score.rouge_scorer import RougeScorer  # It loads NLTK, which takes a second.
 
-        self._kind, self._references, self._counts = kind, references, [True] * len(references)
-        cut, self._method = words(language), f"tok:{'ko-mecab' if language == 'ko' else 'unicode'}|stem:no"
-        if stopwords is not None:
-            cut, listed = content_words(language, set(stopwords)), f"{zlib.crc32(as_bytes(stopwords)):08x}"
-            self._method = f"tok:unicode|lemma:simplemma-{version('simplemma')}|stop:{len(stopwords)}-{listed}"
-            self._counts = [bool(cut(reference)) for reference in references]
+        self._kind = kind
+        self._references = list(zip(*given.texts, strict=True))  # [sentences, references]
+        if of_content:
+            cut = content_words(given.language, set(given.stopwords))
+            listed = f"{len(given.stopwords)}-{zlib.crc32(as_bytes(given.stopwords)):08x}"
+            method = f"tok:unicode|lemma:simplemma-{version('simplemma')}|stop:{listed}"
+            self._counts = [any(map(cut, references)) for references in self._references]
+        else:
+            cut = words(given.language)
+            tokenization = tokenization_of(given.language)
+            method = f"tok:{tokenization.name if tokenization in (KOREAN, CHARACTERS) else 'unicode'}|stem:no"
+            self._counts = [True] * len(self._references)
+        several = f"nrefs:{len(given.texts)}|" if len(given.texts) > 1 else ""
+        self.signature = f"{several}f1|case:lc|{method}|rouge-score:{version('rouge-score')}"
         self._scorer = RougeScorer([kind], tokenizer=SimpleNamespace(tokenize=cut))
-
-    @property
-    def signature(self) -> str:
-        return f"f1|case:lc|{self._method}|rouge-score:{version('rouge-score')}"
 
     def statistics(self, hypotheses: Sequence[str]) -> Statistics:
         pairs = zip(self._references, hypotheses, strict=True)
-        scores = [self._scorer.score(*pair)[self._kind].fmeasure for pair in pairs]
+        scores = [self._scorer.score_multi(*pair)[self._kind].fmeasure for pair in pairs]
         return np.column_stack([scores, self._counts]).astype(np.float64)
 
     def score(self, sums: Statistics) -> float:
         return float(100 * sums[0] / max(sums[1], 1))
 
 
-class References(NamedTuple):
-    lines: Sequence[str]
-    language: str
-    stopwords: Sequence[str]
-
-
-def _rouge(kind: str, of_content: bool) -> Callable[[References], Metric]:
-    return lambda given: Rouge(f"rouge{kind}", given.lines, given.language, given.stopwords if of_content else None)
-
-
 def _bleu(given: References) -> Metric:
-    tokenizer = BLEU_TOKENIZERS.get(given.language, "13a")
-    return SacreMetric(sacrebleu.BLEU(tokenize=tokenizer, force=True, references=[given.lines]))
+    tokenizer = tokenization_of(given.language).bleu
+    return SacreMetric(sacrebleu.BLEU(tokenize=tokenizer, force=True, references=given.texts))
+
+
+def _ter(given: References) -> Metric:
+    tokenization = tokenization_of(given.language)
+    if tokenization is CHARACTERS:
+        return SacreMetric(TerOnCharacters(given.texts))
+    is_asian = tokenization in (CHINESE, JAPANESE)
+    # `asian_support` splits no character unless `normalized` is set as well.
+    return SacreMetric(FastTer(normalized=is_asian, asian_support=is_asian, references=given.texts))
 
 
 DEFINITIONS: dict[str, Callable[[References], Metric]] = {
     "bleu": _bleu,
-    "chrf": lambda given: SacreMetric(sacrebleu.CHRF(references=[given.lines])),
-    "ter": lambda given: SacreMetric(FastTer(references=[given.lines])),
-    **{f"rouge{kind}": _rouge(kind, of_content=False) for kind in "12L"},
-    **{f"content{kind}": _rouge(kind, of_content=True) for kind in "12L"},
+    "chrf": lambda given: SacreMetric(sacrebleu.CHRF(references=given.texts)),
+    "ter": _ter,
+    **{f"rouge{kind}": partial(Rouge, f"rouge{kind}", of_content=False) for kind in "12L"},
+    **{f"content{kind}": partial(Rouge, f"rouge{kind}", of_content=True) for kind in "12L"},
 }
 
 
 class Scorer:
-    """Scores any number of outputs against the same references."""
+    """Scores any number of outputs against the same references.
+
+    `references` has a line for each sentence, and so has each text of `further_references`.
+    """
 
     def __init__(
-        self, references: Sequence[str], language: str, metrics: Sequence[str] = METRICS, stopwords: Sequence[str] = ()
+        self,
+        references: Sequence[str],
+        language: str,
+        metrics: Sequence[str] = METRICS,
+        stopwords: Sequence[str] = (),
+        further_references: Sequence[Sequence[str]] = (),
     ) -> None:
         check_scorable(language, metrics)
-        given = References(references, base_language(language), stopwords)
         self._size = len(references)
+        if any(len(text) != self._size for text in further_references):
+            raise ValueError("the references differ in their number of lines")
+        given = References([references, *further_references], language, stopwords)
         self.metrics = {name: DEFINITIONS[name](given) for name in metrics}
 
     def statistics(self, hypotheses: Sequence[str]) -> dict[str, Statistics]:

@@ -1,10 +1,12 @@
 """sacreBLEU's translation edit rate, with the same result from far fewer edit distances."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import lib_ter
 from sacrebleu.metrics.ter import TER
+from sacrebleu.tokenizers.tokenizer_char import TokenizerChar
 
 
 class _Bounded:
@@ -38,6 +40,21 @@ def _edits(words: list[str], reference: list[str]) -> int:
 
 
 class FastTer(TER):
+    """The fewest edits to any of a sentence's references, over their mean length."""
+
     def _compute_segment_statistics(self, hypothesis: str, ref_kwargs: dict[str, Any]) -> list[float]:
-        (reference,) = ref_kwargs["ref_words"]
-        return [_edits(hypothesis.split(), reference), len(reference)]
+        references = ref_kwargs["ref_words"]
+        edits = min(_edits(hypothesis.split(), reference) for reference in references)
+        return [edits, sum(map(len, references)) / len(references)]
+
+
+class TerOnCharacters(FastTer):
+    """For the scripts without spaces that sacreBLEU's Asian support leaves whole, such as Thai."""
+
+    def __init__(self, references: Sequence[Sequence[str]]) -> None:
+        self._characters = TokenizerChar()
+        super().__init__(references=references)
+        self.tokenizer_signature = self._characters.signature()
+
+    def _preprocess_segment(self, sent: str) -> str:
+        return str(self._characters(super()._preprocess_segment(sent)))
