@@ -2,28 +2,93 @@
 
 import json
 import os
+import sys
 from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tagbench.errors import UsageError, suggest
+from tagbench.scoring.files import Scoreboard, System
 from tagbench.scoring.files import score as score_files
 from tagbench.scoring.names import CONTENT_METRICS, METRICS, TITLES
-from tagbench.scoring.significance import Effect, holm, verdict
+from tagbench.scoring.significance import Effect
+from tagbench.scoring.verdicts import ONE_SEED
 from tagbench.scoring.words import bracketed, probability, signed
 
 
-def _as_json(effect: Effect) -> dict[str, object]:
-    return {"mean": effect.mean, "interval": effect.interval, "by_seed": effect.by_seed}
-
-
-def score(options: Namespace) -> None:
+def _metrics(options: Namespace) -> list[str]:
     known = {name.lower(): name for name in TITLES}
     if unknown := [name for name in options.metrics if name.lower() not in known]:
         raise UsageError(f"there is no metric {unknown[0]}: {suggest(unknown[0], TITLES)}")
     metrics = list(dict.fromkeys(known[name.lower()] for name in options.metrics)) or list(METRICS)
     if options.stopwords and not set(metrics) & set(CONTENT_METRICS):
         metrics += CONTENT_METRICS
+    return metrics
+
+
+def _effect_as_json(effect: Effect) -> dict[str, object]:
+    return {"mean": effect.mean, "interval": effect.interval, "by_seed": effect.by_seed}
+
+
+def _system_as_json(system: System) -> dict[str, object]:
+    return {
+        "files": [str(path) for path in system.files],
+        "scores": {name: _effect_as_json(value) for name, value in system.scores.items()},
+        "effects": {name: _effect_as_json(value) | {"p": value.p} for name, value in system.effects.items()},
+        "verdict": system.judgement.verdict if system.judgement else None,
+    }
+
+
+def _objections(board: Scoreboard) -> Iterator[str]:
+    """Why systems have no verdict, where that is for another reason than the number of seeds."""
+    for system in board.systems:
+        if system.judgement and system.judgement.reason not in (None, ONE_SEED):
+            yield f"There is no verdict on {system.files[0]}, because {system.judgement.reason}."
+
+
+def _with_marks(paths: Sequence[Path], board: Scoreboard) -> str:
+    """The files' names, each with its marks, as in `base.en new.en (tokenised)`."""
+    names = []
+    for path in paths:
+        marks = board.forms[path].marks
+        names.append(f"{path} ({', '.join(marks)})" if marks else str(path))
+    return " ".join(names)
+
+
+def _rows(system: System, primary: str) -> Iterator[str]:
+    width = max(8, *(len(TITLES.get(name, name)) for name in system.scores))
+    for name, value in system.scores.items():
+        low, high = value.interval
+        row = f"  {TITLES.get(name, name):{width}} {value.mean:6.2f}  [{low:.2f}, {high:.2f}]"
+        if effect := system.effects.get(name):
+            row = f"{row:{width + 28}}{signed(effect.mean)} {bracketed(effect.interval)}  p {probability(effect.p)}"
+        if system.judgement and name == primary:
+            row += f"  {system.judgement.verdict}"
+        yield row
+
+
+def _table(board: Scoreboard, primary: str) -> Iterator[str]:
+    if any(board.forms[path].marks for path in board.references):
+        yield f"References: {_with_marks(board.references, board)}"
+    for system in board.systems:
+        yield _with_marks(system.files, board)
+        yield from _rows(system, primary)
+
+    is_comparison = len(board.systems) > 1
+    yield "\nIntervals are 95%." + (" Differences are from the first system." if is_comparison else "")
+    if is_comparison and len(board.systems[0].files) == 1:
+        yield "With one seed they compare these outputs, not the methods: run-to-run noise is unmeasured."
+    if any(form.marks for form in board.forms.values()):
+        yield "Scores of marked files cannot be compared with published scores, which are taken on plain text."
+    yield from _objections(board)
+    for name, signature in board.signatures.items():
+        yield f"{TITLES.get(name, name)}: {signature}"
+
+
+def score(options: Namespace) -> None:
+    metrics = _metrics(options)
     board = score_files(
-        options.ref[0],
+        options.ref,
         options.hyp,
         options.lang,
         metrics=metrics,
@@ -33,36 +98,10 @@ def score(options: Namespace) -> None:
         resamples=options.resamples,
         processes=os.cpu_count() or 1,
     )
-    primary = metrics[0]
-    effects = [system.effects[primary] for system in board.systems[1:]]
-    verdicts = [None, *(verdict(e, p, primary) for e, p in zip(effects, holm([e.p for e in effects]), strict=True))]
     if options.json:
-        systems = [
-            {
-                "files": [str(path) for path in system.files],
-                "scores": {name: _as_json(value) for name, value in system.scores.items()},
-                "effects": {name: _as_json(value) | {"p": value.p} for name, value in system.effects.items()},
-                "verdict": judged,
-            }
-            for system, judged in zip(board.systems, verdicts, strict=True)
-        ]
+        systems = [_system_as_json(system) for system in board.systems]
         print(json.dumps({"systems": systems, "signatures": board.signatures}, indent=2))
-        return
-
-    width = max(8, *(len(TITLES[name]) for name in metrics))
-    for system, judged in zip(board.systems, verdicts, strict=True):
-        print(*system.files)
-        for name, value in system.scores.items():
-            line = "  {:{}} {:6.2f}  [{:.2f}, {:.2f}]".format(
-                TITLES.get(name, name), width, value.mean, *value.interval
-            )
-            if effect := system.effects.get(name):
-                line = (
-                    f"{line:{width + 28}}{signed(effect.mean)} {bracketed(effect.interval)}  p {probability(effect.p)}"
-                )
-            print(line + (f"  {judged}" if judged and name == primary else ""))
-    print("\nIntervals are 95%." + (" Differences are from the first system." if effects else ""))
-    if effects and options.seeds == 1:
-        print("With one seed they compare these outputs, not the methods: run-to-run noise is unmeasured.")
-    for name, signature in board.signatures.items():
-        print(f"{TITLES[name]}: {signature}")
+        for objection in _objections(board):
+            print(objection, file=sys.stderr)
+    else:
+        print(*_table(board, primary=metrics[0]), sep="\n")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import regex
 
 from tagbench.errors import UsageError
-from tagbench.languages import base_language, is_known, script_of
+from tagbench.languages import base_language, is_language, script_of
 
 # The ISO 15924 codes of scripts that put no spaces between words, and for which sacreBLEU has no tokenizer.
 UNSPACED_SCRIPTS = ("Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Lana", "Tale", "Talu", "Tavt", "Java", "Bali", "Yiii")
@@ -29,7 +29,7 @@ class Tokenization:
     letters: str  # The letters of that text, as the inside of a character class.
     bleu: str  # The name of sacreBLEU's tokenizer.
     term_characters: int = 0  # How many characters stand in for a word where spaces mark none.
-    chance_bleu: float = 2  # Sentences that are unrelated to their references stay under this score.
+    chance_bleu: float = 2  # Under this score, outputs are hardly better than unrelated sentences.
 
     @property
     def is_unspaced(self) -> bool:
@@ -65,7 +65,7 @@ def tokenization_of(language: str) -> Tokenization:
 def check_names_a_language(language: str) -> None:
     """Refuse a code that says nothing of a language or its script. Those for private use, qaa to qtz, pass."""
     is_private = regex.fullmatch("q[a-t][a-z]", base_language(language))
-    if not (is_private or script_of(language) or is_known(language)):
+    if not (is_private or script_of(language) or is_language(language)):
         raise UsageError(
             f"--lang {language} names no known language: give a code such as de, zho or pt_BR, "
             "or state the script of a rare language, as in abc_Latn"

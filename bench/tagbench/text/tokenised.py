@@ -44,6 +44,12 @@ def unescape(text: str) -> str:
     return _ESCAPE.sub(_character, text)
 
 
+def count_escapes(text: str) -> tuple[int, int]:
+    """How many escapes the text has, and how many characters that a tokeniser would have escaped."""
+    rest, escapes = _ESCAPE.subn("", text)
+    return escapes, sum(rest.count(character) for character in "&<>\"'")
+
+
 def _count(pattern: regex.Pattern[str], lines: Sequence[str]) -> int:
     return sum(len(pattern.findall(line)) for line in lines)
 
