@@ -53,6 +53,16 @@ def is_known(code: str) -> bool:
     return base_language(code) in Locale("en").languages
 
 
+def is_language(text: str) -> bool:
+    """Whether the text is a known language's code or English name, with at most a real script and region."""
+    language, english = read_language(text), Locale("en")
+    if language.script and language.script not in english.scripts:
+        return False
+    if language.region and language.region not in english.territories:
+        return False
+    return is_known(text) and not language.variant
+
+
 @lru_cache(maxsize=4096)
 def read_language(text: str, named_in: tuple[str, ...] = ()) -> Language:
     """The language of a code (`deu-AT`) or of a name (`German (Austria)`).
@@ -126,6 +136,8 @@ def distance(code: str, label: str, named_in: tuple[str, ...] = ()) -> int | Non
     if wanted.base != found.base:
         return None
     if found.variant and found.variant != wanted.variant:  # As in `en_notes`, which is no language at all.
+        return None
+    if found.script and found.script not in Locale("en").scripts:  # Nor is `en_note`.
         return None
     if wanted.region and found.region and wanted.region != found.region:
         return None

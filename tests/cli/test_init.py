@@ -1,4 +1,5 @@
 import gzip
+import json
 
 import pytest
 
@@ -35,7 +36,7 @@ def test_the_study_that_init_writes_can_be_prepared_whatever_the_files_are_calle
         ("a.tsv", 300, None, "say which languages with --pair"),
         ("a.tsv", 300, "german", "--pair: german is not source-target"),
         ("a.tsv", 20, "de-en", "has 20 usable and distinct de-en pairs"),
-        ("a.txt", 300, "de-en", "there is no de-en corpus in"),
+        ("a.md", 300, "de-en", "there is no de-en corpus in"),
         ("study.yaml", 1, "de-en", "is there already"),
     ],
 )
@@ -44,3 +45,85 @@ def test_init_says_what_it_lacks_and_overwrites_nothing(tmp_path, name, size, pa
     with pytest.raises(tagbench.UsageError, match=message):
         tagbench.init([tmp_path], tmp_path / "study.yaml", pair)
     assert [(path.name, path.read_bytes().count(b"\n")) for path in tmp_path.iterdir()] == [(name, size)]
+
+
+def write_corpus(path, pairs):
+    """In the format that the name says, or else as a Moses pair."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix in (".tsv", ".txt"):
+        write_tsv(path, pairs)
+    elif path.suffix == ".csv":
+        path.write_bytes(as_bytes(["de;en", *map(";".join, pairs)]))
+    elif path.suffix in (".json", ".jsonl"):
+        path.write_bytes(as_bytes(json.dumps({"translation": {"de": de, "en": en}}) for de, en in pairs))
+    else:
+        for code, side in zip(("de", "en"), zip(*pairs, strict=True), strict=True):
+            path.with_name(f"{path.name}.{code}").write_bytes(as_bytes(side))
+
+
+def write_splits(folder, layout, domains=("EMEA", "Law")):
+    for number, domain in enumerate(domains):
+        pairs = PAIRS[400 * number :]
+        for name, part in zip(layout, (pairs[:300], pairs[300:307], pairs[310:319]), strict=True):
+            write_corpus(folder / name.format(domain), part)
+
+
+def started(tmp_path, paths, pair="de-en"):
+    tagbench.init(paths, tmp_path / "study.yaml", pair)
+    return tagbench.load_study(tmp_path / "study.yaml")
+
+
+LAYOUTS = [
+    ("{}/train", "{}/dev", "{}/test"),
+    ("{}/train.de-en", "{}/valid.de-en", "{}/test.de-en"),
+    ("{}/train.tsv", "{}/val.tsv", "{}/test.tsv"),
+    ("{}/train.jsonl", "{}/validation.jsonl", "{}/test.jsonl"),
+    ("{}/de-en/train-00000-of-00001.json", "{}/de-en/validation-00000-of-00001.json", "{}/de-en/test.json"),
+    ("{}/corpus", "{}/newsdev2013", "{}/newstest2014"),
+    ("{}/train.tok", "{}/dev.tok", "{}/test.tok"),
+    ("{}.train", "{}.dev", "{}.test"),
+    ("{}.csv", "{}_dev.csv", "{}_test.csv"),
+    ("train/{}", "dev/{}", "test/{}"),
+]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: layout[0])
+def test_train_dev_and_test_files_make_one_domain_with_its_own_held_out_sets(tmp_path, layout):
+    write_splits(tmp_path / "data", layout)
+    study = started(tmp_path, [tmp_path / "data"])
+    places = {name: (corpus.train, corpus.valid, corpus.test) for name, corpus in study.domains.items()}
+    assert places == {d: tuple(str(tmp_path / "data" / name.format(d)) for name in layout) for d in ("EMEA", "Law")}
+
+
+@pytest.mark.parametrize("given", ["data/EMEA", "data/EMEA/*"])
+def test_one_folder_of_splits_is_one_domain_that_can_be_prepared(tmp_path, given):
+    write_splits(tmp_path / "data", LAYOUTS[0])
+    data = tagbench.prepare(started(tmp_path, sorted(tmp_path.glob(given))), tmp_path / "out").pairs["de-en"]
+    assert [data.sizes(split) for split in ("train", "valid", "test")] == [{"EMEA": 180}, {"EMEA": 7}, {"EMEA": 9}]
+
+
+def test_the_pair_is_guessed_from_the_files_of_subfolders(tmp_path):
+    write_splits(tmp_path / "data", LAYOUTS[1])
+    assert started(tmp_path, [tmp_path / "data"], pair=None).pairs == ("de-en",)
+
+
+def test_every_format_is_found_and_other_files_are_left_alone(tmp_path):
+    folder = tmp_path / "data"
+    for name in ("A.csv", "B.json", "Blood-test.tsv", "C.jsonl", "D.txt", "old/A.tsv"):
+        write_corpus(folder / name, PAIRS[:200])
+    write_splits(folder, LAYOUTS[0], ["EMEA"])
+    others = {"notes.txt": "one\ttab\n" + "Notes\n" * 30, "info.json": '{"a": 1}', "x.csv": "en,fr\n" + "a,b\n" * 30}
+    for name, text in others.items():
+        (folder / name).write_text(text)
+    assert list(started(tmp_path, [folder]).domains) == ["A", "B", "Blood-test", "C", "D", "EMEA"]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [(["train", "test2016", "test2017"], "could each be the test set"), (["dev", "test"], "no training corpus")],
+)
+def test_a_held_out_set_never_becomes_a_domain(tmp_path, names, message):
+    for name in names:
+        write_corpus(tmp_path / "EMEA" / name, PAIRS[:200])
+    with pytest.raises(tagbench.UsageError, match=message):
+        started(tmp_path, [tmp_path / "EMEA"])

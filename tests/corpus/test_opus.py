@@ -74,3 +74,16 @@ def test_offline_the_error_says_where_to_put_the_file_and_that_works(server, tmp
 def test_a_wrong_name_is_refused(server, tmp_path, place, message):
     with pytest.raises(UsageError, match=message):
         prepare(study(place=place), tmp_path / "a")
+
+
+@pytest.mark.parametrize("pair", ["deu-eng", "eng_Latn-deu_Latn", "German-English"])
+def test_a_pair_in_another_spelling_gets_the_same_download(server, tmp_path, pair):
+    prepare(study(pair), tmp_path / "a")
+    prepare(study(pair), tmp_path / "b")
+    assert server.asked == ["/OPUS-EMEA/v3/moses/de-en.txt.zip"]
+
+
+def test_the_pairs_own_codes_are_tried_where_opus_lacks_the_usual_ones(server, tmp_path):
+    with pytest.raises(UsageError, match="OPUS has no"):
+        prepare(study("cmn-en"), tmp_path / "a")
+    assert [path.rpartition("/")[2] for path in server.asked] == ["en-zh.txt.zip", "cmn-en.txt.zip"]

@@ -88,32 +88,56 @@ class Index:
 
 
 def build_index(rows: Iterable[Row], limits: Slice) -> Index:
+    """One pass drops the empty and the long pairs. The length ratio is judged after it, when the usual one is known."""
     table = array("q")
+    sizes = array("i")
     dropped: Counter[str] = Counter()
     documents: dict[str, int] = {}
     spaces = characters = (0, 0)
-    max_words, max_ratio = limits.max_words, limits.max_ratio
+    max_words = limits.max_words
     for position, (source, target, document) in enumerate(rows):
         source, target = tidy(source), tidy(target)
-        short, long = sorted((len(source), len(target)))
-        if not short:
+        if not source or not target:
             dropped["empty"] += 1
             continue
         left, right = source.count(" "), target.count(" ")
+        size = len(source), len(target)
         spaces = spaces[0] + left, spaces[1] + right
-        characters = characters[0] + len(source), characters[1] + len(target)
-        if left >= max_words or right >= max_words or long > WORD_LENGTH * max_words:
+        characters = characters[0] + size[0], characters[1] + size[1]
+        if left >= max_words or right >= max_words or max(size) > WORD_LENGTH * max_words:
             dropped["too_long"] += 1
-        elif long + RATIO_SLACK > max_ratio * (short + RATIO_SLACK):
-            dropped["length_ratio"] += 1
-        else:
-            number = documents.setdefault(document, len(documents))
-            table.extend((position, number, key(source), key(target), hash((source, target))))
+            continue
+        number = documents.setdefault(document, len(documents))
+        table.extend((position, number, key(source), key(target), hash((source, target))))
+        sizes.extend(size)
 
     columns = np.frombuffer(table, np.int64).reshape(-1, 5)
     _, first, copies = np.unique(columns[:, 4], return_index=True, return_counts=True)
     order = first.argsort()
-    kept = columns[first[order], :4]
-    cleaning = Cleaning(read=len(columns) + dropped.total(), repeats=len(columns) - len(kept), **dropped)
+    first, copies = first[order], copies[order]
+    fits = _fits_usual_ratio(np.frombuffer(sizes, np.intc).reshape(-1, 2)[first], limits.max_ratio)
+    kept = columns[first[fits], :4]
+    cleaning = Cleaning(
+        read=len(columns) + dropped.total(),
+        length_ratio=int(copies[~fits].sum()),
+        repeats=int(copies[fits].sum()) - len(kept),
+        **dropped,
+    )
     original = Extent(sentences=cleaning.read - cleaning.empty, spaces=spaces, characters=characters)
-    return Index(kept[:, 0], kept[:, 1], kept[:, 2:], copies[order], cleaning, original)
+    return Index(kept[:, 0], kept[:, 1], kept[:, 2:], copies[fits], cleaning, original)
+
+
+def _fits_usual_ratio(characters: NDArray[np.intc], max_ratio: float) -> NDArray[np.bool_]:
+    """Which pairs have sides of like length, once the corpus's usually shorter side is scaled up to the other.
+
+    `characters` is [pairs, 2]. English has about four characters for a Chinese one, so there the scale is about 4.
+    """
+    if not len(characters):
+        return np.zeros(0, bool)
+    source, target = characters.T.astype(float)
+    source_scale = max(1.0, float(np.median(target / source)))
+    target_scale = max(1.0, float(np.median(source / target)))
+    source = source * source_scale + RATIO_SLACK
+    target = target * target_scale + RATIO_SLACK
+    fits: NDArray[np.bool_] = (source <= max_ratio * target) & (target <= max_ratio * source)
+    return fits

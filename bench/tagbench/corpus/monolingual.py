@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable, Iterator
 from hashlib import blake2s
 from pathlib import Path
 
+from tagbench.corpus import names
 from tagbench.corpus.index import WORD_LENGTH, fold
 from tagbench.errors import UsageError
+from tagbench.languages import labels_of
 from tagbench.lines import File, as_bytes, tidy
 from tagbench.study.options import Frozen
 from tagbench.study.schema import Slice
@@ -38,23 +40,38 @@ class Supplement(Frozen):
 
 def locate_monolingual(place: str, languages: tuple[str, str], needs_source: bool, targets: int) -> dict[str, File]:
     """By side. `place` has `{language}` in it, or is a prefix as for Moses, or else is the one target's file."""
-    if place.removesuffix(".gz").endswith(f".{languages[0]}") and Path(place).is_file():
-        raise UsageError(f"{place} is named for the source language, but back-translation starts from {languages[1]}")
-    if targets > 1 and Path(place).is_file():
+    source, target = languages
+    is_file = Path(place).is_file()
+    if is_file and labels_of(source, [names.split_suffix(Path(place).name)[1]], target):
+        raise UsageError(f"{place} is named for the source language, but back-translation starts from {target}")
+    if is_file and targets > 1:
         raise UsageError(
             f"{place} cannot be the text of {targets} target languages: give a prefix, or use {{language}}"
         )
+
     files = {}
-    for side, code in zip(("source", "target"), languages, strict=True):
-        paths = (
-            [place.replace("{language}", code)] if "{language}" in place else [f"{place}.{code}", f"{place}.{code}.gz"]
-        )
-        if found := [path for path in map(Path, [*paths, place] if side == "target" else paths) if path.is_file()]:
-            files[side] = File(found[0])
-        elif side == "target" or needs_source:
-            hint = "; usmt needs both languages, so give a prefix, or a path with {language}" * (side == "source")
-            raise UsageError(f"{paths[0]}: no such file of monolingual text{hint}")
+    if file := _file_of(place, source, target):
+        files["source"] = file
+    elif needs_source:
+        raise UsageError(f"{_missing(place, source)}; usmt needs both languages, so give a prefix, or use {{language}}")
+    if file := _file_of(place, target, source):
+        files["target"] = file
+    elif is_file:
+        files["target"] = File(Path(place))
+    else:
+        raise UsageError(_missing(place, target))
     return files
+
+
+def _file_of(place: str, language: str, other: str) -> File | None:
+    if "{language}" in place:
+        return names.file_with_language(place, language)
+    return names.file_in_language(Path(place), language, other)
+
+
+def _missing(place: str, language: str) -> str:
+    path = place.replace("{language}", language) if "{language}" in place else f"{place}.{language}"
+    return f"{path}: no such file of monolingual text"
 
 
 def sample(rows: Iterable[tuple[str, ...]], held_out: Collection[str], limits: Slice, blobs: Blobs) -> Sample:

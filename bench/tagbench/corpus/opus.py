@@ -5,6 +5,8 @@ import re
 import tempfile
 import time
 import zipfile
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
@@ -12,6 +14,7 @@ import requests
 from filelock import FileLock
 
 from tagbench.errors import UsageError
+from tagbench.languages import read_language, script_of
 from tagbench.progress import Progress
 
 OPUS = "https://object.pouta.csc.fi"
@@ -22,15 +25,44 @@ def cache_folder() -> Path:
     return Path(os.environ.get("TAGBENCH_CACHE") or platformdirs.user_cache_path("tagbench"))
 
 
+class _NotOnOpus(UsageError):
+    """The server has no file at an address."""
+
+
 def fetch(name: str, languages: tuple[str, str], progress: Progress) -> Path:
     """The Moses zip of `NAME/VERSION`, which serves both directions."""
     if not re.fullmatch(r"\w[\w.+-]*/\w[\w.+-]*", name, re.ASCII):
         raise UsageError(f"opus:{name} is not opus:NAME/VERSION, as in opus:EMEA/v3")
-    file = f"{'-'.join(sorted(languages))}.txt.zip"
-    path = cache_folder() / "opus" / name / file
-    if path.exists():
-        return path
-    address = f"{os.environ.get('TAGBENCH_OPUS', OPUS)}/OPUS-{name}/moses/{file}"
+    folder = cache_folder() / "opus" / name
+    as_written = folder / _zip_name(languages)
+    usual = folder / _zip_name(map(_usual_code, languages))
+    for path in (as_written, usual):
+        if path.exists():
+            return path
+    try:
+        return _fetch_file(name, usual, progress)
+    except _NotOnOpus:
+        if usual == as_written:
+            raise
+    return _fetch_file(name, as_written, progress)  # A few corpora have codes such as cmn.
+
+
+def _zip_name(codes: Iterable[str]) -> str:
+    return f"{'-'.join(sorted(codes))}.txt.zip"
+
+
+def _usual_code(code: str) -> str:
+    """OPUS has two-letter codes where there are any, and no script that goes without saying: `de` for `deu_Latn`."""
+    language = read_language(code)
+    if language.script and language.script == script_of(language.base):
+        return replace(language, script="").code
+    if len(code.partition("_")[0]) == 2:
+        return code
+    return language.code
+
+
+def _fetch_file(name: str, path: Path, progress: Progress) -> Path:
+    address = f"{os.environ.get('TAGBENCH_OPUS', OPUS)}/OPUS-{name}/moses/{path.name}"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         for pause in PAUSES:
@@ -48,7 +80,9 @@ def _download(address: str, path: Path, progress: Progress) -> Path:
         tempfile.TemporaryDirectory(dir=path.parent) as folder,
     ):
         if response.status_code == requests.codes.not_found:
-            raise UsageError(f"OPUS has no {address}: check the corpus's name, version and languages")
+            raise _NotOnOpus(
+                f"OPUS has no {address}: check the corpus's name, version and languages (most have no region)"
+            )
         response.raise_for_status()
         size, partial = int(response.headers.get("Content-Length", 0)), Path(folder) / path.name
         with partial.open("wb") as file:

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from tagbench.corpus import overlap
+from tagbench.corpus.directions import assumed_first_pair, check_directions
+from tagbench.corpus.escapes import Unescaped
 from tagbench.corpus.formats import Format, Row
 from tagbench.corpus.index import Cleaning, Extent, build_index, key
 from tagbench.corpus.splits import Part, choose
@@ -16,7 +19,7 @@ from tagbench.study.options import Frozen
 from tagbench.study.schema import SPLITS, Slice, Split
 from tagpool.blobs import Blobs, Digest
 
-VERSION = 1  # Raised whenever the same corpora and settings would give other slices.
+VERSION = 2  # Raised whenever the same corpora and settings would give other slices.
 
 Pairs = list[tuple[str, str]]
 
@@ -47,7 +50,8 @@ class DomainSlice(Frozen):
     original: Extent
     by_document: bool
     random_leak: float  # What `leak` would be under a plain random split.
-    first_pair: tuple[str, str] | None = None  # As it was read, if nothing gave the order of a table's columns.
+    # As it was read, if nothing gave the order of a file's columns. Keys of the cache are made from the `repr`.
+    first_pair: tuple[str, str] | None = Field(default=None, repr=False)
 
     @property
     def test_documents(self) -> int:
@@ -57,6 +61,7 @@ class DomainSlice(Frozen):
 
 class Slices(Frozen):
     pairs: dict[str, dict[str, DomainSlice]]  # By pair, then domain.
+    version: int = 1  # The `VERSION` by whose rules they were cut.
 
 
 class _Cut(NamedTuple):
@@ -64,7 +69,7 @@ class _Cut(NamedTuple):
     shards: tuple[int, ...]
 
 
-def _watched(corpus: Format, activity: str, progress: Progress) -> Iterator[Row]:
+def _watched(corpus: Unescaped, activity: str, progress: Progress) -> Iterator[Row]:
     for number, row in enumerate(corpus.rows()):
         if number % 100_000 == 0:
             progress(f"{activity}: {number:,} pairs" if number else activity, None)
@@ -72,7 +77,7 @@ def _watched(corpus: Format, activity: str, progress: Progress) -> Iterator[Row]
 
 
 def _whole(corpus: Format) -> Pairs:
-    pairs = [pair for source, target, _ in corpus.rows() if all(pair := (tidy(source), tidy(target)))]
+    pairs = [pair for source, target, _ in Unescaped(corpus).rows() if all(pair := (tidy(source), tidy(target)))]
     if not pairs:
         raise UsageError(f"{corpus.files[0]} holds no sentence pairs")
     return pairs
@@ -80,16 +85,17 @@ def _whole(corpus: Format) -> Pairs:
 
 def cut_slices(corpora: Mapping[tuple[Part, Split], Format], sizes: Slice, blobs: Blobs, progress: Progress) -> Slices:
     """A part's `train` corpus is the one to cut; a corpus for another split is taken whole."""
+    check_directions(corpora.values())
     own = {place: _whole(corpus) for place, corpus in corpora.items() if place[1] != "train"}
     tested = {key(side) for (_, split), pairs in own.items() if split == "test" for pair in pairs for side in pair}
     for place in [place for place in own if place[1] == "valid"]:  # Or models would be chosen on test sentences.
         own[place] = [pair for pair in own[place] if not tested.intersection(map(key, pair))]
         if not own[place]:
             raise UsageError(f"every pair of {corpora[place].files[0]} is also in a test set: validate on other text")
+    to_cut = {part: Unescaped(corpus) for (part, split), corpus in corpora.items() if split == "train"}
     indexes = {
         part: build_index(_watched(corpus, f"Reading {part[1]} {part[0]}", progress), sizes)
-        for (part, split), corpus in corpora.items()
-        if split == "train"
+        for part, corpus in to_cut.items()
     }
     for part, index in indexes.items():
         if not len(index):
@@ -101,7 +107,7 @@ def cut_slices(corpora: Mapping[tuple[Part, Split], Format], sizes: Slice, blobs
     for part, index in indexes.items():
         rows = {split: chosen[part, split] for split in SPLITS if (part, split) in chosen}
         wanted = {position for some in rows.values() for position in index.positions[some].tolist()}
-        stream = enumerate(_watched(corpora[part, "train"], f"Slicing {part[1]} {part[0]}", progress))
+        stream = enumerate(_watched(to_cut[part], f"Slicing {part[1]} {part[0]}", progress))
         found = {position: (tidy(row[0]), tidy(row[1])) for position, row in stream if position in wanted}
         for split, some in rows.items():
             pairs = [found[position] for position in index.positions[some].tolist()]
@@ -117,8 +123,9 @@ def cut_slices(corpora: Mapping[tuple[Part, Split], Format], sizes: Slice, blobs
             original=index.original,
             by_document=shards[part].are_documents,
             random_leak=overlap.leak_of_random_split(index, sizes.size("train", part[1]), texts[part, "test"].size),
+            first_pair=assumed_first_pair(corpora[part, split] for split in SPLITS if (part, split) in corpora),
         )
-    return Slices(pairs=slices)
+    return Slices(pairs=slices, version=VERSION)
 
 
 def _describe(

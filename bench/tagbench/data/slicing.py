@@ -1,7 +1,7 @@
 """A study's slices: where its corpora are, and how much to cut from each."""
 
 from tagbench.corpus import slices
-from tagbench.corpus.formats import Format, Tsv
+from tagbench.corpus.formats import Format, Records, Table
 from tagbench.corpus.slices import Slices
 from tagbench.corpus.sources import locate
 from tagbench.corpus.splits import Part
@@ -15,7 +15,7 @@ Corpora = dict[tuple[Part, Split], Format]
 def locate_corpora(study: Study, progress: Progress) -> Corpora:
     """The files of every pair and domain, and of the held-out sets that the user brings. None is read yet."""
     return {
-        ((pair, domain), split): locate(place, pair, progress)
+        ((pair, domain), split): locate(place, pair, progress, corpus.columns)
         for pair in study.pairs
         for domain, corpus in (study.domains | study.unseen).items()
         for split in SPLITS
@@ -36,14 +36,21 @@ def slice_sizes(study: Study) -> Slice:
 
 
 def corpus_contents(corpus: Format, cache: Cache) -> object:
-    """All that decides the rows of a corpus, for a key of the cache."""
-    return cache.contents(corpus.files, 2 if isinstance(corpus, Tsv) else 1)
+    """The names and the bytes of a corpus's files, for a key of the cache."""
+    return cache.contents(corpus.files, 2 if isinstance(corpus, Table) else 1)
+
+
+def corpus_order(corpus: Format) -> object:
+    """What else decides the rows of a corpus: the order that its name and the study give."""
+    if isinstance(corpus, Table | Records):
+        return corpus.order.columns, corpus.order.name_has_source_first
+    return None
 
 
 def slices_of(study: Study, corpora: Corpora, cache: Cache, progress: Progress) -> Slices:
     """The slices by today's rules: from the cache, or else cut now."""
     sizes = slice_sizes(study)
-    contents = [(place, corpus_contents(corpus, cache)) for place, corpus in corpora.items()]
+    contents = [(place, corpus_contents(corpus, cache), corpus_order(corpus)) for place, corpus in corpora.items()]
     return cache.get(
         Slices,
         [slices.VERSION, sizes.model_dump_json(exclude={"monolingual"}), contents],

@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 
+from tagbench.corpus.directions import check_directions
+from tagbench.corpus.escapes import Unescaped, unescaped_lines
 from tagbench.corpus.index import fold
 from tagbench.corpus.monolingual import Sample, Supplement, locate_monolingual, sample
+from tagbench.corpus.names import file_with_language
 from tagbench.corpus.slices import Slices
 from tagbench.corpus.sources import locate
 from tagbench.data.cache import Cache, Stored
-from tagbench.data.slicing import corpus_contents
+from tagbench.data.slicing import corpus_contents, corpus_order
 from tagbench.errors import UsageError
 from tagbench.jobs import Examples
 from tagbench.lines import File, as_lines
 from tagbench.progress import Progress
-from tagbench.study.schema import Study, languages
+from tagbench.study.schema import Corpus, Study, languages
 from tagpool.blobs import Blobs, Digest
 
-VERSION = 1  # Raised whenever the same files would give other samples.
+VERSION = 2  # Raised whenever the same files would give other samples.
 
 
 def _stored_vectors(file: File, blobs: Blobs) -> Stored:
@@ -47,6 +49,11 @@ class Supplements:
         texts = [part.texts for parts in self.slices.pairs.values() for part in parts.values()]
         return [side for text in texts for s in text if s != "train" for side in (text[s].source, text[s].target)]
 
+    @property
+    def _keeps_first_samples(self) -> bool:
+        """Slices that were cut by the rules of version 1 keep the samples that were drawn with them."""
+        return self.slices.version == 1
+
     def _sample(self, name: str, contents: object, rows: Iterator[tuple[str, ...]]) -> Sample:
         def make() -> Sample:
             self.progress(f"Reading {name}", None)
@@ -54,7 +61,21 @@ class Supplements:
             return sample(rows, held_out, self.study.slice, self.blobs)
 
         limits = self.study.slice.model_dump(include={"monolingual", "max_words", "seed"})
-        return self.cache.get(Sample, [VERSION, contents, self._held_out, limits], make)
+        version = 1 if self._keeps_first_samples else VERSION
+        return self.cache.get(Sample, [version, contents, self._held_out, limits], make)
+
+    def _synthetic(self, place: str, corpus: Corpus, pair: str) -> Sample:
+        own = locate(place, pair, self.progress, corpus.columns)
+
+        def rows() -> Iterator[tuple[str, ...]]:
+            check_directions(locate(place, each, self.progress, corpus.columns) for each in self.study.pairs)
+            for source, target, _ in Unescaped(own).rows():
+                yield source, target
+
+        contents = [pair, corpus_contents(own, self.cache)]
+        if corpus.columns or not self._keeps_first_samples:
+            contents.append(corpus_order(own))
+        return self._sample(str(own.files[0]), contents, rows())
 
     def of(self, pair: str, domain: str) -> Supplement:
         corpus, samples = self.study.domains[domain], {}
@@ -62,13 +83,12 @@ class Supplements:
         if corpus.monolingual:
             targets = len({languages(each)[1] for each in self.study.pairs})
             for side, file in locate_monolingual(corpus.monolingual, languages(pair), is_unsupervised, targets).items():
-                samples[side] = self._sample(str(file), self.cache.contents([file]), ((line,) for line in file.lines()))
+                rows = ((line,) for line in unescaped_lines(file))
+                samples[side] = self._sample(str(file), self.cache.contents([file]), rows)
                 if not samples[side].size:
                     raise UsageError(f"{file} has no usable line: it takes a sentence on each")
         if corpus.synthetic:
-            own = locate(corpus.synthetic, pair, self.progress)
-            rows = (row[:2] for row in own.rows())
-            samples["synthetic"] = self._sample(str(own.files[0]), [pair, corpus_contents(own, self.cache)], rows)
+            samples["synthetic"] = self._synthetic(corpus.synthetic, corpus, pair)
         for cell in self.study.cells:
             wanted = self.study.synthetic_pairs(cell).get(domain, 0)
             kind = "synthetic" if cell.backtranslation.method == "own" else "target"
@@ -84,9 +104,9 @@ class Supplements:
             return None
 
         def store(language: str) -> Digest:
-            file = File(Path(place.replace("{language}", language)))
-            if not file.path.is_file():
-                raise UsageError(f"{file}: no such file of embeddings")
+            file = file_with_language(place, language)
+            if file is None:
+                raise UsageError(f"{place.replace('{language}', language)}: no such file of embeddings")
             return self.cache.get(Stored, self.cache.contents([file]), lambda: _stored_vectors(file, self.blobs)).digest
 
         source, target = map(store, languages(pair))

@@ -5,11 +5,13 @@
 
 pairs: [$pair]    # source-target. The other direction reads the same files.
 
-# The key is the tag. A place is a Moses prefix, a .zip, .tmx or .tsv, or opus:NAME/VERSION; paths start from this file.
+# The key is the tag. A place is a Moses prefix, a file such as a .tmx, .tsv, .csv or .jsonl, or opus:NAME/VERSION.
+# Paths start from this file. For a table that does not name its languages, write {train: FILE, columns: [en, de]}.
 domains:
 $domains
 
 # Sentence pairs for each domain. No validation or test sentence occurs in any training data.
+# A domain's own valid and test sets are taken whole.
 slice:
   train: $train
   valid: $held_out

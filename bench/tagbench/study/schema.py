@@ -2,13 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
+from tagbench.languages import is_language, read_language
 from tagbench.scoring.names import CONTENT_METRICS, TEST_METRICS, TITLES
 from tagbench.study.cell import AXES, SECTIONS, SETUP_AXES, Cell, Value
 from tagbench.study.consistency import check
@@ -21,13 +22,32 @@ from tagbench.text.variants import VARIANTS
 POOLED = "all"  # Stands for the domains taken together.
 Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
+CORPUS_PLACES = (*SPLITS, "monolingual", "synthetic")  # The keys of a corpus that are paths.
 
 
 def read_pair(text: str) -> str:
+    """A pair as it names files and runs. Two codes keep their spelling, and `English-German` becomes `en-de`."""
     match = re.fullmatch(r"([a-z]{2,3}(?:_\w+)?)-([a-z]{2,3}(?:_\w+)?)", text, re.ASCII | re.IGNORECASE)
-    if not match or match[1].lower() == match[2].lower():
-        raise ValueError(f"{text} is not source-target in two language codes, such as de-en or pt_BR-en")
-    return "-".join(code[:3].lower() + code[3:] for code in match.groups())
+    if match and match[1].lower() != match[2].lower():
+        return "-".join(code[:3].lower() + code[3:] for code in match.groups())
+    parts = text.split("-")
+    readings = []
+    for middle in range(1, len(parts)):
+        source, target = _code_of(parts[:middle]), _code_of(parts[middle:])
+        if source and target and source != target:
+            readings.append(f"{source}-{target}")
+    if len(readings) != 1:
+        raise ValueError(f"{text} is not source-target in two languages, such as de-en, pt_BR-en or German-English")
+    return readings[0]
+
+
+def _code_of(parts: Sequence[str]) -> str | None:
+    """The code of one side of a pair. A region or script after a hyphen must be in its usual case, as in `pt-BR`."""
+    text = "-".join(parts)
+    if not is_language(text):
+        return None
+    code = read_language(text).code
+    return code if set(parts[1:]) <= set(code.split("_")) else None
 
 
 def _domain(name: str) -> str:
@@ -54,6 +74,14 @@ def languages(pair: str) -> tuple[str, str]:
     return source, target
 
 
+def _column_names(value: Any) -> Any:
+    """`columns` is a list, or a pair such as `en-de`."""
+    names = languages(read_pair(value)) if isinstance(value, str) else value
+    if isinstance(names, list | tuple) and len(names) < 2:
+        raise ValueError("name each column in order, as in [en, de]")
+    return names
+
+
 class Corpus(Frozen):
     """Where a domain's text is. Validation and test sets are cut from `train` unless given."""
 
@@ -62,6 +90,7 @@ class Corpus(Frozen):
     test: Place | None = None
     monolingual: Place | None = None
     synthetic: Place | None = None
+    columns: Annotated[tuple[str, ...] | None, BeforeValidator(_column_names)] = None  # Of a table with no header.
 
     @model_validator(mode="before")
     @classmethod
@@ -245,7 +274,7 @@ class Study(Frozen):
         values = self.model_dump(mode="json")
         corpora = [*values["domains"].values(), *values["unseen"].values()]
         homes = [(values, "stopwords"), (values["tokenizer"], "dictionary"), (values["backtranslation"], "embeddings")]
-        for home, key in [*homes, *((corpus, key) for corpus in corpora for key in corpus)]:
+        for home, key in [*homes, *((corpus, key) for corpus in corpora for key in CORPUS_PLACES)]:
             if home[key] and not home[key].startswith("opus:"):
                 home[key] = change(home[key])
         return values

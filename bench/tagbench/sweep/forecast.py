@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
+from tagbench.corpus.directions import check_directions
+from tagbench.corpus.formats import Format
 from tagbench.corpus.sources import locate
 from tagbench.progress import silent
 from tagbench.study.cell import Cell
 from tagbench.study.options import Precision
-from tagbench.study.schema import Split, Study
+from tagbench.study.schema import SPLITS, Split, Study
 from tagbench.sweep.halving import halve, prefix
 from tagbench.sweep.plan import TPE_FINALISTS
 from tagbench.text.variants import VARIANTS, Variant
@@ -42,14 +44,25 @@ class Forecast:
         return self.flops / CORE_FLOPS[precision]
 
 
+def _local_corpora(study: Study) -> Iterator[tuple[Format, bool]]:
+    """The parallel corpora that need no download, each with whether it is trained on."""
+    for pair in study.pairs:
+        for name, corpus in (study.domains | study.unseen).items():
+            for key in (*SPLITS, "synthetic"):
+                place = getattr(corpus, key)
+                if place and not place.startswith("opus:"):
+                    yield locate(place, pair, silent, corpus.columns), key == "train" and name in study.domains
+
+
 def sentence_tokens(study: Study) -> float:
     """A sentence's likely length, from the first lines of the corpora that are on this machine."""
+    corpora = list(_local_corpora(study))
+    check_directions(corpus for corpus, _ in corpora)
     words = [
         min(len(target.split()), study.slice.max_words)
-        for pair in study.pairs
-        for corpus in study.domains.values()
-        if not corpus.train.startswith("opus:")
-        for _, target, _ in itertools.islice(locate(corpus.train, pair, silent).rows(), 500)
+        for corpus, is_trained_on in corpora
+        if is_trained_on
+        for _, target, _ in itertools.islice(corpus.rows(), 500)
     ]
     return TOKENS_PER_WORD * (sum(words) / len(words) if words else ASSUMED_WORDS)
 
