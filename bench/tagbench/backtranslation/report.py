@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from tagbench.directory.results import Results
-from tagbench.report.document import Block, Paragraph, Table, spread
-from tagbench.report.sections.setups import Setup, finished_setups, judged
+from tagbench.report.differences import difference_notes, judgements
+from tagbench.report.document import Block, Paragraph, Table, spread, with_notes
+from tagbench.report.marks import mark_notes, marks_of
+from tagbench.report.sections.setups import Setup, finished_setups
 from tagbench.scoring.names import TITLES
-from tagbench.scoring.significance import effect_of
 from tagbench.study.cell import SETUP_AXES, spelt
 from tagbench.study.schema import POOLED, languages
 
@@ -38,8 +39,12 @@ def _systems(results: Results, pair: str, setups: Sequence[Setup]) -> Table:
                 ),
             )
         )
-    heading = ("Setup", "Method", "Real pairs", "Synthetic", TITLES[study.metric], "Reverse BLEU", "Reverse chrF")
+    marks = marks_of(results, pair)
+    reverse_marks = marks_of(results, pair, of_source=True)
+    reverse_titles = [reverse_marks.marked(title) for title in ("Reverse BLEU", "Reverse chrF")]
+    heading = ("Setup", "Method", "Real pairs", "Synthetic", marks.marked(TITLES[study.metric]), *reverse_titles)
     caption = f"{pair}: test scores averaged over the variants, and each reverse system's own on the same sentences"
+    caption = with_notes(caption, *mark_notes([marks, reverse_marks]))
     return Table(f"backtranslation-{pair}", caption, heading, rows, range(2, 7))
 
 
@@ -48,11 +53,19 @@ def _effects(results: Results, pair: str, setups: Sequence[Setup]) -> Iterator[T
     ordered = sorted(setups, key=lambda setup: setup.cell.backtranslation.method != "none")
     pairs = [(one, other) for other, one in combinations(ordered, 2) if _rest(one) == _rest(other)]
     pairs.sort(key=lambda pair: [*map(_rest, setups)].index(_rest(pair[0])))
-    effects = judged([effect_of(one.mean - other.mean) for one, other in pairs], metric)
-    if rows := [(_rest(a), _method(a), _method(b), *texts) for (a, b), texts in zip(pairs, effects, strict=True)]:
-        caption = f"{pair}: the methods against each other in test {TITLES[metric]}, with 95% intervals"
-        heading = ("Setup", "Method", "Against", "Difference", "Verdict")
-        yield Table(f"backtranslation-effects-{pair}", caption, heading, rows, range(3, 4))
+    if not pairs:
+        return
+    differences = [one.against(other) for one, other in pairs]
+    judged = judgements(differences, metric)
+    rows = [
+        (_rest(one), _method(one), _method(other), gap.text, judgement.verdict)
+        for (one, other), gap, judgement in zip(pairs, differences, judged, strict=True)
+    ]
+    marks = marks_of(results, pair)
+    caption = f"{pair}: the methods against each other in test {TITLES[metric]}, with 95% intervals"
+    caption = with_notes(caption, *mark_notes([marks]), *difference_notes(differences, judged))
+    heading = ("Setup", "Method", "Against", marks.marked("Difference"), "Verdict")
+    yield Table(f"backtranslation-effects-{pair}", caption, heading, rows, range(3, 4))
 
 
 def blocks(results: Results) -> Iterator[Block]:

@@ -48,6 +48,7 @@ Marked = Sequence[tuple[str, bool]]  # Words, each with whether it is highlighte
 class Example:
     title: str
     texts: dict[str, Marked]  # By label.
+    separator: str = " "  # Between the words. It is empty where they are pieces of text that hold their own spaces.
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,11 @@ def spread(scores: Sequence[float | None]) -> str:
     if not known or len(known) < len(scores):
         return MISSING
     return f"{fmean(known):.1f} ± {stdev(known):.1f}" if known[1:] else f"{known[0]:.1f}"
+
+
+def with_notes(caption: str, *notes: str) -> str:
+    """A caption, followed by the sentences that explain the table's marks and gaps."""
+    return ". ".join([caption, *notes])
 
 
 def domain_name(domain: str) -> str:

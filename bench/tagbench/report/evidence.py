@@ -1,16 +1,18 @@
 """Each variant against its baseline on the test sets, seed by seed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import numpy as np
 import safetensors.numpy
 
 from tagbench.directory.results import Results
+from tagbench.report.objections import are_comparable, objection_to
 from tagbench.scoring.names import worst
 from tagbench.scoring.resampling import Floats, resample, score_of
-from tagbench.scoring.significance import Effect, Verdict, effect_of, holm, verdict
+from tagbench.scoring.significance import Effect, Verdict, effect_of, holm
+from tagbench.scoring.verdicts import Judgement, judge
 from tagbench.study.schema import POOLED
 from tagbench.sweep.runs import Run
 from tagbench.text.variants import BASELINE, VARIANTS
@@ -21,17 +23,53 @@ STALLED = 0.7  # A run below this share of its siblings' median validation BLEU,
 
 
 @dataclass(frozen=True)
+class Pairing:
+    """A variant's tested runs, each with its baseline's run of the same seed before it."""
+
+    pair: str
+    variant: str
+    kept: Sequence[tuple[Run, Run]]
+    refused: Sequence[tuple[Run, Run]]  # The two were not computed alike.
+
+    @property
+    def name(self) -> str:
+        return f"{self.variant} against {VARIANTS[self.variant].baseline} on {self.pair}"
+
+    @property
+    def refused_seeds(self) -> list[int]:
+        return [baseline.seed for baseline, _ in self.refused]
+
+
+@dataclass(frozen=True)
 class Comparison:
     pair: str
     variant: str
     metric: str  # The one that verdicts rest on.
-    baselines: Sequence[Run]  # One for each seed that both sides have finished.
+    baselines: Sequence[Run]  # One for each seed that both sides have finished, and computed alike.
     systems: Sequence[Run]
     differences: dict[tuple[str, str], Floats]  # By domain and metric: [seeds, 1 + resamples]
 
     @property
     def baseline(self) -> str:
         return VARIANTS[self.variant].baseline
+
+    @property
+    def runs(self) -> list[Run]:
+        return [*self.baselines, *self.systems]
+
+    @property
+    def seeds(self) -> list[int]:
+        return [run.seed for run in self.systems]
+
+    def of_seeds(self, seeds: Sequence[int]) -> "Comparison":
+        """The same comparison on some of its seeds."""
+        rows = [self.seeds.index(seed) for seed in seeds]
+        return replace(
+            self,
+            baselines=[self.baselines[row] for row in rows],
+            systems=[self.systems[row] for row in rows],
+            differences={key: values[rows] for key, values in self.differences.items()},
+        )
 
     def effect(self, domain: str, metric: str | None = None) -> Effect:
         return effect_of(self.differences[domain, metric or self.metric])
@@ -43,8 +81,11 @@ class Comparison:
         domains = [name for name, metric in self.differences if metric == self.metric and name != POOLED]
         return holm([self.effect(name).p for name in domains])[domains.index(domain)]
 
+    def judgement(self, domain: str) -> Judgement:
+        return judge(self.effect(domain), self.adjusted_p(domain), self.metric, objection_to(self.runs, domain))
+
     def verdict(self, domain: str) -> Verdict:
-        return verdict(self.effect(domain), self.adjusted_p(domain), self.metric)
+        return self.judgement(domain).verdict
 
 
 def runs_at(results: Results, pair: str, variant: str, cell: str) -> list[Run]:
@@ -88,28 +129,47 @@ def resampled_scores(
     }
 
 
-def compare(results: Results, own_best: bool = False) -> list[Comparison]:
+def pairings(results: Results, own_best: bool = False) -> list[Pairing]:
     """At each pair's matched cell, or with each variant at its own best."""
-    study, comparisons = results.study, []
+    found = []
     for pair, choice in results.plan.choices.items():
-        cells = choice.best if own_best else dict.fromkeys(study.variants, choice.matched)
-        tested = {
-            variant: {
-                run.seed: run for run in runs_at(results, pair, variant, cell.name) if run.score("test") is not None
-            }
-            for variant, cell in cells.items()
-        }
-        every = [run for runs in tested.values() for run in runs.values()]
-        scores = resampled_scores(results, pair, every, study.test_metrics)
+        cells = choice.best if own_best else dict.fromkeys(results.study.variants, choice.matched)
+        tested: dict[str, dict[int, Run]] = {}
+        for variant, cell in cells.items():
+            runs = runs_at(results, pair, variant, cell.name)
+            tested[variant] = {run.seed: run for run in runs if run.score("test") is not None}
         for variant, systems in tested.items():
+            if variant == BASELINE:
+                continue
             baselines = tested.get(VARIANTS[variant].baseline, {})
-            if scores and variant != BASELINE and (seeds := [seed for seed in baselines if seed in systems]):
-                left, right = ([side[seed] for seed in seeds] for side in (baselines, systems))
-                differences = {
-                    key: np.array([by_run[b.name] - by_run[a.name] for a, b in zip(left, right, strict=True)])
-                    for key, by_run in scores.items()
-                }
-                comparisons.append(Comparison(pair, variant, study.metric, left, right, differences))
+            both = [(baseline, systems[seed]) for seed, baseline in baselines.items() if seed in systems]
+            kept = [runs for runs in both if are_comparable(runs)]
+            refused = [runs for runs in both if not are_comparable(runs)]
+            found.append(Pairing(pair, variant, kept, refused))
+    return found
+
+
+def compare(results: Results, own_best: bool = False) -> list[Comparison]:
+    """At each pair's matched cell, or with each variant at its own best.
+
+    A seed whose two runs were not computed alike is left out, and so is a variant that then has no seed.
+    """
+    study, comparisons = results.study, []
+    usable = [pairing for pairing in pairings(results, own_best) if pairing.kept]
+    for pair in results.plan.choices:
+        of_pair = [pairing for pairing in usable if pairing.pair == pair]
+        runs = {run.name: run for pairing in of_pair for both in pairing.kept for run in both}
+        scores = resampled_scores(results, pair, list(runs.values()), study.test_metrics)
+        if not scores:  # Every run diverged.
+            continue
+        for pairing in of_pair:
+            baselines = [baseline for baseline, _ in pairing.kept]
+            systems = [system for _, system in pairing.kept]
+            differences = {
+                key: np.array([by_run[system.name] - by_run[baseline.name] for baseline, system in pairing.kept])
+                for key, by_run in scores.items()
+            }
+            comparisons.append(Comparison(pair, pairing.variant, study.metric, baselines, systems, differences))
     return comparisons
 
 

@@ -24,8 +24,14 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*<>|&$~#!]|\[(?![-+]\d)|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
-def _markdown_words(words: Marked) -> str:
-    return " ".join(f"**{_markdown_text(word)}**" if marked else _markdown_text(word) for word, marked in words)
+def _markdown_words(words: Marked, separator: str) -> str:
+    """Asterisks make no emphasis between a letter and a punctuation mark, so text without spaces gets HTML's tag."""
+    start, end = ("**", "**") if separator else ("<strong>", "</strong>")
+    parts = []
+    for word, marked in words:
+        text = " ".join(map(_markdown_text, word.split(" ")))
+        parts.append(f"{start}{text}{end}" if marked else text)
+    return separator.join(parts)
 
 
 def _markdown(block: Block) -> Iterator[str]:
@@ -46,7 +52,9 @@ def _markdown(block: Block) -> Iterator[str]:
             yield f"*{_markdown_text(block.caption)}*"
             for example in block.examples:
                 yield _markdown_text(example.title)
-                yield "\n".join(f"- {label}: {_markdown_words(words)}" for label, words in example.texts.items())
+                yield "\n".join(
+                    f"- {label}: {_markdown_words(words, example.separator)}" for label, words in example.texts.items()
+                )
         case Listing():
             yield f"*{_markdown_text(block.caption)}*"
             yield textwrap.indent(block.text.rstrip(), "    ")

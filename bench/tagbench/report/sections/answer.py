@@ -1,6 +1,5 @@
 """The answer: in words, as a figure and as a table."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tagbench.directory.results import Results
@@ -11,21 +10,21 @@ from tagbench.report.document import (
     Figures,
     Paragraph,
     Table,
-    counted,
-    domain_name,
     series,
     spaced,
     spread,
+    with_notes,
 )
-from tagbench.report.evidence import FEW_DOCUMENTS, Comparison, stalled
+from tagbench.report.evidence import Comparison, pairings
+from tagbench.report.marks import mark_notes, marks_by_pair
+from tagbench.report.objections import refusal_note, verdict_notes
+from tagbench.report.sections.caveats import caveats
 from tagbench.scoring.names import TITLES
 from tagbench.scoring.significance import MAX_SEEDS, MEANINGFUL, needs
+from tagbench.scoring.verdicts import ONE_SEED, Judgement
 from tagbench.scoring.words import bracketed, probability, signed
 from tagbench.study.schema import POOLED
-from tagbench.text.variants import BASELINE
 
-WEAK = 5
-GAPS = {"failed", "cancelled"}
 PHRASES = {
     "helps": "helps",
     "hurts": "hurts",
@@ -34,26 +33,30 @@ PHRASES = {
 }
 
 
-def effects_table(results: Results, comparisons: Sequence[Comparison], name: str, caption: str) -> Table:
+def effects_notes(results: Results, comparisons: Sequence[Comparison], own_best: bool = False) -> list[str]:
+    """For the caption of a table of effects: its marks, its refused seeds, and why rows have no verdict."""
+    refusals = [refusal_note(each.name, each.refused_seeds) for each in pairings(results, own_best) if each.refused]
+    judgements = [each.judgement(domain) for each in comparisons for domain in (*results.study.domains, POOLED)]
+    return [*mark_notes(marks_by_pair(results).values()), *refusals, *verdict_notes(judgements)]
+
+
+def effects_table(
+    results: Results, comparisons: Sequence[Comparison], name: str, caption: str, own_best: bool = False
+) -> Table:
+    marks = marks_by_pair(results)
     rows = []
     for comparison in comparisons:
         for domain in (*results.study.domains, POOLED):
             effect = comparison.effect(domain)
             sides = (comparison.baselines, comparison.systems)
-            rows.append(
-                (
-                    *(comparison.pair, comparison.variant, domain_name(domain)),
-                    *(spread([run.score("test", domain, results.study.metric) for run in side]) for side in sides),
-                    *(
-                        signed(effect.mean),
-                        bracketed(effect.interval),
-                        probability(comparison.adjusted_p(domain)) if effect.by_seed[1:] else MISSING,
-                    ),
-                    comparison.verdict(domain),
-                )
-            )
+            scores = [spread([run.score("test", domain, results.study.metric) for run in side]) for side in sides]
+            p = probability(comparison.adjusted_p(domain)) if len(comparison.seeds) > 1 else MISSING
+            labels = comparison.pair, comparison.variant, marks[comparison.pair].domain(domain)
+            numbers = *scores, signed(effect.mean), bracketed(effect.interval), p
+            rows.append((*labels, *numbers, comparison.verdict(domain)))
     heading = ("Pair", "Variant", "Domain", "Baseline", "Score", "Effect", "95% interval", "p", "Verdict")
-    return Table(name, caption, heading, rows, numbers=range(3, 8))
+    notes = effects_notes(results, comparisons, own_best)
+    return Table(name, with_notes(caption, *notes), heading, rows, numbers=range(3, 8))
 
 
 def headline(results: Results, comparisons: Sequence[Comparison]) -> Table:
@@ -61,21 +64,33 @@ def headline(results: Results, comparisons: Sequence[Comparison]) -> Table:
     return effects_table(results, comparisons, "headline", caption)
 
 
+def _phrase(judgement: Judgement, place: str) -> str:
+    if judgement.reason:
+        return f"has no verdict {place}, because {judgement.reason}"
+    return f"{PHRASES[judgement.verdict]} {place}"
+
+
 def _finding(results: Results, comparison: Comparison) -> str:
-    effect, seeds = comparison.effect(POOLED), len(comparison.systems)
+    effect, overall = comparison.effect(POOLED), comparison.judgement(POOLED)
     start = f"On {comparison.pair}, {comparison.variant}"
     size = f"{signed(effect.mean)} {TITLES[results.study.metric]} against {comparison.baseline}"
-    if seeds == 1:
+    if overall.reason == ONE_SEED:
         return f"{start} scored {size}. With one seed, run-to-run noise is unmeasured, so there is no verdict."
-    by_verdict: dict[str, list[str]] = {}
+
+    domains: dict[Judgement, list[str]] = {}
     for domain in results.study.domains:
-        by_verdict.setdefault(comparison.verdict(domain), []).append(domain)
-    domains = "; it ".join(f"{PHRASES[verdict]} in {series(names)}" for verdict, names in by_verdict.items())
-    is_uniform = set(by_verdict) == {comparison.verdict(POOLED)}
-    detail = "The same holds in each domain" if is_uniform else f"By domain, it {domains}"
+        domains.setdefault(comparison.judgement(domain), []).append(domain)
+    if set(domains) == {overall}:
+        detail = "The same holds in each domain"
+    else:
+        phrases = [_phrase(judgement, f"in {series(names)}") for judgement, names in domains.items()]
+        detail = f"By domain, it {'; it '.join(phrases)}"
+
+    finding = f"{start} {_phrase(overall, 'over all domains')}"
+    if overall.reason:
+        return f"{finding}. It scored {size}. {detail}."
     return (
-        f"{start} {PHRASES[comparison.verdict(POOLED)]} over all domains: {size}, 95% interval "
-        f"{bracketed(effect.interval)}, from {seeds} seeds. {detail}."
+        f"{finding}: {size}, 95% interval {bracketed(effect.interval)}, from {len(comparison.seeds)} seeds. {detail}."
     )
 
 
@@ -91,42 +106,11 @@ def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Par
     yield from (Paragraph(_finding(results, comparison), "lead") for comparison in comparisons)
     if any(len(comparison.systems) == 2 for comparison in comparisons):
         yield Paragraph("Two seeds say little about the noise between runs, so their intervals are very wide.")
-    if weak := dict.fromkeys(
-        c.pair for c in comparisons if all((run.score("test") or 0) < WEAK for run in (*c.baselines, *c.systems))
-    ):
-        yield Paragraph(
-            f"Models of {series(weak)} score under {WEAK} BLEU: too weak to say much about tags.", "warning"
-        )
-    counts = Counter(run.status for run in plan.runs)
-    if unfinished := counts["waiting"] + counts["running"]:
-        yield Paragraph(f"The study is unfinished: {unfinished} of {len(plan.runs)} runs have work left.", "warning")
-    elif (BASELINE not in study.variants or len(study.variants) == 1) and len(study.setups) == 1:
-        yield Paragraph(f"There is nothing to compare: variants needs {BASELINE} and at least one other.", "warning")
-    elif lost := [pair for pair in study.pairs if pair not in plan.choices]:
-        yield Paragraph(f"No cell of {series(lost)} has a full set of trained models to compare.", "warning")
-    if gaps := [f"{counted(n, 'run')} {status}" for status, n in counts.items() if status in GAPS]:
-        yield Paragraph(f"There are gaps: {series(gaps)}. A cell with a gap cannot be chosen.", "warning")
-    parts = [
-        (f"{name} {pair}", part) for pair, data in results.data.pairs.items() for name, part in data.domains.items()
-    ]
-    if narrow := [name for name, part in parts if 0 < part.test_documents < FEW_DOCUMENTS]:
-        text = f"The test sets of {series(narrow)} come from under {FEW_DOCUMENTS} documents, so their sentences are"
-        yield Paragraph(f"{text} resampled, and the intervals speak for those documents only.", "warning")
-    sides = [side for comparison in comparisons for side in (comparison.baselines, comparison.systems)]
-    odd = {
-        "Stalled far below the other seeds": [run for side in sides for run in stalled(side)],
-        "Diverged, and so scored as an empty output": [
-            run for side in sides for whole in side for run in whole.models if run.status == "diverged"
-        ],
-    }
-    for what, runs in odd.items():
-        if names := dict.fromkeys(
-            f"{run.pair} {run.variant} seed {run.seed} {run.domain or ''}".strip() for run in runs
-        ):
-            yield Paragraph(f"{what}: {series(names)}. Such runs count like any other.", "warning")
+    yield from (Paragraph(text, "warning") for text in caveats(results, comparisons))
 
 
 def _needs(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
+    marks = marks_by_pair(results)
     rows = []
     for comparison in comparisons:
         data = results.data.pairs[comparison.pair]
@@ -138,11 +122,11 @@ def _needs(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
                     f"{need.seeds:,}" if need.seeds else f"over {MAX_SEEDS}",
                     f"{need.test_factor * len(lines):,}",
                 )
-                rows.append((comparison.pair, comparison.variant, domain_name(domain), *numbers))
+                rows.append((comparison.pair, comparison.variant, marks[comparison.pair].domain(domain), *numbers))
     if rows:
         caption = "About what each inconclusive case would need to detect an effect of this size four times in five"
         heading = ("Pair", "Variant", "Domain", "Effect", "Seeds (final_seeds)", "Test sentences")
-        yield Table("needs", caption, heading, rows, numbers=range(3, 6))
+        yield Table("needs", with_notes(caption, *mark_notes(marks.values())), heading, rows, numbers=range(3, 6))
 
 
 def effects_figure(results: Results, comparisons: Sequence[Comparison]) -> Figures:

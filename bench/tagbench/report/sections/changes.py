@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 
 import numpy as np
+import regex
 
 from tagbench.directory.results import Results
-from tagbench.lines import base_language
-from tagbench.report.document import Block, Example, Examples, Marked, Table
+from tagbench.report.document import Block, Example, Examples, Table
 from tagbench.report.evidence import Comparison, statistics_of
-from tagbench.scoring import languages
+from tagbench.report.words import highlighted, terms_of
 from tagbench.scoring.resampling import score_of
+from tagbench.scoring.scripts import tokenization_of
 from tagbench.scoring.words import signed
+from tagbench.study.schema import languages
 from tagbench.sweep.runs import Run
 
 SENTENCES, TERMS = 3, 5  # Shown for gains, and again for losses.
@@ -20,15 +21,9 @@ TERM_SHARE = 0.9  # Of a word's training occurrences, that lie in its domain.
 TERM_COUNT = 4  # Occurrences in the test references.
 
 
-def _marked(text: str, other: str) -> Marked:
-    words = text.split()
-    matches = SequenceMatcher(None, words, other.split(), autojunk=False).get_matching_blocks()
-    shared = {start + offset for start, _, size in matches for offset in range(size)}
-    return [(word, place not in shared) for place, word in enumerate(words)]
-
-
 def _sentences(results: Results, comparison: Comparison, pairs: Sequence[tuple[Run, Run]]) -> Iterator[Example]:
     data = results.data.pairs[comparison.pair]
+    is_unspaced = tokenization_of(languages(comparison.pair)[1]).is_unspaced
     rows = [
         (name, *row)
         for name, part in data.domains.items()
@@ -45,15 +40,19 @@ def _sentences(results: Results, comparison: Comparison, pairs: Sequence[tuple[R
         typical = pairs[np.abs(gains[:, line] - median[line]).argmin()]
         before, after = (run.evaluations["test"].lines(results.blobs)[line] for run in typical)
         domain, source, reference = rows[line]
-        texts = {"source": _marked(source, source), "reference": _marked(reference, reference)}
-        texts |= {typical[0].variant: _marked(before, after), typical[1].variant: _marked(after, before)}
-        yield Example(f"{domain}: {signed(median[line])} chrF with seed {typical[0].seed}, the median", texts)
+        texts = {
+            "source": highlighted(source, source, is_unspaced),
+            "reference": highlighted(reference, reference, is_unspaced),
+            typical[0].variant: highlighted(before, after, is_unspaced),
+            typical[1].variant: highlighted(after, before, is_unspaced),
+        }
+        title = f"{domain}: {signed(median[line])} chrF with seed {typical[0].seed}, the median"
+        yield Example(title, texts, separator="" if is_unspaced else " ")
 
 
 def _terms(results: Results, comparison: Comparison, pairs: Sequence[tuple[Run, Run]]) -> Sequence[Sequence[str]]:
     data, blobs = results.data.pairs[comparison.pair], results.blobs
-    language = base_language(comparison.pair.split("-")[1])
-    cut = languages.content_words(language) if data.stopwords else languages.words(language)
+    cut = terms_of(languages(comparison.pair)[1], as_lemmas=bool(data.stopwords))
 
     def words(lines: Sequence[str]) -> list[Counter[str]]:
         return [Counter(cut(line)) for line in lines]
@@ -74,7 +73,7 @@ def _terms(results: Results, comparison: Comparison, pairs: Sequence[tuple[Run, 
                     hits.update(reference & output[line])
         for term, count in wanted.items():
             is_term = training[domain][term] > TERM_SHARE * sum(counts[term] for counts in training.values())
-            if is_term and count >= TERM_COUNT and term.isalpha():
+            if is_term and count >= TERM_COUNT and regex.fullmatch(r"[\p{L}\p{M}]+", term):
                 before, after = (hits[term] / count / len(pairs) for hits in found)
                 scored.append(((after - before) * count, (domain, term, str(count), f"{before:.0%}", f"{after:.0%}")))
     scored.sort(key=lambda entry: -entry[0])
@@ -91,6 +90,8 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
         if rows := _terms(results, comparison, pairs):
             heading = ("Domain", "Term", "In the references", comparison.baseline, comparison.variant)
             caption = f"{name}: the domain terms that gained and lost most, with how often each was produced"
+            if size := tokenization_of(languages(comparison.pair)[1]).term_characters:
+                caption += f". The script marks no words, so a term is any {size} characters in a row"
             yield Table(f"terms-{comparison.pair}-{comparison.variant}", caption, heading, rows, range(2, 5), folded)
         if examples := list(_sentences(results, comparison, pairs)):
             yield Examples(f"{name}: the sentences that gained and lost most", examples, folded)

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from tagbench.directory.results import Results
 from tagbench.report import figures
-from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread
+from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread, with_notes
+from tagbench.report.marks import mark_notes, marks_of
 from tagbench.study.cell import SETUP_AXES, Cell, show
 from tagbench.study.schema import Study
 from tagbench.sweep.selection import Standing, rank
@@ -87,6 +88,8 @@ def blocks(results: Results) -> Iterator[Block]:
                     ", ".join(f"{count} {status}" for status, count in counts.items()),
                 )
             )
-        heading = ("Rank", *_titles(study, axes), "Mean", *study.searched, "Runs")
+        marks = marks_of(results, pair, "valid")
+        heading = ("Rank", *_titles(study, axes), *map(marks.marked, ("Mean", *study.searched)), "Runs")
         caption = f"Cells of {pair} by validation BLEU, with each variant's own rank. A diverged run counts as 0"
+        caption = with_notes(caption, *mark_notes([marks]))
         yield Table(f"ranking-{pair}", caption, heading, rows, range(1, len(heading) - 1), folded=len(rows) > 15)

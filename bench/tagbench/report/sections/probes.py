@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from tagbench.data.encoding import NO_TAG, PREDICTED
 from tagbench.directory.results import Results
 from tagbench.lines import as_lines
-from tagbench.report.document import MISSING, Block, Paragraph, Table, spread
+from tagbench.report.document import MISSING, Block, Paragraph, Table, counted, series, spread, with_notes
 from tagbench.report.evidence import runs_at
+from tagbench.report.marks import mark_notes, marks_of
 from tagbench.scoring.names import TITLES, worst
 from tagbench.sweep.runs import Run
 from tagbench.text.variants import BASELINE, VARIANTS, tag
@@ -30,19 +31,45 @@ def _own_guesses(results: Results, pair: str, runs: Sequence[Run]) -> dict[str, 
     return {domain: {name: counts[domain, tag(name)] for name in data.domains} for domain in truth if counts}
 
 
+def _missing_probes(results: Results, run: Run) -> list[str]:
+    """The probes that a tested run should have and has not."""
+    wanted = results.data.pairs[run.pair].encoding(run.cell).probes.sources.get(run.variant, {})
+    missing = [name for name in wanted if name not in run.probes]
+    if VARIANTS[run.variant].place and run.cell.model.has_attention and not run.attention:
+        missing.append("attention")
+    return missing
+
+
+def _gaps(results: Results, pair: str, runs: Sequence[Run]) -> Iterator[Paragraph]:
+    tested = [run for run in runs if "test" in run.evaluations]
+    gaps = [
+        f"{run.variant} seed {run.seed} ({series(missing)})"
+        for run in tested
+        if (missing := _missing_probes(results, run))
+    ]
+    if gaps and results.study.probes:
+        yield Paragraph(
+            f"On {pair}, probes of {counted(len(gaps), 'finished run')} are missing, because their jobs failed or have "
+            f"not run yet: {'; '.join(gaps)}. The runs' own scores stand. Run the study again to add the probes.",
+            "warning",
+        )
+
+
 def blocks(results: Results) -> Iterator[Block]:
     study, metric = results.study, results.study.metric
     for pair, choice in results.plan.choices.items():
         data = results.data.pairs[pair]
         runs = {variant: runs_at(results, pair, variant, choice.matched.name) for variant in study.variants}
+        yield from _gaps(results, pair, [run for variant in study.searched for run in runs[variant]])
         probed = [variant for variant in runs if variant != BASELINE and any(run.probes for run in runs[variant])]
         if not probed:
             continue
         labels = {name: name for name in data.domains} | {name: f"{name} (unseen)" for name in data.unseen}
+        marks = marks_of(results, pair, with_unseen=True)
         clean, probes = runs.get(BASELINE, []), [*map(tag, data.domains), PREDICTED, NO_TAG]
         rows = [
             (
-                *(variant, label),
+                *(variant, marks.marked(label, domain)),
                 *(spread([_score(run, probe, domain, metric) for run in runs[variant]]) for probe in probes),
                 spread(
                     [
@@ -56,6 +83,7 @@ def blocks(results: Results) -> Iterator[Block]:
         ]
         heading = ("Variant", "Test set", *probes, BASELINE)
         caption = f"{pair}: {TITLES[metric]} on each test set under each tag, with the clean model beside it"
+        caption = with_notes(caption, *mark_notes([marks]))
         yield Table(f"probes-{pair}", caption, heading, rows, range(2, len(heading)))
 
         guessers = {"naive Bayes on the source": data.encoding(choice.matched).probes.guesses}

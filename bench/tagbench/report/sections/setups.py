@@ -7,12 +7,12 @@ import numpy as np
 
 from tagbench.directory.results import Results
 from tagbench.report import figures
-from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread
+from tagbench.report.differences import Difference, difference, difference_notes, judgements
+from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread, with_notes
 from tagbench.report.evidence import resampled_scores, runs_at
+from tagbench.report.marks import mark_notes, marks_of
 from tagbench.scoring.names import TITLES
 from tagbench.scoring.resampling import Floats
-from tagbench.scoring.significance import Effect, effect_of, holm, verdict
-from tagbench.scoring.words import bracketed, signed
 from tagbench.study.cell import SETUP_AXES, Cell, spelt
 from tagbench.study.schema import POOLED
 from tagbench.sweep.runs import Run
@@ -36,6 +36,22 @@ class Setup:
 
     def gain(self, variant: str) -> Floats:
         return self.scores[variant] - self.scores[BASELINE]
+
+    def effect(self, variant: str) -> Difference:
+        """The variant against the baseline, within this setup."""
+        groups = [self.runs[BASELINE], self.runs[variant]]
+        return difference(f"{variant} with {self.label}", self.gain(variant), groups)
+
+    def against(self, other: "Setup") -> Difference:
+        """This setup against another, averaged over the variants."""
+        groups = [*self.runs.values(), *other.runs.values()]
+        return difference(f"{self.label} against {other.label}", self.mean - other.mean, groups)
+
+    def change_in_effect(self, other: "Setup", variant: str) -> Difference:
+        """The variant's effect in this setup, less its effect in another."""
+        groups = [setup.runs[name] for setup in (self, other) for name in (BASELINE, variant)]
+        name = f"the effect of {variant} with {self.label} against {other.label}"
+        return difference(name, self.gain(variant) - other.gain(variant), groups)
 
 
 def finished_setups(results: Results, pair: str) -> list[Setup]:
@@ -80,66 +96,65 @@ def contrasts(setups: Sequence[Setup]) -> list[tuple[Setup, Setup]]:
     return pairs
 
 
-def judged(effects: Sequence[Effect], metric: str) -> list[tuple[str, str]]:
-    """Each as text, and its verdict after Holm's correction over them all."""
-    adjusted = holm([effect.p for effect in effects])
-    return [
-        (f"{signed(effect.mean)} {bracketed(effect.interval)}", verdict(effect, p, metric))
-        for effect, p in zip(effects, adjusted, strict=True)
-    ]
-
-
 def _tagging(results: Results) -> list[str]:
     searched = results.study.searched
     return [variant for variant in searched if variant != BASELINE] if BASELINE in searched else []
 
 
 def overview(results: Results, pair: str, setups: Sequence[Setup]) -> Table:
-    study, tagging = results.study, _tagging(results)
-    effects = [judged([effect_of(setup.gain(variant)) for setup in setups], study.metric) for variant in tagging]
-    rows = [
-        (
-            setup.label,
-            *(spread([run.score("test", metric=study.metric) for run in runs]) for runs in setup.runs.values()),
-            *(text for column in effects for text in column[number]),
-        )
-        for number, setup in enumerate(setups)
-    ]
-    heading = ("Setup", *study.searched, *(title for v in tagging for title in (f"Effect of {v}", "Verdict")))
+    study, tagging, marks = results.study, _tagging(results), marks_of(results, pair)
+    heading = ["Setup", *map(marks.marked, study.searched)]
+    rows = []
+    for setup in setups:
+        scores = [spread([run.score("test", metric=study.metric) for run in runs]) for runs in setup.runs.values()]
+        rows.append([setup.label, *scores])
+
+    all_effects, all_judged = [], []
+    for variant in tagging:
+        effects = [setup.effect(variant) for setup in setups]
+        judged = judgements(effects, study.metric)
+        heading += [f"Effect of {variant}", "Verdict"]
+        for row, effect, judgement in zip(rows, effects, judged, strict=True):
+            row += [effect.text, judgement.verdict]
+        all_effects += effects
+        all_judged += judged
+
     caption = f"{pair}: test {TITLES[study.metric]} of each setup on all domains: mean ± standard deviation"
-    caption += ", and effects with 95% intervals" if tagging else ""
+    if tagging:
+        caption += ", and effects with 95% intervals"
+    caption = with_notes(caption, *mark_notes([marks]), *difference_notes(all_effects, all_judged))
     return Table(f"setups-{pair}", caption, heading, rows, range(1, 1 + len(study.searched)))
 
 
 def _differences(results: Results, pair: str, setups: Sequence[Setup]) -> Table:
-    metric, tagging, pairs = results.study.metric, _tagging(results), contrasts(setups)
-    scores = judged([effect_of(one.mean - other.mean) for one, other in pairs], metric)
-    gains = [judged([effect_of(one.gain(v) - other.gain(v)) for one, other in pairs], metric) for v in tagging]
-    rows = [
-        (one.label, other.label, *scores[number], *(column[number][0] for column in gains))
-        for number, (one, other) in enumerate(pairs)
-    ]
-    heading = ("Setup", "Against", "Difference", "Verdict", *(f"Change in the effect of {v}" for v in tagging))
+    metric, tagging, marks = results.study.metric, _tagging(results), marks_of(results, pair)
+    pairs = contrasts(setups)
+    differences = [one.against(other) for one, other in pairs]
+    judged = judgements(differences, metric)
+    rows = []
+    for (one, other), gap, judgement in zip(pairs, differences, judged, strict=True):
+        changes = [one.change_in_effect(other, variant).text for variant in tagging]
+        rows.append((one.label, other.label, gap.text, judgement.verdict, *changes))
+    titles = [f"Change in the effect of {variant}" for variant in tagging]
+    heading = ("Setup", "Against", marks.marked("Difference"), "Verdict", *titles)
     caption = f"{pair}: setups against each other in test {TITLES[metric]}, averaged over the variants"
+    caption = with_notes(caption, *mark_notes([marks]), *difference_notes(differences, judged))
     return Table(f"contrasts-{pair}", caption, heading, rows, range(2, 3))
 
 
-def _details(pair: str, setups: Sequence[Setup]) -> Table:
-    def row(setup: Setup) -> tuple[str, ...]:
+def _details(results: Results, pair: str, setups: Sequence[Setup]) -> Table:
+    rows = []
+    for setup in setups:
         runs = [run for seeds in setup.runs.values() for run in seeds]
         machines = dict.fromkeys(f"{m.step}, {m.precision}" for run in runs if (m := run.checkpoint.machine))
         tuned = spelt({axis: value for axis, value in setup.cell.active.items() if axis not in SETUP_AXES})
         steps = f"{max(run.checkpoint.step for run in runs):,}"
-        return (
-            setup.label,
-            spaced(tuned),
-            "; ".join(machines) or MISSING,
-            steps,
-            spread([run.score("valid") for run in runs]),
-        )
-
-    heading = ("Setup", "Best cell", "Step", "Updates", "Validation BLEU")
-    return Table(f"cells-{pair}", f"{pair}: how each setup was trained", heading, [*map(row, setups)], range(3, 5))
+        bleu = spread([run.score("valid") for run in runs])
+        rows.append((setup.label, spaced(tuned), "; ".join(machines) or MISSING, steps, bleu))
+    marks = marks_of(results, pair, "valid")
+    heading = ("Setup", "Best cell", "Step", "Updates", marks.marked("Validation BLEU"))
+    caption = with_notes(f"{pair}: how each setup was trained", *mark_notes([marks]))
+    return Table(f"cells-{pair}", caption, heading, rows, range(3, 5))
 
 
 def blocks(results: Results) -> Iterator[Block]:
@@ -164,4 +179,4 @@ def blocks(results: Results) -> Iterator[Block]:
         yield overview(results, pair, setups)
         if setups[1:]:
             yield _differences(results, pair, setups)
-        yield _details(pair, setups)
+        yield _details(results, pair, setups)

@@ -1,0 +1,60 @@
+"""Ways to alter the `results` fixture without training, and to read the report that it then gives."""
+
+from dataclasses import replace
+
+import tagbench
+from tagbench.lines import as_bytes
+from tagbench.report.document import Paragraph, Table
+from tagbench.report.sections import answer
+
+PAIR = "qaa-en"
+
+
+def runs_of(results, variant=None, seed=None, method="nmt"):
+    """By default the runs of the matched cell, which is the one with back-translation."""
+    return [
+        run
+        for run in results.plan.runs
+        if variant in (None, run.variant) and seed in (None, run.seed) and run.cell.backtranslation.method == method
+    ]
+
+
+def set_bleu(runs, bleu, domains=("Finance", "Law", "all")):
+    for run in runs:
+        for domain in domains:
+            run.evaluations["test"].scored.scores[domain]["bleu"] = bleu
+
+
+def tokenise(results, domain):
+    """Put a space before the full stops of a domain's held-out references."""
+    texts = results.data.pairs[PAIR].domains[domain].texts
+    for split in ("valid", "test"):
+        references = [f"{line.removesuffix('.')} ." for line in texts[split].read(results.blobs)[1]]
+        texts[split] = texts[split].model_copy(update={"target": results.blobs.write(as_bytes(references))})
+
+
+def without_backtranslation_alone(results):
+    """Make the two setups differ in back-translation only, so that its section compares them."""
+    for run in runs_of(results, method="none"):
+        matched = runs_of(results)[0].cell
+        run.cell = replace(run.cell, axes={**matched.axes, "backtranslation": "none"})
+    choices = results.plan.setups[PAIR]
+    for name, choice in choices.items():
+        if choice.matched.backtranslation.method == "none":
+            choices[name] = replace(choice, matched=runs_of(results, method="none")[0].cell)
+
+
+def tables(blocks):
+    return {block.name: block for block in blocks if isinstance(block, Table)}
+
+
+def text_of(blocks):
+    return " ".join(block.text for block in blocks if isinstance(block, Paragraph))
+
+
+def answer_text(results):
+    return text_of(answer.summary(results, tagbench.compare(results)))
+
+
+def column(table, title):
+    return [row[list(table.heading).index(title)] for row in table.rows]
