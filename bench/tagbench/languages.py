@@ -85,7 +85,7 @@ def read_language(text: str, named_in: tuple[str, ...] = ()) -> Language:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    folded = unicodedata.normalize("NFC", text).casefold()
+    folded = unicodedata.normalize("NFKC", text).casefold()
     return tuple(word for word in _SEPARATORS.split(folded) if word)
 
 

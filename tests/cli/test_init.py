@@ -102,6 +102,11 @@ def test_one_folder_of_splits_is_one_domain_that_can_be_prepared(tmp_path, given
     assert [data.sizes(split) for split in ("train", "valid", "test")] == [{"EMEA": 180}, {"EMEA": 7}, {"EMEA": 9}]
 
 
+def test_a_file_that_is_named_alone_is_a_domain_whatever_its_name(tmp_path):
+    write_corpus(tmp_path / "test.tsv", PAIRS[:200])
+    assert list(started(tmp_path, [tmp_path / "test.tsv"]).domains) == ["test"]
+
+
 def test_the_pair_is_guessed_from_the_files_of_subfolders(tmp_path):
     write_splits(tmp_path / "data", LAYOUTS[1])
     assert started(tmp_path, [tmp_path / "data"], pair=None).pairs == ("de-en",)
@@ -120,7 +125,11 @@ def test_every_format_is_found_and_other_files_are_left_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("names", "message"),
-    [(["train", "test2016", "test2017"], "could each be the test set"), (["dev", "test"], "no training corpus")],
+    [
+        (["train", "test2016", "test2017"], "could each be the test set"),
+        (["dev", "test"], "no training corpus"),
+        (["Law", "Blood-test", "Software-dev"], "no training corpus"),
+    ],
 )
 def test_a_held_out_set_never_becomes_a_domain(tmp_path, names, message):
     for name in names:

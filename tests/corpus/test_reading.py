@@ -80,6 +80,7 @@ NAMES += [
 HEADERS = ["eng\tdeu", "EN\tDE", "en_US\tde_DE", "English (US)\tGerman (Germany)", "sentence_en\tsentence_de"]
 HEADERS += ["Englisch\tDeutsch", "Source (English)\tTarget (German)", "translation.en\ttranslation.de"]
 HEADERS += ["English sentence\tTranslation", "sentence_eng_Latn\tsentence_deu_Latn", "Export\t2024\nen\tde"]
+HEADERS += ["English（US）\tGerman（Germany）"]
 FILES = {
     **{name: tabs() for name in NAMES},
     **{f"header{number}.tsv": tabs(header=header) for number, header in enumerate(HEADERS)},

@@ -50,8 +50,9 @@ class DomainSlice(Frozen):
     original: Extent
     by_document: bool
     random_leak: float  # What `leak` would be under a plain random split.
-    # As it was read, if nothing gave the order of a file's columns. Keys of the cache are made from the `repr`.
-    first_pair: tuple[str, str] | None = Field(default=None, repr=False)
+    # Keys of the cache are made from the `repr`, and these two have no bearing on what is made from a slice.
+    first_pair: tuple[str, str] | None = Field(default=None, repr=False)  # As read, if its order was only assumed.
+    version: int = Field(default=1, repr=False)  # The `VERSION` by whose rules it was cut.
 
     @property
     def test_documents(self) -> int:
@@ -61,7 +62,6 @@ class DomainSlice(Frozen):
 
 class Slices(Frozen):
     pairs: dict[str, dict[str, DomainSlice]]  # By pair, then domain.
-    version: int = 1  # The `VERSION` by whose rules they were cut.
 
 
 class _Cut(NamedTuple):
@@ -124,8 +124,9 @@ def cut_slices(corpora: Mapping[tuple[Part, Split], Format], sizes: Slice, blobs
             by_document=shards[part].are_documents,
             random_leak=overlap.leak_of_random_split(index, sizes.size("train", part[1]), texts[part, "test"].size),
             first_pair=assumed_first_pair(corpora[part, split] for split in SPLITS if (part, split) in corpora),
+            version=VERSION,
         )
-    return Slices(pairs=slices, version=VERSION)
+    return Slices(pairs=slices)
 
 
 def _describe(

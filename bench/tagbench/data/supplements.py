@@ -52,7 +52,7 @@ class Supplements:
     @property
     def _keeps_first_samples(self) -> bool:
         """Slices that were cut by the rules of version 1 keep the samples that were drawn with them."""
-        return self.slices.version == 1
+        return all(part.version == 1 for parts in self.slices.pairs.values() for part in parts.values())
 
     def _sample(self, name: str, contents: object, rows: Iterator[tuple[str, ...]]) -> Sample:
         def make() -> Sample:

@@ -36,6 +36,11 @@ class _Corpus:
     split: Split | None
     title: str  # The rest of its name: `EMEA` for `EMEA.train.de-en`, and nothing for `train.tsv`.
 
+    @property
+    def starts_with_split(self) -> bool:
+        """As `dev.tok` does, whose title says how the text was prepared and not what its domain is."""
+        return _split_of(_WORD_BREAK.split(self.place.name)[0]) is not None
+
 
 def find_domains(paths: Sequence[Path], pair: str) -> list[Domain]:
     """The domains that these files and folders hold."""
@@ -46,6 +51,11 @@ def find_domains(paths: Sequence[Path], pair: str) -> list[Domain]:
     for place in dict.fromkeys(places):
         corpus = _describe(place, pair)
         by_folder.setdefault(corpus.folder, []).append(corpus)
+
+    if len(paths) == 1 and paths[0].is_file():  # A file that is named alone is the corpus, even as `test.tsv`.
+        [[corpus]] = by_folder.values()
+        if corpus.split != "train":
+            return [_whole(corpus)]
 
     given = {path.resolve() if path.is_dir() else path.parent.resolve() for path in paths}
     domains = []
@@ -134,11 +144,11 @@ def _domains_of(corpora: Sequence[_Corpus]) -> list[Domain]:
     groups: dict[str, list[_Corpus]] = {}
     for corpus in corpora:
         title = corpus.title.lower()
-        if title not in titles and len(titles) == 1:  # As `dev` and `test` beside `corpus`.
+        if corpus.starts_with_split and len(titles) == 1:  # As `dev` and `test` beside `corpus`.
             title = min(titles)
         groups.setdefault(title, []).append(corpus)
 
-    domains = []
+    domains: list[Domain] = []
     for group in groups.values():
         if not any(corpus.split for corpus in group):
             domains += map(_whole, group)
@@ -165,7 +175,7 @@ def _whole(corpus: _Corpus) -> Domain:
 def _name_of_only_domain(group: Sequence[_Corpus]) -> str:
     """`EMEA` for both `EMEA.train` and `EMEA/train.tok`."""
     first = group[0]
-    starts_with_title = all(corpus.title and not _split_of(_WORD_BREAK.split(corpus.place.name)[0]) for corpus in group)
+    starts_with_title = all(corpus.title and not corpus.starts_with_split for corpus in group)
     return first.title if starts_with_title else first.folder.name
 
 

@@ -1,6 +1,7 @@
 """Finding source and target among the headings of a table, or the keys of a record."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -25,7 +26,8 @@ class _Heading(NamedTuple):
 
 
 def _read(cell: str) -> _Heading:
-    words = [word for word in re.split(r"[-_\s.,:/()\[\]]+", tidy(cell).casefold()) if word]
+    folded = unicodedata.normalize("NFKC", tidy(cell)).casefold()  # NFKC makes full-width brackets plain ones.
+    words = [word for word in re.split(r"[-_\s.,:/()\[\]]+", folded) if word]
     if len(cell) > MAX_HEADING or not words or cell.endswith("."):
         return _Heading("", "")
     role = "text"
