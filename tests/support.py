@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -113,3 +114,14 @@ def fingerprint(directory):
     return [(run.checkpoint.best, [point.train.nats for point in run.checkpoint.curve]) for run in runs], result_rows(
         directory
     )
+
+
+def unpack_stored(folder, name="format-1"):
+    """A finished study that an earlier release made, as `study.yaml` and `out` in the folder. Gives `out`."""
+    shutil.unpack_archive(Path(__file__).parent / f"stored/{name}.tar.xz", folder, filter="data")
+    return folder / "out"
+
+
+def contents(folder):
+    """Every file within the folder, but for a study's empty lock."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != "lock"}

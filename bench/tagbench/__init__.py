@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tagbench.demo import demo_study as demo_study
-    from tagbench.directory.manifest import prepare as prepare
     from tagbench.directory.results import Results as Results
     from tagbench.directory.results import load_results as load_results
     from tagbench.directory.status import read_status as read_status
+    from tagbench.directory.updating import prepare as prepare
     from tagbench.errors import UsageError as UsageError
     from tagbench.report.evidence import compare as compare
     from tagbench.report.writing import write_comparison as write_comparison
-    from tagbench.report.writing import write_report as write_report
     from tagbench.running.loop import run as run
     from tagbench.running.steering import cancel as cancel
     from tagbench.running.steering import retry as retry
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from tagbench.study.file import load_study as load_study
     from tagbench.study.schema import Study as Study
     from tagbench.sweep.forecast import forecast as forecast
+    from tagbench.tracking.reporting import write_report as write_report
     from tagbench.translation import Translator as Translator
 
 _HOMES = {
@@ -39,14 +39,14 @@ _HOMES = {
     "init": "starting",
     "load_results": "directory.results",
     "load_study": "study.file",
-    "prepare": "directory.manifest",
+    "prepare": "directory.updating",
     "read_status": "directory.status",
     "retry": "running.steering",
     "run": "running.loop",
     "score": "scoring.files",
     "stop": "running.steering",
     "write_comparison": "report.writing",
-    "write_report": "report.writing",
+    "write_report": "tracking.reporting",
 }
 __all__ = list(_HOMES)
 

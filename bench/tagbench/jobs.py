@@ -219,6 +219,7 @@ class Decode(Spec[Decoded]):
     source: Digest
     beam_size: int
     max_length: int
+    bans_tags: Literal[True] | None = None  # Only tells its result from that of release 0.1.0, which did not.
 
 
 class Scored(Frozen):
@@ -246,6 +247,7 @@ class Score(Spec[Scored]):
     domains: tuple[tuple[str, int], ...]  # Each with its number of lines.
     near_repeats: tuple[int, ...]  # Line numbers, from 0.
     stopwords: Digest | None = None
+    tokenization: str | None = None  # How the language is cut, unless that is the default way.
 
 
 class Attended(Frozen):

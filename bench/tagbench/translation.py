@@ -1,18 +1,20 @@
 """Using a study's winning model: translating with it, and exporting it for `onmt_translate`."""
 
+import math
+import warnings
 from collections.abc import Callable, Iterable
-from itertools import chain, count, islice
+from itertools import count
 from pathlib import Path
 
 import yaml
 
+from tagbench.destinations import write_folder
 from tagbench.directory.layout import SEGMENTATION
 from tagbench.directory.results import Results, load_results
 from tagbench.engine.device import claim_device
-from tagbench.engine.export import onmt_config, write_checkpoint
-from tagbench.engine.search import BATCH_ROWS, Searcher
-from tagbench.errors import UsageError, suggest
-from tagbench.files import write_file
+from tagbench.engine.export import onmt_checkpoint, onmt_config
+from tagbench.engine.search import BATCH_ROWS, Searcher, Translation
+from tagbench.errors import CutTranslation, UsageError, suggest
 from tagbench.lines import tidy
 from tagbench.study.schema import languages
 from tagbench.sweep.evaluation import length_cap
@@ -24,6 +26,8 @@ from tagbench.text.variants import VARIANTS, tag
 from tagbench.text.vocabulary import Vocabulary
 
 MAX_SOURCE = 2000  # Subwords in a line.
+MAX_OUTPUT = 4990  # OpenNMT's Transformer has 5,000 positions.
+SHOWN_LINES = 10
 
 Watch = Callable[[float], None] | None  # Hears what share is done.
 
@@ -67,15 +71,23 @@ class Translator:
         self, directory: Path | str, pair: str | None = None, variant: str | None = None, run: str | None = None
     ) -> None:
         results = load_results(directory)
+        self._layout, self._corpora = results.layout, results.data.sources
         self.run = _pick(results, pair, variant, run)
         self._study, self._blobs, data = results.study, results.blobs, results.data.pairs[self.run.pair]
         self._cap, encoding = length_cap(self.run.cell, data), data.encoding(self.run.cell)
+        self._longest_source = encoding.longest[0]
         self._segmentation = Segmentation.model_validate_json(self._blobs.read(encoding.segmentation))
         self._segmenter = Segmenter(self._segmentation.source)
         self._vocabulary = Vocabulary.model_validate_json(self._blobs.read(encoding.vocabulary))
         self._variant = VARIANTS[self.run.variant]
         self._network = self.run.recipe.network.model_copy(update={"precision": "fp32"})
         self._searchers: dict[str | None, Searcher] = {}
+
+    @property
+    def study_files(self) -> list[Path]:
+        """The study's record, slices and corpora, none of which a translation may replace."""
+        layout = self._layout
+        return [*layout.own_paths, *layout.blobs.glob("*"), *layout.data.rglob("*"), *map(Path, self._corpora)]
 
     def check_domain(self, domain: str | None) -> str | None:
         """It may be left out if the model has no use for it, or has learnt to do without."""
@@ -92,27 +104,13 @@ class Translator:
         return self._blobs.path(best)
 
     def translate(self, sentences: Iterable[str], domain: str | None = None, watch: Watch = None) -> list[str]:
-        """Raw text to raw text, one for one. A blank sentence stays blank."""
+        """Raw text to raw text, one for one. A blank sentence stays blank.
+
+        A translation that reaches the limit on its length gets a `CutTranslation` warning.
+        """
         if isinstance(sentences, str):
             raise TypeError("translate takes a list of sentences")
-        domain = self.check_domain(domain)
-        sources = [self._segmenter.split(tidy(sentence)) for sentence in sentences]
-        for number, source in enumerate(sources, 1):
-            if len(source) > MAX_SOURCE:
-                raise UsageError(
-                    f"line {number:,} has over {MAX_SOURCE:,} subwords: put one sentence on each line, or use --split"
-                )
-        part = domain if self._variant.per_domain else None
-        if part not in self._searchers:
-            self._searchers[part] = Searcher(self._network, self._vocabulary, self._weights(part), claim_device())
-        filled = [source for source in sources if source]
-        ids = self._variant.encode(filled, [tag(domain) if domain else None] * len(filled), self._vocabulary.source)
-        beam = self.run.cell.decode.beam_size
-        done = (min(1, batches * max(1, BATCH_ROWS // beam) / len(filled)) for batches in count(1))
-        outputs = iter(
-            self._searchers[part].translate(ids, beam, self._cap, lambda: watch(next(done)) if watch else None)
-        )
-        return [join(next(outputs).tokens) if source else "" for source in sources]
+        return self._translate_lines([[sentence] for sentence in sentences], domain, watch)
 
     def translate_paragraphs(
         self, paragraphs: Iterable[str], domain: str | None = None, watch: Watch = None
@@ -120,9 +118,71 @@ class Translator:
         """Running text, one for one. Each is split into sentences, whose translations are joined again."""
         if isinstance(paragraphs, str):
             raise TypeError("translate_paragraphs takes a list of paragraphs")
-        split = [split_sentences(paragraph, languages(self.run.pair)[0]) for paragraph in paragraphs]
-        translations = iter(self.translate(chain.from_iterable(split), domain, watch))
-        return [" ".join(filter(None, islice(translations, len(sentences)))) for sentences in split]
+        language = languages(self.run.pair)[0]
+        return self._translate_lines([split_sentences(paragraph, language) for paragraph in paragraphs], domain, watch)
+
+    def _translate_lines(self, lines: list[list[str]], domain: str | None, watch: Watch) -> list[str]:
+        """For the sentences of each line, their translations joined by spaces."""
+        domain = self.check_domain(domain)
+        sources, line_of = [], []
+        for line, sentences in enumerate(lines):
+            for sentence in sentences:
+                source = self._segmenter.split(tidy(sentence))
+                if len(source) > MAX_SOURCE:
+                    raise UsageError(
+                        f"line {line + 1:,} has over {MAX_SOURCE:,} subwords: "
+                        "put one sentence on each line, or use --split"
+                    )
+                if source:
+                    sources.append(source)
+                    line_of.append(line)
+        translations = self._search(sources, domain, watch)
+        texts: list[list[str]] = [[] for _ in lines]
+        for line, translation in zip(line_of, translations, strict=True):
+            texts[line].append(join(translation.tokens))
+        if cut := sorted({line + 1 for line, each in zip(line_of, translations, strict=True) if each.is_capped}):
+            warnings.warn(self._cut_warning(cut), stacklevel=3)
+        return [" ".join(filter(None, parts)) for parts in texts]
+
+    def _search(self, sources: list[list[str]], domain: str | None, watch: Watch) -> list[Translation]:
+        """Sentences with the same limit on their length are searched together."""
+        part = domain if self._variant.per_domain else None
+        if part not in self._searchers:
+            self._searchers[part] = Searcher(self._network, self._vocabulary, self._weights(part), claim_device())
+        rows_by_cap: dict[int, list[int]] = {}
+        for row, source in enumerate(sources):
+            rows_by_cap.setdefault(self._length_cap(source), []).append(row)
+        beam = self.run.cell.decode.beam_size
+        batches = sum(math.ceil(len(rows) / max(1, BATCH_ROWS // beam)) for rows in rows_by_cap.values())
+        finished = count(1)
+
+        def tick() -> None:
+            if watch:
+                watch(next(finished) / batches)
+
+        translations: dict[int, Translation] = {}
+        for cap, rows in rows_by_cap.items():
+            tags = [tag(domain) if domain else None] * len(rows)
+            ids = self._variant.encode([sources[row] for row in rows], tags, self._vocabulary.source)
+            translations.update(zip(rows, self._searchers[part].translate(ids, beam, cap, tick), strict=True))
+        return [translations[row] for row in range(len(sources))]
+
+    def _length_cap(self, source: list[str]) -> int:
+        """The study's cap on output tokens. Unless the study sets it, it grows for a source longer than any there."""
+        if self.run.cell.decode.max_length:
+            return self._cap
+        multiple = math.ceil(len(source) / self._longest_source)
+        return min(multiple * self._cap, max(self._cap, MAX_OUTPUT))
+
+    def _cut_warning(self, lines: list[int]) -> CutTranslation:
+        numbers = ", ".join(map(str, lines[:SHOWN_LINES]))
+        if len(lines) > SHOWN_LINES:
+            numbers += f" and {len(lines) - SHOWN_LINES:,} more"
+        if self.run.cell.decode.max_length:
+            cause = f"the study sets decode.max_length to {self._cap}"
+        else:
+            cause = "the model did not end it, which mostly means that it repeats itself"
+        return CutTranslation(f"the translation of line {numbers} was cut at the limit on its length: {cause}")
 
     @property
     def exports_raw_text(self) -> bool:
@@ -133,21 +193,18 @@ class Translator:
     def export(self, folder: Path | str) -> list[Path]:
         """Write the checkpoints and subwords. Gives a config of `onmt_translate` for each domain."""
         folder = Path(folder).absolute()
-        models = self._segmentation.files
-        for name, content in (models | {SEGMENTATION: self._segmentation.model_dump_json().encode()}).items():
-            write_file(folder / name, content)
-        codes = [folder / name for name in models if self.exports_raw_text]
-        files = {
-            model.domain: folder / (f"model.{model.domain}.pt" if model.domain else "model.pt")
-            for model in self.run.models
-        }
-        for part, path in files.items():
-            write_checkpoint(self._network, self._vocabulary, self._weights(part), path)
-        configs = {domain: folder / f"{domain}.yaml" for domain in self._study.domains}
-        for domain, path in configs.items():
-            checkpoint = files.get(domain) or files[None]
-            config = onmt_config(
-                checkpoint, codes, self._variant, tag(domain), self.run.cell.decode.beam_size, self._cap
-            )
-            path.write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
-        return list(configs.values())
+        subwords = self._segmentation.files
+        files = subwords | {SEGMENTATION: self._segmentation.model_dump_json().encode()}
+        codes = [folder / name for name in subwords if self.exports_raw_text]
+        checkpoints = {}
+        for model in self.run.models:
+            name = f"model.{model.domain}.pt" if model.domain else "model.pt"
+            files[name] = onmt_checkpoint(self._network, self._vocabulary, self._weights(model.domain))
+            checkpoints[model.domain] = folder / name
+        beam = self.run.cell.decode.beam_size
+        for domain in self._study.domains:
+            checkpoint = checkpoints.get(domain) or checkpoints[None]
+            config = onmt_config(checkpoint, codes, self._variant, tag(domain), beam, self._cap)
+            files[f"{domain}.yaml"] = yaml.safe_dump(config, allow_unicode=True).encode()
+        write_folder(folder, "export", files)
+        return [folder / f"{domain}.yaml" for domain in self._study.domains]

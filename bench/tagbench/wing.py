@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from tagbench.sweep.agenda import Agenda
 
 KINDS: dict[str, type[Spec[Any]]] = {kind.kind: kind for kind in (*CORE_KINDS, *jobs.KINDS)}
-ENGINE = "engine " + ".".join(str(kind.version) for kind in KINDS.values())
+REVISION = 2  # Raised when workers must change, although no kind of job has a new version.
+ENGINE = f"engine {REVISION}-" + ".".join(str(kind.version) for kind in KINDS.values())
 
 
 def supplier(study: "Study", pair: str, data: "PairData", agenda: "Agenda") -> "Supplier":

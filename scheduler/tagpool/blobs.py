@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -40,7 +40,7 @@ class Blobs:
         return self._place(digest).exists()
 
     def listing(self) -> set[Digest]:
-        return digests_in([path.name for path in self.root.iterdir()])
+        return digests_in([path.name for path in self.root.glob("*")])
 
     def path(self, digest: Digest) -> Path:
         """Where the blob is, after checking its content. A damaged one is removed, to be made again."""
@@ -48,7 +48,8 @@ class Blobs:
         if not path.exists():
             raise BlobError(f"{path} is missing")
         if digest_of(path) != digest:
-            path.unlink()
+            with suppress(OSError):  # The store may be read-only.
+                path.unlink()
             raise BlobError(f"{path} was damaged: its content did not match its SHA-256")
         return path
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from tagpool.databases import connect_to_read
 from tagpool.protocol import Job, Json
 
 State = Literal["queued", "running", "done", "failed", "unwanted"]
@@ -62,7 +63,10 @@ class Failure(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, *, only_to_read: bool = False) -> None:
+        if only_to_read:
+            self._db = connect_to_read(Path(path))
+            return
         self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
         self._db.executescript(_SCHEMA)
 
@@ -74,6 +78,12 @@ class Ledger:
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
+
+    @property
+    def has_tables(self) -> bool:
+        """False for an empty file, or another program's database."""
+        names = {name for (name,) in self._db.execute("SELECT name FROM sqlite_master")}
+        return names >= {"jobs", "results", "failures"}
 
     @property
     def edition(self) -> int:

@@ -1,6 +1,7 @@
 """Back-translation on the demo task, from a study file to its report."""
 
 import csv
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 
@@ -9,6 +10,8 @@ from mlflow import MlflowClient
 
 import tagbench
 from support import lines, small_study
+from tagbench.backtranslation.jobs import Mix
+from tagbench.backtranslation.work import work
 from tagbench.demo.grammar import sentence_pairs
 from tagbench.directory.results import Journal
 from tagbench.lines import as_bytes, as_lines
@@ -18,6 +21,7 @@ from tagbench.sweep.runs import Record
 from tagbench.text.marks import join
 from tagbench.text.variants import SYNTHETIC
 from tagbench.text.vocabulary import Sequences, Vocabulary
+from tagpool.blobs import Blobs
 from tagpool.ledger import Ledger
 from tagpool.services import mlflow_store
 
@@ -83,6 +87,18 @@ def test_synthetic_pairs_follow_the_real_ones_with_their_tag_and_no_held_out_sen
     held_out = b"".join(results.blobs.read(text.target) for text in results.data.pairs["qaa-en"].pooled.values())
     assert not {join(target).lower() for target in targets} & set(as_lines(held_out.lower()))
     assert run.recipe.valid == run_of(results, "none").recipe.valid
+
+
+def test_the_placebos_synthetic_pairs_get_every_domains_tag(tmp_path):
+    study = study_in(tmp_path, variants="shuffled", grid={}, backtranslation={"method": "own", "ratio": 2})
+    data, blobs = tagbench.prepare(study, tmp_path / "out"), Blobs(tmp_path / "out/blobs")
+    (job,) = plan(study, data, "fp32", Record({}, bool)).jobs
+    mix = Mix.model_validate(job.payload)
+    source = Sequences.from_bytes(blobs.read(work(mix, blobs, None, lambda: None).ids.source))
+    tokens = Vocabulary.model_validate_json(blobs.read(mix.vocabulary)).source
+    tags = [tokens[id] for id in source.ids[source.starts[400:]]]
+    assert Counter(tags) == {"@Law@": 200, "@Finance@": 200}
+    assert 80 < tags[:200].count("@Law@") < 120
 
 
 def test_good_synthetic_pairs_help(results):

@@ -9,6 +9,9 @@ import pytest
 
 import tagbench
 from support import lines, program, result_rows, tagbench_command, write_study
+from tagbench.cli.main import main
+from tagbench.engine import search
+from tagbench.text.vocabulary import EOS
 
 
 def test_a_model_learns_the_demo_task_and_tags_beat_clean(finished):
@@ -60,6 +63,18 @@ def test_translate_takes_raw_text_and_follows_the_domain(finished):
     assert sum(map(str.__eq__, law, expected)) >= 28
     medicine = " ".join(tagbench.Translator(root).translate(source, "Medicine"))
     assert "doctor" in medicine and "judge" not in medicine
+
+
+def test_a_long_line_gets_room_for_its_translation_and_a_cut_is_told(finished, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(search.BeamSearch, "ensure_min_length", lambda _, scores: scores[:, EOS].fill_(-1e4))  # No end.
+    root = finished.layout.root
+    short = lines(root / "data/qaa-en/test.Law.qaa")[0]
+    (tmp_path / "in").write_text(f"\n{short}\n{' '.join([short] * 12)}\n")
+    assert main(["translate", str(root), "--domain", "Law", "--input", str(tmp_path / "in")]) == 0
+    printed = capsys.readouterr()
+    _, one, twelve = printed.out.splitlines()
+    assert len(twelve) > 3 * len(one)
+    assert "the translation of line 2, 3 was cut" in printed.err
 
 
 def test_export_says_how_to_use_what_it_wrote(finished, tmp_path):

@@ -16,7 +16,7 @@ from tagbench.demo.grammar import DOMAINS, sentence_pairs
 from tagbench.engine import search
 from tagbench.engine.attention import attention_maps
 from tagbench.engine.batches import Dataset
-from tagbench.engine.export import write_checkpoint
+from tagbench.engine.export import onmt_checkpoint
 from tagbench.engine.model import save_weights
 from tagbench.engine.search import Searcher
 from tagbench.engine.trainer import Trainer
@@ -96,7 +96,7 @@ def test_it_learns_the_demo_task_and_a_translation_does_not_depend_on_its_batch(
 def test_its_export_translates_alike_in_stock_opennmt(learnt, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
     monkeypatch.chdir(tmp_path)
-    write_checkpoint(*learnt.stored, tmp_path / "model.pt")
+    (tmp_path / "model.pt").write_bytes(onmt_checkpoint(*learnt.stored))
     (sources, _, tags), channel = learnt.text, learnt.variant.channel
     command = "-model model.pt -src in -output out -max_length_ratio 0 -ban_unk_token"
     if channel == "feature":

@@ -192,6 +192,7 @@ def test_a_faulty_fast_path_says_so_and_gives_way_to_the_stock_pass(
     got = train(recipe=recipe(precision=best, dropout=0.3, layers=1), **job)
     assert re.search(reason, caplog.text)
     assert (got.machine.step, got.machine.precision) == ("stock", "fp32")
+    assert got.fallback_steps == got.step
     wanted = train(recipe=recipe(tuned=False, dropout=0.3, layers=1), **job)
     assert got.curve[0].valid.nats == pytest.approx(wanted.curve[0].valid.nats, rel=1e-5)
 
@@ -205,6 +206,7 @@ def test_a_capture_that_fails_within_a_run_loses_no_step(graphed, recipe, blobs,
     for trainer in (ours, stock):
         trainer.update(short * 2, 1, 1)
     assert "capturing a CUDA graph failed" in caplog.text and not ours.network.tuned
+    assert (ours.fallback_steps, stock.fallback_steps) == (2, 0)
     torch.testing.assert_close(weights(ours), weights(stock), rtol=1e-3, atol=1e-4)
     torch.rand(1, device=ours.device)  # The generator still draws.
 
@@ -222,3 +224,5 @@ def test_a_faulty_decoder_gives_way_to_the_stock_one(recipe, train, blobs, card,
     assert translate(recipe().network, card) == wanted and not caplog.text
     monkeypatch.setattr(decoder, "tanh", torch.sigmoid)
     assert translate(recipe().network, card) == wanted and "OpenNMT's own decoder" in caplog.text
+    source = Sequences.from_bytes(blobs.read(trained.train.source))
+    assert Searcher(recipe().network, vocabulary, best, card).decode(source, 2, 4, blobs, lambda: None).fell_back

@@ -4,23 +4,20 @@ format-1 is the demo's text under two segmentations, with and without back-trans
 """
 
 import shutil
-from pathlib import Path
 from urllib.parse import urlparse
 
 import pytest
 from mlflow import MlflowClient
 
 import tagbench
-from support import lines, result_rows
+from support import lines, result_rows, unpack_stored
 from tagbench.directory.layout import FORMAT
 from tagpool.services import mlflow_artifacts, mlflow_store
 
 
 @pytest.fixture(scope="module", params=range(1, FORMAT + 1))
 def stored(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stored")
-    shutil.unpack_archive(Path(__file__).with_name(f"format-{request.param}.tar.xz"), folder, filter="data")
-    return folder / "out"
+    return unpack_stored(tmp_path_factory.mktemp("stored"), f"format-{request.param}")
 
 
 def test_its_scores_and_report_come_back_whole(stored):
@@ -34,6 +31,7 @@ def test_its_scores_and_report_come_back_whole(stored):
     assert tagbench.read_status(stored).activity == "Finished"
 
 
+@pytest.mark.filterwarnings("ignore::tagbench.errors.CutTranslation")
 def test_its_models_translate_as_they_did(stored):
     for name in {row["run"] for row in result_rows(stored) if row["seed"] == "1"}:
         translated = tagbench.Translator(stored, run=name).translate(lines(stored / "data/qaa-en/test.Law.qaa"), "Law")

@@ -119,6 +119,27 @@ def test_unusual_but_sound_studies_are_accepted(load):
     assert (study.cells[0].model.hidden_size, list(study.unseen)) == (255, ["चिकित्सा"])
 
 
+@pytest.mark.parametrize(
+    ("override", "place"),
+    [
+        ("domains.EMEA=here/a", lambda study: study.domains["EMEA"].train),
+        ("domains={News: here/a}", lambda study: study.domains["News"].train),
+        ("domains.EMEA.test=here/a", lambda study: study.domains["EMEA"].test),
+        ("unseen.News={test: here/a}", lambda study: study.unseen["News"].test),
+        ("stopwords=here/a", lambda study: study.stopwords),
+    ],
+)
+def test_a_path_given_with_set_starts_from_the_current_folder(load, tmp_path, monkeypatch, override, place):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert place(load("", override)) == str(tmp_path / "elsewhere/here/a")
+
+
+def test_set_leaves_the_files_own_paths_and_opus_as_they_are(load, tmp_path):
+    domains = load("", "domains.ECB=opus:ECB/v1").domains
+    assert (domains["EMEA"].train, domains["ECB"].train) == (str(tmp_path / "corpora/EMEA.{pair}"), "opus:ECB/v1")
+
+
 def test_set_changes_a_setting(load):
     study = load("grid: {optim: [sgd, adam]}", "train.epochs=3", "seeds=[4, 5]", "grid.optim=adadelta")
     assert (study.train.epochs, study.seeds, len(study.cells)) == (3, (4, 5), 1)
@@ -168,6 +189,8 @@ def test_set_changes_a_setting(load):
         ("seeds: [1", "not valid YAML"),
         ("seeds: &loop [*loop]", "nests over"),
         (f"grid: {{layers: {list(range(1, 99))}, batch_size: {list(range(1, 99))}}}", "the limit is 20,000"),
+        (f"search: tpe\ntrials: 1000\ngrid: {{layers: [1, 2], beam_size: {list(range(1, 12))}}}", "makes 22,132 runs"),
+        (f"final_seeds: 1000\ngrid: {{beam_size: {list(range(1, 12))}}}", "makes 22,000 runs, and the limit is 20,000"),
     ],
 )
 def test_a_mistake_gets_its_key_and_cause(load, text, message):

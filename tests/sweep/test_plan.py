@@ -10,8 +10,10 @@ import pytest
 import tagbench
 from support import small_study
 from tagbench.jobs import Attend, Attended, Checkpoint, Decode, Decoded, Epoch, Score, Scored, State, Tally, Train
+from tagbench.study.consistency import count_runs
 from tagbench.sweep.plan import plan
 from tagbench.sweep.runs import Record
+from tagbench.sweep.succession import Prepared, left_out
 from tagbench.sweep.tpe import propose
 from tagbench.wing import KINDS
 
@@ -44,7 +46,7 @@ class Lab:
 
     def run(self, **settings):
         self.study = small_study(self.folder, **settings)
-        data = tagbench.prepare(self.study, self.folder / "out")
+        data = self.data = tagbench.prepare(self.study, self.folder / "out")
         self.epochs, self.ran = 0, Counter()
         self.blobs |= {d: ("blank", 99) for blank in data.pairs["qaa-en"].blanks.values() for d in blank.values()}
         while True:
@@ -191,6 +193,16 @@ def test_a_cell_with_a_failed_run_is_not_chosen_and_the_rest_goes_on(tmp_path, k
         .choices["qaa-en"]
         .matched.name.endswith("0.001")
     )
+
+
+@pytest.mark.parametrize("kind", ["decode", "score", "attend"])
+def test_a_failed_probe_leaves_its_run_finished(tmp_path, kind):
+    lab = Lab(tmp_path)
+    lab.run(probes=False)
+    lab.fails = lambda job: job.kind == kind
+    done = lab.run()
+    assert set(statuses(done).values()) == {"finished"}
+    assert done.jobs and {job.id for job in done.jobs} == lab.states.keys()
 
 
 def test_cancelling_a_run_spares_the_trunk_that_it_shares(tmp_path):
@@ -340,3 +352,43 @@ def test_a_transformer_warms_up_once_and_not_again_when_it_is_fine_tuned(tmp_pat
         "finetuned": None,
         "continued": None,
     }
+
+
+SEARCHED = {"grid": {"learning_rate": [0.001, 0.01], "beam_size": [1, 5]}, "seeds": [1, 2], "final_seeds": 3}
+SEARCHED |= {"variants": ["clean", "tagged", "finetuned"], "probes": False, "train": {"epochs": 2, "optim": "adam"}}
+SAMPLED = {"search": "tpe", "trials": 12, "grid": {"learning_rate": {"low": 1e-4, "high": 0.1, "log": True}}}
+SAMPLED |= {"seeds": [1, 2], "final_seeds": 4, "probes": False, "train": {"epochs": 2, "optim": "adam"}}
+
+
+@pytest.mark.parametrize("settings", [SEARCHED, SAMPLED], ids=["grid", "tpe"])
+def test_the_limit_counts_the_runs_that_a_study_really_has(tmp_path, settings):
+    lab = Lab(tmp_path)
+    assert len(lab.run(**settings).runs) == count_runs(lab.study)
+
+
+@pytest.mark.parametrize(
+    ("settings", "change", "count"),
+    [
+        (SEARCHED, {"name": "other", "metric": "chrf", "probes": True}, 0),
+        (SEARCHED, {"seeds": [1, 2, 3, 4], "final_seeds": 6}, 0),
+        (SEARCHED, {"variants": ["clean", "tagged", "finetuned", "suffix"]}, 0),
+        (SEARCHED, {"grid": {"learning_rate": [0.001, 0.01, 0.1], "beam_size": [1, 5], "dropout": [0.3, 0]}}, 0),
+        (SEARCHED, {"grid": {"learning_rate": [0.001, 0.01], "beam_size": [2, 4]}}, 0),
+        (SEARCHED, {"grid": {"learning_rate": [0.001], "beam_size": [1, 5]}}, 8),
+        (SEARCHED, {"grid": {"learning_rate": [0.001, 0.01]}}, 10),
+        (SEARCHED, {"final_seeds": 2}, 6),
+        (SEARCHED, {"seeds": [1]}, 4),
+        (SEARCHED, {"variants": ["clean", "finetuned"]}, 10),
+        (SEARCHED, {"finetune": {"epochs": 1}}, 6),
+        (SEARCHED, {"slice": {"train": 65, "valid": 8, "test": 8}}, 26),
+        (SEARCHED, {"train": {"epochs": 2, "optim": "adam", "batch_size": 16}}, 26),
+        (SAMPLED, {"trials": 16, "seeds": [1, 2, 3]}, 0),
+        (SAMPLED, {"grid": {"learning_rate": {"low": 1e-5, "high": 0.1, "log": True}}}, 34),
+    ],
+)
+def test_the_runs_that_a_change_would_set_aside_are_counted(tmp_path, settings, change, count):
+    lab = Lab(tmp_path)
+    done = lab.run(**settings)
+    study = small_study(tmp_path, **settings | change)
+    new = Prepared(study, tagbench.prepare(study, tmp_path / "out"), "fp32")
+    assert len(left_out(Prepared(lab.study, lab.data, "fp32"), done, new)) == count

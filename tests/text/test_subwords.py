@@ -16,8 +16,9 @@ from tagbench.demo.grammar import sentence_pairs
 from tagbench.errors import UsageError
 from tagbench.lines import tidy
 from tagbench.text import korean
+from tagbench.text.bpe import Bpe
 from tagbench.text.marks import join
-from tagbench.text.subwords import Bpe, Unigram
+from tagbench.text.subwords import Unigram
 from tagbench.text.vocabulary import DRAWS
 from tagbench.text.words import Tokenizer, WordModel
 
@@ -51,6 +52,26 @@ def test_codes_segment_the_same_way_in_subword_nmt():
     ours, theirs = Bpe(codes.encode()), BPE(io.StringIO(codes), separator="￭")
     words = list(WORDS.count(SENTENCES))
     assert [piece for word in words for piece in ours.cut(word)] == theirs.segment_tokens(words) != words
+
+
+@given(st.lists(st.text("कखािंab\u0301", min_size=2, max_size=7), min_size=5, max_size=40))
+def test_words_with_combining_marks_are_cut_as_onmt_translate_cuts_them(tmp_path_factory, words):
+    path = tmp_path_factory.mktemp("marks") / "bpe.codes"
+    path.write_bytes(Bpe.learn(Counter(words * 2), 30))
+    ours = Bpe(path.read_bytes())
+    theirs = pyonmttok.Tokenizer("space", joiner_annotate=True, bpe_model_path=str(path))
+    assert [ours.cut(word) for word in words] == [theirs(word) for word in words]
+
+
+@pytest.mark.parametrize("frequencies", [{}, {"a": 9}, {"ab": 1}])
+def test_text_without_a_repeated_pair_of_letters_is_too_small_for_bpe(frequencies):
+    with pytest.raises(UsageError, match="too small to learn subwords"):
+        Bpe.learn(frequencies, 10)
+
+
+def test_learning_prints_nothing(capsys):
+    assert our_codes(SENTENCES, 10_000).count("\n") > 100
+    assert capsys.readouterr() == ("", "")
 
 
 def test_bpe_dropout_skips_a_merge_at_the_given_rate():

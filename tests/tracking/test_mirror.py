@@ -10,7 +10,7 @@ from mlflow import MlflowClient
 
 import tagbench
 from support import program, result_rows, small_study
-from tagbench.tracking.mirror import STATE, Mirror
+from tagbench.tracking.mirror import STATE, Mirror, metric_suffix
 from tagpool.services import free_port, mlflow_store
 
 
@@ -51,7 +51,7 @@ def test_sending_a_run_again_adds_no_points(moved):
 
 
 def test_runs_that_left_the_study_are_hidden_and_come_back_with_it(moved):
-    tagbench.prepare(moved.study.model_copy(update={"seeds": (1,)}), moved.layout.root)
+    tagbench.prepare(moved.study.model_copy(update={"seeds": (1,)}), moved.layout.root, replace=True)
     Mirror(moved.layout, "tiny").sync(tagbench.load_results(moved.layout.root), stopped=True)
     assert len(mirrored(moved.layout)[1]) == 1 + 6
     Mirror(moved.layout, "tiny").sync(moved, stopped=True)
@@ -74,6 +74,38 @@ def test_ui_serves_the_runs_and_outputs_of_a_moved_directory(moved):
     assert ui.returncode == 0
     with pytest.raises(requests.ConnectionError):
         requests.get(address, timeout=5)
+
+
+def test_every_domain_has_a_metric_of_its_own(moved):
+    client, runs = mirrored(moved.layout)
+    domains = ["a+b", "a_b", "a.b", "a..b", "a_.b", "a.", "a_", "C++", "हिंदी", "हद"]
+    for value, domain in enumerate(domains):
+        client.log_metric(runs["tiny"].info.run_id, f"test_bleu{metric_suffix(domain)}", value)
+    logged = mirrored(moved.layout)[1]["tiny"].data.metrics
+    assert sorted(logged.values()) == list(range(len(domains)))
+    assert (logged["test_bleu/a:plus:b"], logged["test_bleu/a_b"]) == (0, 1)
+
+
+def test_a_damaged_store_is_put_aside_and_made_again(moved):
+    store = moved.layout.mlflow / "mlflow.sqlite"
+    store.write_bytes(damaged := store.read_bytes()[:9000])
+    Mirror(moved.layout, "tiny").sync(moved, stopped=True)
+    assert len(mirrored(moved.layout)[1]) == 1 + 18
+    assert [path.read_bytes() for path in moved.layout.mlflow.glob("damaged-*")] == [damaged]
+
+
+@pytest.mark.parametrize("has_cache", [True, False])
+def test_a_report_without_quotes_takes_the_place_of_mlflows_copy(moved, has_cache):
+    layout = moved.layout
+    (copy,) = layout.mlflow.glob("artifacts/*/*/artifacts/report")
+    assert list(copy.glob("tables/terms-*"))
+    (layout.report / "my notes.txt").write_text("mine")
+    if not has_cache:
+        shutil.rmtree(layout.cache)
+    page = tagbench.write_report(moved, quote=False)
+    assert (copy / "index.html").read_bytes() == page.read_bytes()
+    assert not [*copy.glob("tables/terms-*"), *layout.report.glob("tables/terms-*"), *copy.glob("my*")]
+    assert (layout.report / "my notes.txt").exists()
 
 
 def test_the_cells_are_optuna_trials(finished):

@@ -82,6 +82,7 @@ class Mix(Spec[Mixed]):
     is_marked: bool  # Synthetic sources have a tag of their own.
     segmentation: Digest
     vocabulary: Digest
+    tag_shares: tuple[tuple[str, int], ...] | None = None  # Deal out these domains' tags, in these proportions.
 
 
 KINDS: tuple[type[Spec[Any]], ...] = (Induce, NeuralReverse, StatisticalReverse, Mix)

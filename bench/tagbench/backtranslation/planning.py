@@ -12,7 +12,7 @@ from tagbench.sweep import chains
 from tagbench.sweep.agenda import Agenda, Result
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.runs import FATAL, Run
-from tagbench.text.variants import BASELINE
+from tagbench.text.variants import BASELINE, VARIANTS
 
 REVERSE = "reverse"  # In place of a variant, in the name of a reverse model.
 FIRST = 1e30  # The priority of jobs that whole runs wait for.
@@ -55,6 +55,11 @@ class Supplier:
             segmentation=encoding.segmentation,
             vocabulary=encoding.vocabulary,
         )
+        if VARIANTS[run.variant].shuffled and sizes.keys() != self.study.domains.keys():
+            # Shuffling the tags of these domains alone would give them away. Release 0.1.0 did, and its runs stay.
+            run.has_leaky_placebo = mix.id in self.agenda.record.results
+            if not run.has_leaky_placebo:
+                mix = mix.model_copy(update={"tag_shares": tuple(self.study.real_pairs(run.cell).items())})
         if mixed := self._need(mix, run):
             dropout = mixed.untagged and TagDropout(rate=run.cell.train.tag_dropout, untagged=mixed.untagged)
             changes = {"train": mixed.ids, "tag_dropout": dropout, "epoch_size": self.study.epoch_size}
@@ -100,6 +105,7 @@ class Supplier:
                 metrics=("bleu", "chrf"),
                 domains=tuple(self.data.sizes("test").items()),
                 near_repeats=(),
+                tokenization=self.data.tokenizations[0],
             )
             run.reverse = self._need(score, run, is_aside=True)
 

@@ -10,7 +10,6 @@ from tagbench.extras import require
 from tagbench.jobs import Decoded, Examples, Spec
 from tagbench.lines import as_bytes, as_lines, tidy
 from tagbench.study.options import Frozen
-from tagbench.text.marks import join
 from tagbench.text.segmenter import Segmentation, Segmenter
 from tagbench.text.variants import SYNTHETIC, VARIANTS, Variant
 from tagbench.text.vocabulary import SPECIALS, UNK, Sequences, Vocabulary
@@ -62,9 +61,13 @@ def _translate(job: NeuralReverse, blobs: Blobs, device: "torch.device", tick: T
     vocabulary = Vocabulary.model_validate_json(blobs.read(job.network.vocabulary))
     source = Sequences.encode([*map(segmenter.split, _span(job.lines, blobs))], vocabulary.source)
     searcher = Searcher(job.network, vocabulary, blobs.path(job.weights), device)
-    outputs = searcher.translate(source, job.beam_size, job.max_length, tick)
-    capped = sum(len(output.tokens) >= job.max_length for output in outputs)
-    return Decoded(text=blobs.write(as_bytes(join(output.tokens) for output in outputs)), capped=capped)
+    return searcher.decode(source, job.beam_size, job.max_length, blobs, tick)
+
+
+def _in_proportion(shares: tuple[tuple[str, int], ...], size: int) -> list[str]:
+    """A list of `size` names, in which each takes its share."""
+    names = [name for name, share in shares for _ in range(share)]
+    return [names[place * len(names) // size] for place in range(size)]
 
 
 def _mix(job: Mix, blobs: Blobs) -> Mixed:
@@ -75,6 +78,8 @@ def _mix(job: Mix, blobs: Blobs) -> Mixed:
     mark = [SYNTHETIC] if job.is_marked else []
     sources = [mark + (left.split(tidy(line)) or [SPECIALS[UNK]]) for line in _read(job.sources, blobs)]
     domains = [name for name, (_, size) in zip(job.domains, job.targets, strict=True) for _ in range(size)]
+    if job.tag_shares:
+        domains = _in_proportion(job.tag_shares, len(domains))
     tags = variant.tags(domains, SYNTHETIC)
     targets = variant.target_words([*map(right.split, _read(job.targets, blobs))], tags)
 

@@ -1,5 +1,6 @@
 """What the terminal shows: live on a terminal, and as plain lines elsewhere."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -60,6 +61,7 @@ def _view(status: Status) -> RenderableType:
 @contextmanager
 def live_status() -> Iterator[Callable[[Status], None]]:
     output = console(stderr=True)
+    output.file = sys.stderr  # So that progress still shows while a library's own output is redirected.
     if output.is_terminal:
         output.soft_wrap = False
         with Live(console=output, transient=True, refresh_per_second=4) as live:

@@ -52,8 +52,8 @@ def build_parser() -> argparse.ArgumentParser:
         sub.set_defaults(handler=(module, name))
         return sub
 
-    study, settings, out, local, directory, model, folder, text = (
-        argparse.ArgumentParser(add_help=False) for _ in range(8)
+    study, settings, replace, out, local, directory, model, folder, text = (
+        argparse.ArgumentParser(add_help=False) for _ in range(9)
     )
     text.add_argument("--input", type=Path, metavar="FILE", help="a sentence on each line; default: standard input")
     text.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
@@ -62,6 +62,8 @@ def build_parser() -> argparse.ArgumentParser:
     settings.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting, as in train.epochs=5"
     )
+    replace_help = "go on although the change sets finished runs in the directory aside"
+    replace.add_argument("--replace", action="store_true", help=replace_help)
     out.add_argument("--out", type=Path, required=True, metavar="DIR", help="the study's directory")
     local.add_argument("--workers", type=_count, metavar="N", help="default: one for each GPU, or else each core")
     directory.add_argument("directory", type=Path, metavar="DIR", help="a study's directory")
@@ -69,7 +71,7 @@ def build_parser() -> argparse.ArgumentParser:
     model.add_argument("--variant", help="default: the first with tags")
     model.add_argument("--run", help="a run's name from results.csv, in place of the winner")
 
-    demo = command("demo", "studies", "run a small synthetic study, offline, in minutes", settings, local)
+    demo = command("demo", "studies", "run a small synthetic study, offline, in minutes", settings, replace, local)
     demo.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: %(default)s")
     start = command("init", "studies", "write a commented study file for your corpora")
     start.add_argument(
@@ -77,11 +79,11 @@ def build_parser() -> argparse.ArgumentParser:
     )
     start.add_argument("--pair", help="source-target, as in de-en; default: from the files' names")
     start.add_argument("--out", type=Path, default=Path("study.yaml"), metavar="FILE", help="default: %(default)s")
-    run = command("run", "studies", "run a study up to its report, or resume it", study, out, settings, local)
+    run = command("run", "studies", "run a study up to its report, or resume it", study, out, settings, replace, local)
     run.add_argument("--pool", type=Path, metavar="FILE", help="run on the pool with this join file")
     run.add_argument("--detach", action="store_true", help="go on in the background, also after a logout")
     command("plan", "studies", "say what a study would run, and about how long it takes", study, settings, local)
-    command("prepare", "studies", "only slice and segment the data", study, out, settings)
+    command("prepare", "studies", "only slice and segment the data", study, out, settings, replace)
 
     pool = commands.add_parser("pool", help="set up and serve a pool of machines").add_subparsers(required=True)
     init = command("init", "pools", "write a pool's settings, passwords and join file", folder, under=pool)
@@ -108,7 +110,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     report = command("report", "results", "write a study's report, finished or not, or compare several")
     report.add_argument("directories", type=Path, nargs="+", metavar="DIR", help="study directories")
-    report.add_argument("--out", type=Path, metavar="FOLDER", help="for a comparison; default: comparison")
+    report.add_argument("--out", type=Path, metavar="FOLDER", help="default: DIR/report, or comparison for several")
     report.add_argument("--no-quotes", action="store_true", help="leave out all text of the corpora")
     ui = command("ui", "results", "open MLflow's dashboard", directory)
     ui.add_argument("--port", type=_count, default=5000, help="default: %(default)s")

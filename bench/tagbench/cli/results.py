@@ -10,7 +10,7 @@ from tagbench.cli.display import console, live_progress, print_table
 from tagbench.directory.results import Results
 
 
-def print_answer(results: Results) -> None:
+def print_answer(results: Results, page: Path) -> None:
     from tagbench.report.sections import answer, setups
 
     for pair in results.study.pairs if len(results.study.setups) > 1 else ():
@@ -22,19 +22,21 @@ def print_answer(results: Results) -> None:
         print_table(table.caption, table.heading, table.rows, table.numbers)
     for paragraph in answer.summary(results, comparisons):
         console().print(paragraph.text)
-    console().print(f"\nReport: {results.layout.report / 'index.html'}")
+    console().print(f"\nReport: {page}")
 
 
 def report(options: Namespace) -> None:
     studies = [tagbench.load_results(directory) for directory in options.directories]
-    is_comparison = bool(studies[1:] or options.out)
+    if len(studies) > 1:
+        with live_progress() as progress:
+            progress("Writing the comparison", None)
+            page = tagbench.write_comparison(studies, options.out or Path("comparison"))
+        console().print(f"Report: {page}")
+        return
     with live_progress() as progress:
         progress("Writing the report", None)
-        if is_comparison:
-            page = tagbench.write_comparison(studies, options.out or Path("comparison"))
-        else:
-            page = tagbench.write_report(studies[0], quote=not options.no_quotes)
-    console().print(f"Report: {page}") if is_comparison else print_answer(studies[0])
+        page = tagbench.write_report(studies[0], quote=not options.no_quotes, out=options.out)
+    print_answer(studies[0], page)
 
 
 def ui(options: Namespace) -> None:

@@ -1,12 +1,16 @@
 """Commands that take a study: demo, init, run, plan and prepare."""
 
 import shlex
+import shutil
 import subprocess
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import tagbench
 from tagbench.cli.display import console, live_progress, live_status, print_table
@@ -15,11 +19,15 @@ from tagbench.directory.layout import Layout
 from tagbench.directory.status import WAITING
 from tagbench.progress import duration
 from tagbench.report.document import Table, counted
-from tagbench.study.schema import Study
+from tagbench.study.schema import Study, languages
+
+if TYPE_CHECKING:
+    from tagbench.data.prepared import Data
 
 
 def demo(options: Namespace) -> int:
-    return _run(tagbench.demo_study(options.out, options.set), options)
+    with _demo_study(options, options.out) as study:
+        return _run(study, options)
 
 
 def init(options: Namespace) -> None:
@@ -31,27 +39,44 @@ def init(options: Namespace) -> None:
     print(f"Next: tagbench plan {shlex.quote(str(options.out))}")
 
 
-def _study(options: Namespace, folder: Path | str) -> Study:
-    """The demo makes its own corpora, in `folder`."""
+@contextmanager
+def _demo_study(options: Namespace, folder: Path) -> Iterator[Study]:
+    """The demo, with its corpora in `folder`. If it is refused there, they do not stay behind."""
+    from tagbench.directory.guard import WouldSetAside
+
+    corpora = folder / "demo"
+    is_new = not corpora.exists()
+    try:
+        yield tagbench.demo_study(folder, options.set)
+    except WouldSetAside:
+        if is_new:
+            shutil.rmtree(corpora)
+        raise
+
+
+def _study(options: Namespace, folder: Path) -> AbstractContextManager[Study]:
     if str(options.study) == "demo" and not options.study.is_file():
-        return tagbench.demo_study(folder, options.set)
-    return tagbench.load_study(options.study, options.set)
+        return _demo_study(options, folder)
+    return nullcontext(tagbench.load_study(options.study, options.set))
 
 
 def run(options: Namespace) -> int:
-    study = _study(options, options.out)
-    return _detach(options) if options.detach else _run(study, options, options.pool)
+    with _study(options, options.out) as study:
+        return _detach(study, options) if options.detach else _run(study, options, options.pool)
 
 
-def _detach(options: Namespace) -> int:
+def _detach(study: Study, options: Namespace) -> int:
     """Start the same command in a session of its own, and stay until it has got past its set-up."""
+    from tagbench.directory.updating import updating
+
     layout = Layout(options.out)
-    layout.create()
-    with layout.exclusive():
+    with live_progress() as progress, updating(layout, study, options.replace, progress):
         layout.status.unlink(missing_ok=True)
     flags = {"out": options.out, "workers": options.workers, "pool": options.pool}
     command = [sys.executable, "-P", "-m", "tagbench", "run"]
     command += [f"--{flag}={value}" for flag, value in [*flags.items(), *(("set", s) for s in options.set)] if value]
+    if options.replace:
+        command.append("--replace")
     command += ["--", str(options.study)]
     layout.logs.mkdir(exist_ok=True)
     with (log := layout.logs / "run.log").open("wb") as output:
@@ -77,11 +102,13 @@ def _run(study: Study, options: Namespace, pool: Path | None = None) -> int:
 
     try:
         with live_status() as show:
-            results = tagbench.run(study, options.out, workers=options.workers, pool=pool, watch=show)
+            results = tagbench.run(
+                study, options.out, workers=options.workers, pool=pool, watch=show, replace=options.replace
+            )
     except KeyboardInterrupt:
         console(stderr=True).print("Stopped. The same command resumes.")
         raise
-    print_answer(results)
+    print_answer(results, results.layout.report / "index.html")
     for warning in tagbench.read_status(options.out).warnings:
         console(stderr=True).print(warning)
     if results.plan.jobs:
@@ -95,8 +122,8 @@ def _run(study: Study, options: Namespace, pool: Path | None = None) -> int:
 def plan(options: Namespace) -> None:
     from tagpool.devices import cores
 
-    with TemporaryDirectory() as folder:
-        work = tagbench.forecast(study := _study(options, folder))
+    with TemporaryDirectory() as folder, _study(options, Path(folder)) as study:
+        work = tagbench.forecast(study)
     counts = {"pair": len(study.pairs), "variant": len(study.variants), "setup": len(study.setups)}
     counts |= {"trial": study.trials * len(study.setups)} if study.search == "tpe" else {"cell": len(study.cells)}
     counts["seed"] = len(study.seeds)
@@ -123,10 +150,21 @@ def plan(options: Namespace) -> None:
 def prepare(options: Namespace) -> None:
     from tagbench.report.sections import corpora
 
-    study = _study(options, options.out)
-    with live_progress() as progress:
-        data = tagbench.prepare(study, options.out, progress)
+    with _study(options, options.out) as study, live_progress() as progress:
+        data = tagbench.prepare(study, options.out, progress, replace=options.replace)
     for block in corpora.blocks(study, data):
         if isinstance(block, Table) and not block.folded:
             print_table(block.caption, block.heading, block.rows, block.numbers)
+    for line in _assumed_orders(data):
+        console().print(line)
     console().print(f"Slices: {options.out / 'data'}")
+
+
+def _assumed_orders(data: "Data") -> Iterator[str]:
+    """The first pair of each corpus in which nothing says which column has which language."""
+    for pair, prepared in data.pairs.items():
+        for name, part in (prepared.domains | prepared.unseen).items():
+            if part.first_pair:
+                yield f"{name} does not name its languages, so its first column was read as the source:"
+                yield from (f"  {code}: {text}" for code, text in zip(languages(pair), part.first_pair, strict=True))
+                yield "If that is the wrong way round, give the order with `columns` (see docs/corpora.md).\n"

@@ -85,8 +85,12 @@ def encode_pair(
     options: Subwords,
     variants: Sequence[str],
     blobs: Blobs,
+    kept_draws: list[Tokens] | None = None,
 ) -> Encoding:
-    """An unseen domain has only a test set. The vocabulary also covers the `further` text."""
+    """An unseen domain has only a test set. The vocabulary also covers the `further` text.
+
+    `kept_draws` takes the place of sampling each side's words anew.
+    """
     stored = Segmentation.model_validate_json(blobs.read(segmentation))
     left = Segmenter(stored.source)
     segmenters = left, left if stored.source == stored.target else Segmenter(stored.target)
@@ -101,7 +105,9 @@ def encode_pair(
     train = pooled["train"]
 
     words = [_words(each, train, side) if options.sampling else [] for side, each in enumerate(segmenters)]
-    draws = [[*each.draws(own, options.sampling)] if own else [] for each, own in zip(segmenters, words, strict=True)]
+    draws = kept_draws or [
+        [*each.draws(own, options.sampling)] if own else [] for each, own in zip(segmenters, words, strict=True)
+    ]
 
     def known(side: int) -> Iterator[list[str]]:
         return chain((train.sources, train.targets)[side], map(segmenters[side].split, further[side]), draws[side])

@@ -12,14 +12,16 @@ from tagbench.corpus.monolingual import Supplement
 from tagbench.corpus.slices import DomainSlice, Slices
 from tagbench.data.cache import Cache
 from tagbench.data.encoding import Encoding, Sides, encode_pair
+from tagbench.data.kept import TrainedOn, slices_of_first_release
 from tagbench.data.prepared import Data, PairData
 from tagbench.data.slicing import locate_corpora, slices_of
 from tagbench.data.supplements import Supplements
 from tagbench.extras import require
 from tagbench.jobs import Examples
-from tagbench.lines import as_bytes, as_lines, base_language
+from tagbench.languages import base_language
+from tagbench.lines import as_bytes, as_lines
 from tagbench.progress import Progress
-from tagbench.scoring.languages import check_scorable, stopwords
+from tagbench.scoring.languages import check_scorable, stopwords, tokenization
 from tagbench.scoring.names import CONTENT_METRICS
 from tagbench.study.cell import Cell
 from tagbench.study.schema import SPLITS, Split, Study, languages
@@ -44,14 +46,15 @@ def without_collections() -> Iterator[None]:
 
 
 @without_collections()
-def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progress) -> Data:
+def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progress, kept: TrainedOn | None) -> Data:
+    """`kept` is what the directory has trained on. It is used again wherever the study still asks for the same."""
     for pair in study.pairs:
         check_scorable(languages(pair)[1], study.test_metrics)
         if any(cell.backtranslation.method in {"nmt", "usmt"} for cell in study.cells):
             check_scorable(languages(pair)[0], ())
     if any(cell.backtranslation.method == "usmt" for cell in study.cells):
         require("usmt", "Unsupervised back-translation")
-    preparer = _Preparer(study, blobs, Cache(cache_folder, blobs), progress)
+    preparer = _Preparer(study, blobs, Cache(cache_folder, blobs), progress, kept)
     pairs = {pair: preparer.pair(pair) for pair in study.pairs}
     return Data(pairs=pairs, sources={str(path): digest for path, digest in preparer.cache.sources.items()})
 
@@ -78,10 +81,19 @@ class _Preparer:
     blobs: Blobs
     cache: Cache
     progress: Progress
+    kept: TrainedOn | None
 
     @cached_property
     def slices(self) -> Slices:
-        return slices_of(self.study, locate_corpora(self.study, self.progress), self.cache, self.progress)
+        study, corpora = self.study, locate_corpora(self.study, self.progress)
+        self.progress("Hashing the corpora", None)
+        if self.kept:
+            earlier = self.kept.slices(study, corpora, self.cache) or slices_of_first_release(
+                study, corpora, self.cache
+            )
+            if earlier:
+                return earlier
+        return slices_of(study, corpora, self.cache, self.progress)
 
     def pair(self, pair: str) -> PairData:
         study, blobs, parts = self.study, self.blobs, self.slices.pairs[pair]
@@ -110,6 +122,8 @@ class _Preparer:
             embeddings=further.embeddings(pair),
             encodings={name: self._encoding(pair, cell, domains | unseen, supplements) for name, cell in cells.items()},
             supplements=supplements,
+            tokenizations=tuple(map(tokenization, languages(pair))),
+            bans_tags=True,
         )
 
     def _encoding(
@@ -142,7 +156,8 @@ class _Preparer:
         def encode() -> Encoding:
             self.progress(f"Segmenting {label}", None)
             texts = {name: {split: read(name, split) for split in part.texts} for name, part in parts.items()}
-            return encode_pair(texts, further(), segmentation, options, self.study.variants, blobs)
+            draws = self.kept.draws(pair, cell, parts, segmentation, blobs) if self.kept else None
+            return encode_pair(texts, further(), segmentation, options, self.study.variants, blobs, draws)
 
         training = [VERSION, real, self.study.slice.seed, [parts[name].texts["train"] for name in real], beside]
         segmentation = self.cache.blob([*training, words, options.method, options.size, options.joint], learn)

@@ -5,8 +5,8 @@ from importlib import resources
 from pathlib import Path
 
 from tagbench.demo.grammar import DOMAINS, SOURCES, sentence_pairs
+from tagbench.destinations import write_folder
 from tagbench.directory.layout import Layout
-from tagbench.files import write_file
 from tagbench.lines import as_bytes
 from tagbench.study.file import load_study
 from tagbench.study.schema import Study
@@ -16,16 +16,17 @@ PAIRS_IN_CORPUS = 2500
 
 def write_demo(folder: Path) -> Path:
     """Write the corpora and the study file, and give the path of that."""
+    files = {"demo.yaml": resources.files(__package__).joinpath("demo.yaml").read_bytes()}
     for domain in DOMAINS:
         for language in SOURCES:
             sides = zip(*sentence_pairs(domain, language, PAIRS_IN_CORPUS), strict=True)
             for suffix, lines in zip((language, "en"), sides, strict=True):
-                write_file(folder / f"{domain}.{language}-en.{suffix}", as_bytes(lines))
-    write_file(folder / "demo.yaml", resources.files(__package__).joinpath("demo.yaml").read_bytes())
+                files[f"{domain}.{language}-en.{suffix}"] = as_bytes(lines)
+    write_folder(folder, "demo", files)
     return folder / "demo.yaml"
 
 
 def demo_study(out: Path | str, overrides: Iterable[str] = ()) -> Study:
     """The demo, with its corpora written to `out/demo`."""
-    Layout(out).create()
+    Layout(out).check_available()
     return load_study(write_demo(Path(out) / "demo"), overrides)

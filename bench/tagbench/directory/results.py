@@ -1,12 +1,12 @@
 """The ledger as the planner reads it, and the study as it then stands."""
 
 from collections.abc import Callable, Collection
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from tagbench.data.prepared import Data
 from tagbench.directory.layout import Layout
+from tagbench.directory.ledger import lost_ledger, read_ledger
 from tagbench.directory.manifest import Manifest, read_manifest
 from tagbench.jobs import Checkpoint
 from tagbench.study.options import Frozen
@@ -60,8 +60,17 @@ class Journal:
         return self.snapshots() | {entry.job.id: Checkpoint.model_validate(entry.progress) for entry in running}
 
 
+def read_record(layout: Layout, journal: Journal) -> Record:
+    """What the planner needs to know. Text that was damaged inside a sound database shows only as it is parsed."""
+    cancelled = layout.read_cancelled()
+    try:
+        return journal.record(cancelled)
+    except (ValueError, KeyError):
+        raise lost_ledger(layout, "damaged") from None
+
+
 def results_of(layout: Layout, manifest: Manifest, journal: Journal) -> Results:
-    record = journal.record(layout.read_cancelled())
+    record = read_record(layout, journal)
     current = plan(manifest.study, manifest.data, manifest.precision or "fp32", record)
     progress = journal.progress()
     for run in current.everything:
@@ -69,9 +78,13 @@ def results_of(layout: Layout, manifest: Manifest, journal: Journal) -> Results:
     return Results(layout, manifest.study, manifest.data, current, journal.seconds)
 
 
-def load_results(directory: Path | str) -> Results:
-    """The runs and scores of a study, finished or not."""
-    layout = Layout(directory)
-    manifest = read_manifest(layout)
-    with closing(Ledger(layout.ledger)) as ledger:
+def stored_results(layout: Layout, manifest: Manifest) -> Results:
+    """What the directory's ledger holds of the study in `manifest`."""
+    with read_ledger(layout) as ledger:
         return results_of(layout, manifest, Journal(ledger, has=lambda digest: True))  # Only `run` remakes blobs.
+
+
+def load_results(directory: Path | str) -> Results:
+    """The runs and scores of a study, finished or not. It changes nothing in the directory."""
+    layout = Layout(directory)
+    return stored_results(layout, read_manifest(layout))

@@ -1,5 +1,6 @@
 """Writing a model as the checkpoint that `onmt_translate` loads."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from tagbench.text.words import ONMT_OPTIONS
 SEGMENTED = {"mode": "space", "joiner_annotate": True, "no_substitution": True}
 
 
-def write_checkpoint(network: Network, vocabulary: Vocabulary, weights: Path, path: Path) -> None:
+def onmt_checkpoint(network: Network, vocabulary: Vocabulary, weights: Path) -> bytes:
+    """The content of the model's `.pt` file."""
     tensors = trained_model(network, vocabulary, weights, torch.device("cpu")).state_dict()  # With its buffers.
     generator = {name: tensors.pop(f"generator.{name}") for name in ("weight", "bias")}
     checkpoint = {
@@ -23,7 +25,9 @@ def write_checkpoint(network: Network, vocabulary: Vocabulary, weights: Path, pa
         "vocab": onmt_vocabulary(network, vocabulary),
         "opt": onmt_options(network),
     }
-    torch.save(checkpoint, path)
+    content = io.BytesIO()
+    torch.save(checkpoint, content)
+    return content.getvalue()
 
 
 def onmt_config(

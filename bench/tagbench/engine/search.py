@@ -16,17 +16,22 @@ from tagbench.engine.gpu.capture import RECORDERS
 from tagbench.engine.gpu.check import TOLERANCE, require_near
 from tagbench.engine.model import trained_model
 from tagbench.engine.steps import StockSteps, TunedSteps
-from tagbench.jobs import Network
+from tagbench.jobs import Decoded, Network
+from tagbench.lines import as_bytes
+from tagbench.text.marks import join
 from tagbench.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Integers, Sequences, Vocabulary
+from tagpool.blobs import Blobs
 
 log = logging.getLogger(__name__)
 
 BATCH_ROWS = 320  # Sentences times beams.
+BANNED = -65504  # The log-probability that OpenNMT gives to <unk>, which no beam survives.
 
 
 class Translation(NamedTuple):
     tokens: list[str]
     tag: str  # What it began with, if the model writes a tag first.
+    is_capped: bool  # It reached the limit on its length.
 
 
 def _beam_search(sentences: int, beam_size: int, max_length: int) -> Any:
@@ -64,6 +69,8 @@ class Searcher:
         model = trained_model(network, vocabulary, weights, device)
         self._device, self._tokens, self._channel = device, vocabulary.target, network.channel
         self._tags = len(SPECIALS) + torch.arange(len(vocabulary.tags), device=device)
+        self._not_text = torch.cat([torch.tensor([PAD, BOS], device=device), self._tags])
+        self._fell_back = False
         self._steps = TunedSteps(model, DTYPES[network.precision], BATCH_ROWS) if network.tuned else StockSteps(model)
         if network.tuned and device.type in RECORDERS:  # A card has kernels of its own, as in training.
             self._check(StockSteps(model), TOLERANCE[network.precision])
@@ -81,14 +88,14 @@ class Searcher:
             require_near("the tuned decoder differs from it", logits(self._steps), logits(stock), share)
         except Exception as error:
             log.warning("Translating by OpenNMT's own decoder, which is slower: %s", str(error) or repr(error))
-            self._steps = stock
+            self._steps, self._fell_back = stock, True
 
     @torch.no_grad()
     def translate(
         self, source: Sequences, beam_size: int, max_length: int, tick: Callable[[], None] = lambda: None
     ) -> list[Translation]:
         """Calls `tick` after each batch. No source may be empty."""
-        translations = [Translation([], "")] * len(source)
+        translations = [Translation([], "", False)] * len(source)
         for rows in cut(np.argsort(source.lengths, kind="stable"), max(1, BATCH_ROWS // beam_size)):
             ids = source_tensor(source, rows, self._channel, self._device)
             lengths = torch.as_tensor(source.lengths[rows], device=self._device)
@@ -97,9 +104,22 @@ class Searcher:
             )
             for row, (best,) in zip(rows, self._search(ids, lengths, first, beam_size, max_length), strict=True):
                 tokens = [self._tokens[token] for token in best.tolist() if token != EOS]
-                translations[row] = Translation(tokens, "") if first is None else Translation(tokens[1:], tokens[0])
+                tag = "" if first is None else tokens.pop(0)
+                translations[row] = Translation(tokens, tag, is_capped=len(tokens) >= max_length)
             tick()
         return translations
+
+    def decode(
+        self, source: Sequences, beam_size: int, max_length: int, blobs: Blobs, tick: Callable[[], None]
+    ) -> Decoded:
+        """Translate, and store the outputs as the result of a job."""
+        outputs = self.translate(source, beam_size, max_length, tick)
+        return Decoded(
+            text=blobs.write(as_bytes(join(output.tokens) for output in outputs)),
+            capped=sum(output.is_capped for output in outputs),
+            tags=blobs.write(as_bytes(output.tag for output in outputs)) if self._channel == "target" else None,
+            fell_back=self._fell_back,
+        )
 
     def _first_tokens(self, tags: Integers) -> Tensor:
         """[sentences, vocabulary]: 0 for the sentence's tag, or for every tag if it has none; else a veto."""
@@ -119,7 +139,11 @@ class Searcher:
         while True:
             self._steps.select(rows, sentences)
             scores = self._steps.logits(beam.current_predictions).log_softmax(-1)
-            beam.advance(scores + first[rows] if first is not None and len(beam) == 1 else scores, None)
+            if first is not None and len(beam) == 1:
+                scores += first[rows]
+            else:
+                scores.index_fill_(1, self._not_text, BANNED)
+            beam.advance(scores, None)
             if any(map(any, beam.is_finished_list)):
                 beam.update_finished()
             if beam.done:

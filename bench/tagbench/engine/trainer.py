@@ -40,6 +40,7 @@ class Trainer:
         self._draws = recipe.draws and Dataset.load(recipe.draws, blobs, None)
         self.model = build_model(recipe.network, self.vocabulary).to(device)
         self.network = recipe.network  # As it is really computed.
+        self.fallback_steps = 0  # The updates that were not computed as the recipe asks.
         self.graphs: Graphs | None = None
         if self.network.tuned and device.type in RECORDERS:
             self.epoch(0)  # Sampled words have no ids before.
@@ -103,6 +104,7 @@ class Trainer:
         if self.model.training:
             loss.objective.backward()
             self.optimizer.step(rate)
+            self.fallback_steps += self.network.tuned != self.recipe.network.tuned
         return loss.counts, batch.tokens
 
     def _fall_back(self, error: Exception) -> None:

@@ -71,7 +71,7 @@ class _Session:
             monitor.report(self._set(step=self.now.step + len(stride), partial=self.now.partial + tally))
 
         valid = self.trainer.validate()
-        self._note_machine()  # A capture can fail at any step.
+        self._note_machine()
         if not math.isfinite(valid.nats):
             return False
         point = Epoch(step=self.now.step, rate=rate, train=self.now.partial, valid=valid, time=time.time())
@@ -81,6 +81,7 @@ class _Session:
         return not has_diverged(self.now.curve, len(self.trainer.vocabulary.target))
 
     def _store(self, with_state: bool) -> Checkpoint:
+        self._note_machine()
         if (self.scratch / "best").exists():
             self._set(best=self.blobs.take(self.scratch / "best"))
         if not with_state:
@@ -94,7 +95,9 @@ class _Session:
         return self.now.model_copy(update={"state": state})
 
     def _note_machine(self) -> None:
-        self._set(machine=describe(self.trainer.device, self.trainer.network))
+        """Record how the run is computed. That can change at any step, when a capture fails."""
+        fallback_steps = self.job.start.fallback_steps + self.trainer.fallback_steps
+        self._set(machine=describe(self.trainer.device, self.trainer.network), fallback_steps=fallback_steps)
 
     def _set(self, **changes: Any) -> Checkpoint:
         self.now = self.now.model_copy(update=changes)

@@ -6,9 +6,9 @@ from pathlib import Path
 import matplotlib as mpl
 
 from tagbench import wing
+from tagbench.destinations import write_folder
+from tagbench.directory.publishing import publish
 from tagbench.directory.results import Results
-from tagbench.directory.upkeep import publish
-from tagbench.files import write_file
 from tagbench.report import figures
 from tagbench.report.document import Document, Section
 from tagbench.report.evidence import compare
@@ -48,25 +48,24 @@ def build_document(results: Results, quote: bool) -> Document:
     return Document(f"Do domain tags help? {results.study.name}", filled)
 
 
-def write_report(results: Results, quote: bool = True) -> Path:
-    """Write `results.csv`, `outputs/` and `report/`, and give the path of the page.
+def render_report(results: Results, quote: bool) -> dict[str, bytes]:
+    """Every file of the report, by path. Without `quote` they hold no text of the corpora."""
+    with mpl.rc_context(figures.STYLE):
+        return render(build_document(results, quote))
 
-    Without `quote` the report holds no text of the corpora, and can be shared where they cannot.
-    """
+
+def write_results(results: Results, quote: bool = True) -> None:
+    """Write `results.csv`, `outputs/` and `report/` in the study's directory."""
     layout = results.layout
     outputs = {
         f"{run.name}/{name}": text for run in results.plan.runs for name, text in hypotheses(run, results).items()
     }
-    publish(layout, layout.outputs, outputs)
-    write_file(layout.results, results_csv(results))
-    with mpl.rc_context(figures.STYLE):
-        publish(layout, layout.report, render(build_document(results, quote)))
-    return layout.report / "index.html"
+    folders = {layout.outputs: outputs, layout.report: render_report(results, quote)}
+    publish(layout, folders, beside={layout.results: results_csv(results)})
 
 
 def write_comparison(studies: Sequence[Results], folder: Path | str) -> Path:
     """Write a report that sets studies side by side, and give the path of its page."""
     with mpl.rc_context(figures.STYLE):
-        for name, content in render(build_comparison(studies)).items():
-            write_file(Path(folder, name), content)
+        write_folder(Path(folder), "report", render(build_comparison(studies)))
     return Path(folder, "index.html")

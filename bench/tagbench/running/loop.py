@@ -6,17 +6,20 @@ from contextlib import closing
 from pathlib import Path
 
 from tagbench.directory.layout import Layout
-from tagbench.directory.manifest import Manifest, prepare_in, write_manifest
+from tagbench.directory.manifest import Manifest
 from tagbench.directory.results import Journal, Results, results_of
 from tagbench.directory.status import Status
+from tagbench.directory.updating import updating
 from tagbench.directory.upkeep import clear_orphans
 from tagbench.errors import UsageError
-from tagbench.report.writing import write_report
+from tagbench.report.writing import write_results
 from tagbench.running.pool import Pool, local_pool, shared_pool
 from tagbench.running.watching import Watcher
+from tagbench.study.options import Precision
 from tagbench.study.schema import Study
 from tagbench.sweep.plan import Plan
 from tagbench.tracking.background import Tracker
+from tagbench.tracking.reporting import remember_pool
 from tagpool.blobs import Digest, digests_in
 from tagpool.joining import read_join
 from tagpool.ledger import Ledger
@@ -32,36 +35,61 @@ def run(
     workers: int | None = None,
     pool: Path | str | None = None,
     watch: Callable[[Status], None] = lambda status: None,
+    replace: bool = False,
 ) -> Results:
     """Do whatever the study still needs in `out`, and write its report. `watch` hears of progress.
 
     It runs on this machine's `workers`, or on the pool whose join file is `pool`. After an interruption,
-    calling it again resumes.
+    calling it again resumes. A study that would set finished runs in `out` aside is refused, unless `replace`
+    is true.
     """
     if workers and pool:
         raise UsageError("--workers is for this machine alone: a pool has the workers that have joined it")
     join = read_join(pool) if pool else None
     layout = Layout(out)
-    layout.create()
+    watcher = Watcher(study, layout, watch)
     with (
-        layout.exclusive(),
+        updating(layout, study, replace, watcher.say) as update,
         closing(Ledger(layout.ledger)) as ledger,
         Tracker(layout, join.mlflow if join else None) as tracker,
     ):
         layout.stop.unlink(missing_ok=True)
-        # The study may have changed, so nothing is handed out before it is planned. Failed jobs get fresh tries.
-        ledger.move(ledger.ids("queued", "failed"), "unwanted")
-        watcher = Watcher(study, layout, watch, tracker)
+        # The study may have changed, so nothing is handed out before it is planned.
+        ledger.move(ledger.ids("queued"), "unwanted")
         with shared_pool(layout, ledger, join) if join else local_pool(layout, ledger, workers) as opened:
-            manifest = prepare_in(layout, study, watcher.say)
+            if not update.precision:
+                update.prepare()  # While the workers start.
+                update.automatic = _best_precision(layout, opened, watcher)
+                update.check()
+            manifest = update.write(is_running=True)
+            if pool:
+                remember_pool(layout, Path(pool))
+            ledger.move(ledger.ids("failed"), "unwanted")  # They get fresh tries.
             results = _Sweep(layout, manifest, opened, watcher, tracker).finish()
         clear_orphans(layout, ledger)
         watcher.say("Writing the report", None)
-        write_report(results)
+        write_results(results)
         watcher.say("Updating MLflow", None)
         tracker.finish(results)
-        watcher.finish()
+        watcher.finish(tracker)
     return results
+
+
+def _best_precision(layout: Layout, pool: Pool, watcher: Watcher) -> Precision:
+    """What `auto` means with these workers. A directory decides that once, so that its runs never differ in it."""
+    while not pool.has_gathered:
+        watcher.wait(pool)
+        _serve(layout, pool)
+    return "bf16" if all("bf16" in worker.features for worker in pool.workers) else "fp32"
+
+
+def _serve(layout: Layout, pool: Pool) -> bool:
+    """Keep the pool going for a moment, or stop if `cancel` has asked for that. True if some attempt has ended."""
+    if layout.stop.exists():
+        layout.stop.unlink()
+        pool.recall()
+        raise KeyboardInterrupt
+    return pool.serve(LOOK_SECONDS)
 
 
 class _Sweep:
@@ -73,41 +101,21 @@ class _Sweep:
         self._saved: set[Digest] = set()  # The files of snapshots, which later ones replace.
 
     def finish(self) -> Results:
-        self._settle_precision()
         while True:
             steered, stale = self._steered(), time.monotonic() + REFRESH_SECONDS
             self.pool.take_stock()
             results = results_of(self.layout, self.manifest, self.journal)
             is_over = self.pool.follow(results.plan, self._spent(results.plan))
-            self.watcher.show(results, self.pool, self.journal.progress())
+            self.watcher.show(results, self.pool, self.journal.progress(), self.tracker)
             if is_over:
                 return results
             self.tracker.update(results)
-            while not self._serve() and self._steered() == steered and time.monotonic() < stale:
-                self.watcher.show(results, self.pool, self.journal.progress())
+            while not _serve(self.layout, self.pool) and self._steered() == steered and time.monotonic() < stale:
+                self.watcher.show(results, self.pool, self.journal.progress(), self.tracker)
 
     def _steered(self) -> object:
         """Changes when another terminal cancels or retries."""
         return self.pool.ledger.edition, self.layout.read_cancelled()
-
-    def _serve(self) -> bool:
-        if self.layout.stop.exists():
-            self.layout.stop.unlink()
-            self.pool.recall()
-            raise KeyboardInterrupt
-        return self.pool.serve(LOOK_SECONDS)
-
-    def _settle_precision(self) -> None:
-        """`auto` is decided once for a directory, so that runs which are compared never differ in it."""
-        wanted = self.manifest.study.precision
-        precision = self.manifest.precision if wanted == "auto" else wanted
-        if precision is None:
-            while not self.pool.has_gathered:
-                self.watcher.wait(self.pool)
-                self._serve()
-            precision = "bf16" if all("bf16" in worker.features for worker in self.pool.workers) else "fp32"
-        self.manifest = self.manifest.model_copy(update={"precision": precision})
-        write_manifest(self.layout, self.manifest)
 
     def _spent(self, plan: Plan) -> set[Digest]:
         saved = digests_in(self.pool.ledger.snapshots())

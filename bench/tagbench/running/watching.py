@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from tagbench.directory.layout import Layout
 from tagbench.directory.results import Results
-from tagbench.directory.status import WAITING, RunStatus, Status, WorkerStatus
+from tagbench.directory.status import WAITING, Status, WorkerStatus, run_statuses
 from tagbench.files import write_file
 from tagbench.jobs import Checkpoint
 from tagbench.running.pool import Pool
@@ -40,8 +40,8 @@ def steps_spared(results: Results) -> int:
 
 
 class Watcher:
-    def __init__(self, study: Study, layout: Layout, watch: Callable[[Status], None], tracker: Tracker) -> None:
-        self._layout, self._watch, self._tracker = layout, watch, tracker
+    def __init__(self, study: Study, layout: Layout, watch: Callable[[Status], None]) -> None:
+        self._layout, self._watch = layout, watch
         self._status = Status(study=study.name, activity="Starting")
         self._total = forecast(study, tokens=1).steps
         self._first: tuple[float, int] | None = None  # When this process first saw training, and at what step.
@@ -53,11 +53,11 @@ class Watcher:
     def wait(self, pool: Pool) -> None:
         self._tell(activity=WAITING, workers=tuple(_workers(pool, {})), warnings=tuple(pool.warnings()))
 
-    def finish(self) -> None:
+    def finish(self, tracker: Tracker) -> None:
         self._written = 0
-        self._tell(activity="Finished", fraction=1, active=False, warnings=tuple(self._tracker.problems))
+        self._tell(activity="Finished", fraction=1, active=False, warnings=tuple(tracker.problems))
 
-    def show(self, results: Results, pool: Pool, progress: Mapping[str, Checkpoint]) -> None:
+    def show(self, results: Results, pool: Pool, progress: Mapping[str, Checkpoint], tracker: Tracker) -> None:
         now, taken = time.monotonic(), steps_taken(results, progress)
         total = max(self._total - steps_spared(results), taken, 1)
         is_training = any(job.kind == "train" for job in results.plan.jobs)
@@ -65,23 +65,13 @@ class Watcher:
             self._first = now, taken
         began, at_first = self._first or (now, taken)
         can_tell = is_training and taken > at_first and now - began > 3
-        running = pool.ledger.ids("running")
-        runs = tuple(
-            RunStatus(
-                name=run.name,
-                status=run.status if run.is_settled else "running" if run.jobs & running.keys() else "waiting",
-                epoch=len(run.latest.curve),
-                jobs=tuple(run.jobs),
-            )
-            for run in results.plan.runs + results.plan.helpers
-        )
         self._tell(
             activity="Training" if is_training else "Translating and scoring",
             fraction=taken / total if is_training else None,
             seconds_left=(total - taken) * (now - began) / (taken - at_first) if can_tell else None,
-            runs=runs,
+            runs=run_statuses(results.plan, pool.ledger.ids("running")),
             workers=tuple(_workers(pool, progress)),
-            warnings=(*pool.warnings(), *self._tracker.problems),
+            warnings=(*pool.warnings(), *tracker.problems),
         )
 
     def _tell(self, **changes: object) -> None:

@@ -3,8 +3,9 @@
 import math
 from typing import TYPE_CHECKING
 
-from tagbench.lines import base_language
-from tagbench.study.grid import Range, corners
+from tagbench.errors import UsageError
+from tagbench.languages import base_language
+from tagbench.study.grid import TPE_FINALISTS, Range, corners
 from tagbench.study.mistakes import MistakeAt
 from tagbench.study.text_options import Backtranslation
 from tagbench.text.words import KOREAN_METHODS
@@ -19,6 +20,27 @@ MAX_CELL_NAME = 190  # It is part of a folder's name.
 def check(study: "Study") -> None:
     for part in (_corpora, _grid, _tokenizers, _backtranslation):
         part(study)
+
+
+def count_runs(study: "Study") -> int:
+    """The most runs that the study can have: those of its search, its final seeds and its further variants."""
+    seeds, setups = len(study.seeds), len(study.setups)
+    if study.search == "tpe":
+        searched = setups * (study.trials + min(study.trials, TPE_FINALISTS) * (seeds - 1))
+    else:
+        searched = len(study.cells) * seeds
+    final = setups * (len(study.all_seeds) - seeds)
+    further = (len(study.variants) - len(study.searched)) * len(study.all_seeds)
+    return len(study.pairs) * (len(study.searched) * (searched + final) + further)
+
+
+def check_size(study: "Study", origin: str = "the study") -> None:
+    """Refuse to work on a study with too many runs. This is apart from `check`, so that a stored one still opens."""
+    if (runs := count_runs(study)) > MAX_RUNS:
+        raise UsageError(
+            f"{origin} makes {runs:,} runs, and the limit is {MAX_RUNS:,}: "
+            f"lower final_seeds or {'trials' if study.search == 'tpe' else 'the size of the grid'}"
+        )
 
 
 def _corpora(study: "Study") -> None:

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from tagbench.errors import UsageError, suggest
 from tagbench.study.cell import BY_METHOD, SECTIONS
+from tagbench.study.consistency import check_size
 from tagbench.study.grid import SECTION_OF
 from tagbench.study.mistakes import MistakeAt, explain
 from tagbench.study.overrides import apply_override
@@ -31,8 +32,8 @@ _KEYS: dict[str, Iterable[str]] = {
 def load_study(path: Path | str, overrides: Iterable[str] = ()) -> Study:
     """Read and check a study. Each override is `KEY=VALUE`, as in `train.epochs=5` or `seeds=[1, 2]`.
 
-    Paths to corpora are made absolute, starting from the file's folder. In place of a file, `opus`
-    names the reference study.
+    Paths are made absolute: the file's own start from its folder, and those of an override from the current
+    folder. In place of a file, `opus` names the reference study.
     """
     path, shipped = Path(path), {file.stem: file for file in Path(__file__).with_name("shipped").glob("*.yaml")}
     if not path.is_file():
@@ -58,6 +59,7 @@ def load_study(path: Path | str, overrides: Iterable[str] = ()) -> Study:
         study = Study.model_validate({"name": path.stem} | values)
     except ValidationError as error:
         raise UsageError(_describe(error, reader.origins, str(path))) from None
+    check_size(study, str(path))
     return Study.model_validate(study.with_places(partial(_anchored, path.parent)))
 
 

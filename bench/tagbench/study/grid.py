@@ -14,6 +14,9 @@ SECTION_OF = {option: section for section, option in AXES.values() if section in
 WHOLE_NUMBERS = {"layers", "hidden_size", "word_vec_size", "heads", "transformer_ff", "epochs", "batch_size"}
 WHOLE_NUMBERS |= {"decay_start", "decay_epochs", "warmup_steps"}
 
+TPE_RANDOM_TRIALS = 8  # The first trials of `search: tpe`, which do not depend on any score.
+TPE_FINALISTS = 3  # Its best trials, which get every seed.
+
 
 def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]

@@ -1,11 +1,15 @@
 """`--set KEY=VALUE`: changing a study's values before they are checked."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from tagbench.errors import UsageError
 from tagbench.study.cell import AXES, BY_METHOD, SECTIONS
 from tagbench.study.grid import SECTION_OF, by_axis, listed
 from tagbench.study.reader import Reader
+
+FILE_SETTINGS = {("stopwords",), ("tokenizer", "dictionary"), ("backtranslation", "embeddings")}
 
 
 def _flattened_grids(values: dict[str, Any]) -> list[dict[str, Any]]:
@@ -25,6 +29,17 @@ def _resolved(place: tuple[str, ...], value: Any) -> tuple[str, ...]:
     return (*place, "method") if place[0] in BY_METHOD and not place[1:] and isinstance(value, str) else place
 
 
+def _from_current_folder(place: tuple[str, ...], value: Any) -> Any:
+    """The value for this place, with every path in it made absolute, as any path on a command line would be."""
+    if isinstance(value, dict):
+        return {key: _from_current_folder((*place, key), each) for key, each in value.items()}
+    is_corpus = place[0] in {"domains", "unseen"} and len(place) > 1 and place[2:] != ("columns",)
+    is_path = isinstance(value, str) and value and not value.startswith("opus:")
+    if is_path and (is_corpus or place in FILE_SETTINGS):
+        return str(Path(os.path.expanduser(value)).absolute())  # noqa: PTH111
+    return value
+
+
 def apply_override(values: dict[str, Any], override: str, reader: Reader) -> None:
     key, equals, text = override.partition("=")
     if not equals:
@@ -35,6 +50,10 @@ def apply_override(values: dict[str, Any], override: str, reader: Reader) -> Non
     reader.origins[place] = f"--set {override}"
     if place[0] in BY_METHOD and isinstance(values.get(place[0]), str):
         values[place[0]] = {"method": values[place[0]]}
+    if place[0] in {"domains", "unseen"} and len(place) == 3:  # A corpus may be written as its `train` alone.
+        corpora = values.get(place[0])
+        if isinstance(corpora, dict) and isinstance(corpora.get(place[1]), str):
+            corpora[place[1]] = {"train": corpora[place[1]]}
     if last in SECTION_OF and parents in (["model"], ["train"]):  # The file may have it in the other section.
         place = SECTION_OF[last], last
         if isinstance(other := values.get("train" if parents == ["model"] else "model"), dict):
@@ -49,4 +68,4 @@ def apply_override(values: dict[str, Any], override: str, reader: Reader) -> Non
         if not all(isinstance(section, dict) for section in sections):
             raise UsageError(f"--set {override}: {parent} has no keys")
     for section in sections:
-        section[last] = value
+        section[last] = _from_current_folder(place, value)

@@ -49,12 +49,15 @@ class Examiner:
                 finished.status = "diverged" if finished.checkpoint.diverged else "finished"
 
     def probe(self, run: Run) -> None:
+        """Decode and score the test sets under other tags. These jobs have no bearing on the run's status."""
+        status = run.status
         probes = self.data.encoding(run.cell).probes
         sizes = {name: domain.texts["test"].size for name, domain in (self.data.domains | self.data.unseen).items()}
         for name, source in probes.sources.get(run.variant, {}).items():
             outputs = [self._decode(run, run, source, keep=True)]
             if evaluation := self._score(run, outputs, probes.references, sizes, (self.study.metric,), ()):
                 run.probes[name] = evaluation
+        run.status = status
 
     def attend(self, run: Run) -> None:
         assert run.checkpoint.best
@@ -71,6 +74,7 @@ class Examiner:
             source=source,
             beam_size=run.cell.decode.beam_size,
             max_length=length_cap(run.cell, self.data),
+            bans_tags=True if self.data.bans_tags and model.recipe.network.channel == "target" else None,
         )
         if not self.agenda.record.has(decode.weights) and (keep or not self.agenda.known(decode)):
             run.status = "waiting"
@@ -98,6 +102,7 @@ class Examiner:
             domains=tuple(sizes.items()),
             near_repeats=near_repeats,
             stopwords=self.data.stopwords if set(metrics) & set(CONTENT_METRICS) else None,
+            tokenization=self.data.tokenizations[1],
         )
         scored = self.agenda.need(score, [run])
         return Evaluation(decoded, scored) if scored else None

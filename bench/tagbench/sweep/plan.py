@@ -14,6 +14,7 @@ from tagbench import wing
 from tagbench.data.prepared import Data, PairData
 from tagbench.jobs import Propose, Trial
 from tagbench.study.cell import SETUP_AXES, Cell
+from tagbench.study.grid import TPE_FINALISTS
 from tagbench.study.options import Precision
 from tagbench.study.schema import Study
 from tagbench.sweep import chains
@@ -28,7 +29,6 @@ from tagpool.blobs import Digest
 from tagpool.protocol import Job
 
 TPE_BATCH = 4  # Cells proposed together. It is fixed, so that results do not depend on the pool's size.
-TPE_FINALISTS = 3
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from tagbench.jobs import Propose, Proposed
 from tagbench.study.cell import Value
-from tagbench.study.grid import WHOLE_NUMBERS, Range
-
-RANDOM_TRIALS = 8
+from tagbench.study.grid import TPE_RANDOM_TRIALS, WHOLE_NUMBERS, Range
 
 
 def distributions(grid: Mapping[str, tuple[Value, ...] | Range]) -> dict[str, BaseDistribution]:
@@ -26,7 +24,7 @@ def distributions(grid: Mapping[str, tuple[Value, ...] | Range]) -> dict[str, Ba
 def propose(job: Propose) -> Proposed:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     space = distributions(job.grid)
-    sampler = optuna.samplers.TPESampler(seed=job.seed, n_startup_trials=RANDOM_TRIALS, constant_liar=True)
+    sampler = optuna.samplers.TPESampler(seed=job.seed, n_startup_trials=TPE_RANDOM_TRIALS, constant_liar=True)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     for trial in job.history:
         study.add_trial(optuna.trial.create_trial(params=trial.values, distributions=space, value=trial.score))

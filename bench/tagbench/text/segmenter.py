@@ -8,8 +8,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from tagbench.text.bpe import Bpe
 from tagbench.text.marks import JOINER, within
-from tagbench.text.subwords import METHODS, Bpe, Unigram
+from tagbench.text.subwords import METHODS, Unigram
 from tagbench.text.vocabulary import DRAWS
 from tagbench.text.words import Remembered, WordModel, learn_words, tokenizer
 

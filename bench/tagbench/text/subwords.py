@@ -1,19 +1,15 @@
 """Subword methods. Each learns from word counts, and cuts a bare word into pieces that carry the joiner."""
 
 import io
-import tempfile
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from typing import ClassVar, Protocol
 
 import numpy as np
-import pyonmttok
 
 from tagbench.errors import UsageError
 from tagbench.extras import require
+from tagbench.text.bpe import Bpe
 from tagbench.text.marks import JOINER
-from tagbench.text.merges import merges
 from tagbench.text.vocabulary import DRAWS, SPECIALS, UNK
 
 NBEST = 64  # The segmentations that unigram sampling chooses from (Kudo 2018).
@@ -29,40 +25,6 @@ class Method(Protocol):
     def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes: ...
 
     def cut(self, word: str) -> list[str]: ...
-
-
-class Bpe:
-    """subword-nmt's merges. OpenNMT's tokenizer applies them, so `onmt_translate` can do the same to raw text."""
-
-    file: ClassVar[str] = "bpe.codes"
-
-    def __init__(self, model: bytes) -> None:
-        self._codes = model
-        self._tokenizer = self._load(dropout=0)
-
-    def _load(self, dropout: float) -> pyonmttok.Tokenizer:
-        with tempfile.NamedTemporaryFile() as file:
-            file.write(self._codes)
-            file.flush()
-            return pyonmttok.Tokenizer("space", joiner_annotate=True, bpe_model_path=file.name, bpe_dropout=dropout)
-
-    @classmethod
-    def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes:
-        codes = [f"{left} {right}\n" for left, right in islice(merges(frequencies), size)]
-        if not codes:
-            raise UsageError("the training slice is too small to learn subwords from: raise slice.train")
-        return "".join(["#version: 0.2\n", *codes]).encode()
-
-    def cut(self, word: str) -> list[str]:
-        pieces: list[str] = self._tokenizer(word)
-        return pieces
-
-    def draws(self, words: Sequence[str], strength: float) -> list[list[str]]:
-        """BPE-dropout (Provilkov, Emelianenko and Voita 2020): each merge is skipped with this chance."""
-        tokenizer = self._load(strength)
-        pyonmttok.set_random_seed(1)
-        with ThreadPoolExecutor(1) as fresh:  # The library seeds a thread's generator only once.
-            return fresh.submit(lambda: [tokenizer(word) for word in words for _ in range(DRAWS)]).result()
 
 
 class SentencePieceBpe:

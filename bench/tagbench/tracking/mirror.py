@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,7 @@ from urllib.parse import urlparse
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as Mirrored
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from tagbench.directory.layout import Layout
 from tagbench.directory.results import Results
@@ -20,6 +22,8 @@ from tagbench.report.outputs import hypotheses
 from tagbench.study.cell import UNSET, show
 from tagbench.study.schema import POOLED
 from tagbench.sweep.runs import Run, Status
+from tagbench.tracking.reporting import experiment_folder, report_artifacts
+from tagpool.databases import is_damaged
 from tagpool.services import mlflow_artifacts, mlflow_store
 from tagpool.store import Server
 
@@ -36,9 +40,29 @@ STATUSES: dict[Status, str] = {
 }
 
 
+def _put_aside_if_damaged(store: Path) -> None:
+    """A new store is then filled from the ledger. The old file stays, since it may hold the user's own notes."""
+    if is_damaged(store):
+        store.replace(store.with_name(f"damaged-{time.time_ns()}.sqlite"))
+        for journal in store.parent.glob(f"{store.name}-*"):
+            journal.unlink()
+
+
+def metric_suffix(domain: str) -> str:
+    """What follows a score's name, as in `test_bleu/EMEA`. No two domains have the same.
+
+    A character that MLflow refuses stands between colons, which no domain's name has: `a+b` is `a:plus:b`.
+    """
+    if domain == POOLED:
+        return ""
+    names = {"+": "plus", ".": "dot"}
+    return "/" + re.sub(r"\.(?=\.|$)|[^\w.-]", lambda found: f":{names.get(found[0], ord(found[0]))}:", domain)
+
+
 def _client(layout: Layout, server: Server | None) -> MlflowClient:
     if not server:
         layout.mlflow.mkdir(exist_ok=True)
+        _put_aside_if_damaged(layout.mlflow / "mlflow.sqlite")
         return MlflowClient(mlflow_store(layout.mlflow))
     # MLflow's client takes these from the environment alone.
     os.environ.update(MLFLOW_TRACKING_USERNAME=server.username, MLFLOW_TRACKING_PASSWORD=server.password)
@@ -67,8 +91,7 @@ def _metrics(run: Run, logged_epochs: int) -> Iterator[Metric]:
     for split, evaluation in run.evaluations.items():
         final[f"{split}_capped"] = evaluation.capped
         for domain, scores in evaluation.scored.scores.items():
-            place = "" if domain == POOLED else "/" + re.sub(r"\.(?=\.|$)|\+", "_", domain)  # As MLflow allows.
-            final |= {f"{split}_{metric}{place}": score for metric, score in scores.items()}
+            final |= {f"{split}_{metric}{metric_suffix(domain)}": score for metric, score in scores.items()}
     yield from (Metric(name, value, int(1000 * _end(run)), len(curve)) for name, value in final.items())
 
 
@@ -106,7 +129,7 @@ class Mirror:
     def __init__(self, layout: Layout, name: str, server: Server | None = None) -> None:
         self._layout, self._server, self._client = layout, server, _client(layout, server)
         name = f"{name} ({layout.identity[:6]})" if server else name  # Others there may have used the name.
-        location = None if server else f"mlflow-artifacts:/{fingerprint(name)[:8]}"
+        location = None if server else f"mlflow-artifacts:/{experiment_folder(name)}"
         experiment = self._client.get_experiment_by_name(name)
         if experiment and experiment.lifecycle_stage != "active":
             self._client.restore_experiment(experiment.experiment_id)
@@ -123,9 +146,11 @@ class Mirror:
         """Bring MLflow up to date. Once `stopped`, no run is left as running."""
         parent = self._ensure(PARENT, results.study.name, {}, {})
         keys = {PARENT}
+        # A metric cannot be taken back, so runs that were logged under other spellings of these are logged anew.
+        escaped = [suffix for suffix in map(metric_suffix, results.study.domains) if ":" in suffix]
         for run in results.plan.everything:
             params = _params(run)
-            key = fingerprint(*(model.ids[-1] for model in run.models), str(params))
+            key = fingerprint(*(model.ids[-1] for model in run.models), str(params), *escaped)
             keys.add(key)
             if run.latest.step or run.is_settled:
                 self._sync_run(key, run, params, parent.info.run_id, results, stopped)
@@ -136,9 +161,19 @@ class Mirror:
                 self._refresh(key)
         self._set_status(parent, "RUNNING" if not stopped else "KILLED" if results.plan.jobs else "FINISHED")
         if stopped and self._layout.results.exists():
-            reports = [self._layout.results, *(path for path in self._layout.report.rglob("*") if path.is_file())]
-            self._upload(parent, {str(path.relative_to(self._layout.root)): path.read_bytes() for path in reports})
+            self.replace_report()
         self._refresh(PARENT)
+
+    def replace_report(self) -> None:
+        """Make the directory's report the parent run's artifact, with nothing left of an earlier one."""
+        if not (parent := self._known.get(PARENT)):
+            return
+        folder = self._layout.report.name
+        if not self._server:
+            shutil.rmtree(self._artifact_folder(parent) / folder, ignore_errors=True)
+        elif self._client.list_artifacts(parent.info.run_id, folder):
+            get_artifact_repository(parent.info.artifact_uri, self._server.url).delete_artifacts(folder)
+        self._upload(parent, report_artifacts(self._layout))
 
     def _sync_run(
         self, key: str, run: Run, params: dict[str, str], parent: str, results: Results, stopped: bool
@@ -189,9 +224,12 @@ class Mirror:
         else:
             self._client.set_terminated(run.info.run_id, status, int(1000 * (at or time.time())))
 
+    def _artifact_folder(self, run: Mirrored) -> Path:
+        return mlflow_artifacts(self._layout.mlflow) / str(urlparse(run.info.artifact_uri).path).lstrip("/")
+
     def _upload(self, run: Mirrored, files: Mapping[str, bytes]) -> None:
         """Without a server, files go where one would put them."""
-        place = mlflow_artifacts(self._layout.mlflow) / urlparse(run.info.artifact_uri).path.lstrip("/")
+        place = self._artifact_folder(run)
         with tempfile.TemporaryDirectory() as staging:
             for name, content in files.items():
                 write_file((Path(staging) if self._server else place) / name, content)

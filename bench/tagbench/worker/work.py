@@ -14,11 +14,10 @@ from tagbench.engine.device import claim_device, device_memory, device_name, has
 from tagbench.engine.search import Searcher
 from tagbench.engine.training import train
 from tagbench.jobs import Attend, Attended, Checkpoint, Decode, Decoded, Propose, Score, Scored, Train
-from tagbench.lines import as_bytes, as_lines
+from tagbench.lines import as_lines
 from tagbench.scoring.metrics import Scorer
 from tagbench.study.options import Frozen
 from tagbench.study.schema import POOLED
-from tagbench.text.marks import join
 from tagbench.text.vocabulary import Sequences, Vocabulary
 from tagbench.worker.monitor import AttemptMonitor
 from tagpool.blobs import Blobs, digests_in
@@ -112,12 +111,7 @@ class Workshop:
         vocabulary = Vocabulary.model_validate_json(self.blobs.read(job.network.vocabulary))
         searcher = Searcher(job.network, vocabulary, self.blobs.path(job.weights), self.device)
         source = Sequences.from_bytes(self.blobs.read(job.source))
-        outputs = searcher.translate(source, job.beam_size, job.max_length, attempt.check)
-        tags = self.blobs.write(as_bytes(output.tag for output in outputs)) if job.network.channel == "target" else None
-        capped = sum(len(output.tokens) >= job.max_length for output in outputs)
-        return Decoded(
-            text=self.blobs.write(as_bytes(join(output.tokens) for output in outputs)), capped=capped, tags=tags
-        )
+        return searcher.decode(source, job.beam_size, job.max_length, self.blobs, attempt.check)
 
     def _attend(self, job: Attend, attempt: Attempt) -> Attended:
         vocabulary = Vocabulary.model_validate_json(self.blobs.read(job.network.vocabulary))

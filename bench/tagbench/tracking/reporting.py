@@ -1,0 +1,81 @@
+"""Writing a study's report on request, together with the copies of it that MLflow holds."""
+
+import os
+import shutil
+from pathlib import Path
+
+from tagbench.destinations import write_folder
+from tagbench.directory.layout import Layout
+from tagbench.directory.publishing import published
+from tagbench.directory.results import Results
+from tagbench.errors import UsageError
+from tagbench.files import write_file, write_files
+from tagbench.jobs import fingerprint
+from tagbench.report.writing import render_report, write_results
+from tagpool.errors import PoolError
+
+
+def write_report(results: Results, quote: bool = True, *, out: Path | str | None = None) -> Path:
+    """Write `results.csv`, `outputs/` and `report/`, and give the path of the page.
+
+    Without `quote` the report holds no text of the corpora, and can be shared where they cannot. With `out`, the
+    report alone is written to that folder, and the study's directory is only read.
+    """
+    layout = results.layout
+    if out is not None and Path(out).resolve() != layout.report.resolve():
+        write_folder(Path(out), "report", render_report(results, quote))
+        return Path(out, "index.html")
+    if layout.is_read_only:
+        raise UsageError(f"{layout.root} is read-only: write its report to another folder with --out")
+    write_results(results, quote)
+    _replace_local_copies(results, quote)
+    if not quote and _pool_note(layout).exists():
+        _replace_copy_on_pool(results)
+    return layout.report / "index.html"
+
+
+def report_artifacts(layout: Layout) -> dict[str, bytes]:
+    """The artifacts of a study's parent run: `results.csv` and the report, without any file of the user's."""
+    paths = [layout.results, *(layout.report / name for name in published(layout, layout.report))]
+    return {str(path.relative_to(layout.root)): path.read_bytes() for path in paths if path.is_file()}
+
+
+def experiment_folder(name: str) -> str:
+    """Where, among the artifacts in a study's directory, those of the experiment with this name are."""
+    return fingerprint(name)[:8]
+
+
+def remember_pool(layout: Layout, join_file: Path) -> None:
+    """Note that the report goes to the MLflow server of the pool with this join file."""
+    write_file(_pool_note(layout), os.fsencode(join_file.absolute()))
+
+
+def _pool_note(layout: Layout) -> Path:
+    return layout.cache / "join-file.txt"
+
+
+def _replace_local_copies(results: Results, quote: bool) -> None:
+    """These are plain files, so MLflow need not be loaded. A study that was renamed has an older copy too."""
+    layout = results.layout
+    for report in layout.mlflow.glob(f"artifacts/*/*/artifacts/{layout.report.name}"):
+        is_current = report.parents[2].name == experiment_folder(results.study.name)
+        if is_current or not quote:
+            shutil.rmtree(report)
+        if is_current:
+            write_files({report.parent / name: content for name, content in report_artifacts(layout).items()})
+
+
+def _replace_copy_on_pool(results: Results) -> None:
+    from tagbench.tracking.mirror import Mirror  # MLflow takes seconds to load.
+    from tagpool.joining import read_join
+
+    layout, note = results.layout, _pool_note(results.layout)
+    try:
+        server = read_join(os.fsdecode(note.read_bytes())).mlflow
+        Mirror(layout, results.study.name, server).replace_report()
+    except Exception as error:  # MLflow's client raises errors of many kinds.
+        raise PoolError(
+            f"{layout.report} now has no quotes, but the pool's MLflow still has the report with them: {error!s:.200}. "
+            f"Give the same command when the pool can be reached, or delete {note} if the pool is gone"
+        ) from None
+    note.unlink()
