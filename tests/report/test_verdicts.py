@@ -136,3 +136,12 @@ def test_scores_that_were_cut_in_another_way_are_pointed_out(results):
     assert "earlier version" not in answer_text(results)
     results.data.pairs[PAIR] = results.data.pairs[PAIR].model_copy(update={"tokenizations": (None, "zh")})
     assert "The scores of qaa-en were stored by an earlier version" in answer_text(results)
+
+
+def test_effects_in_two_pairs_are_compared_on_the_seeds_that_both_kept(results):
+    (comparison,) = tagbench.compare(results)
+    second = comparison.of_seeds([2])
+    assert (second.seeds, second.effect("all").by_seed) == ([2], comparison.effect("all").by_seed[1:])
+    set_bleu(results.plan.runs, 0)
+    table = tables(scores.blocks(results, [comparison, comparison]))["pairs"]
+    assert column(table, "Reading")[0].startswith("no verdict: the models learnt nothing")

@@ -75,5 +75,5 @@ def mark_notes(marks: Iterable[Marks]) -> list[str]:
         return []
     return [
         f"The references of {series(places)} are tokenised, so marked scores cannot be compared with scores on plain "
-        "text. Both sides of a difference have the same references"
+        "text. Variants and setups share their references"
     ]

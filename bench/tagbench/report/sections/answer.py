@@ -88,7 +88,7 @@ def _finding(results: Results, comparison: Comparison) -> str:
 
     finding = f"{start} {_phrase(overall, 'over all domains')}"
     if overall.reason:
-        return f"{finding}. It scored {size}. {detail}."
+        return f"{finding}. {detail}. Over all domains it scored {size}."
     return (
         f"{finding}: {size}, 95% interval {bracketed(effect.interval)}, from {len(comparison.seeds)} seeds. {detail}."
     )
