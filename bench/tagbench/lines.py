@@ -89,11 +89,6 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
 
 
-def base_language(code: str) -> str:
-    """`pt` of `pt_BR`."""
-    return code.lower().replace("-", "_").partition("_")[0]
-
-
 def as_bytes(lines: Iterable[str]) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 

@@ -73,7 +73,7 @@ def test_a_long_line_gets_room_for_its_translation_and_a_cut_is_told(finished, t
     assert main(["translate", str(root), "--domain", "Law", "--input", str(tmp_path / "in")]) == 0
     printed = capsys.readouterr()
     _, one, twelve = printed.out.splitlines()
-    assert len(twelve) > 3 * len(one)
+    assert len(twelve.split()) > 3 * len(one.split())
     assert "the translation of line 2, 3 was cut" in printed.err
 
 

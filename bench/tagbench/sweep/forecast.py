@@ -11,10 +11,10 @@ from tagbench.corpus.formats import Format
 from tagbench.corpus.sources import locate
 from tagbench.progress import silent
 from tagbench.study.cell import Cell
+from tagbench.study.grid import TPE_FINALISTS
 from tagbench.study.options import Precision
 from tagbench.study.schema import SPLITS, Split, Study
 from tagbench.sweep.halving import halve, prefix
-from tagbench.sweep.plan import TPE_FINALISTS
 from tagbench.text.variants import VARIANTS, Variant
 
 TOKENS_PER_WORD = 1.5
