@@ -10,6 +10,15 @@ os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
+# After each parallel step, OpenMP's threads spin for milliseconds before they sleep. Beside other work they spin
+# on the core that the thread they wait for needs, and a job takes many times its CPU time. A thousand turns still
+# bridge the gaps within a training step. A user who has set any of these has chosen how threads wait.
+if not os.environ.keys() & {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME"}:
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+    os.environ["GOMP_SPINCOUNT"] = "1000"
+# The threads of NumPy's and SciPy's OpenBLAS spin likewise, for two to this power of cycles.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"onmt\.")
 warnings.filterwarnings("ignore", "The value of the smallest subnormal")  # NumPy notices that they are flushed.
 warnings.filterwarnings("ignore", "Synchronization debug mode is a prototype")

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 
+import tagbench.engine  # noqa: F401 - It sets the environment, which NumPy and torch read as they load.
 from tagpool.crew import CANNOT_START, read_briefing
 from tagpool.errors import PoolError
 from tagpool.worker import Worker
