@@ -58,14 +58,25 @@ class _Member:
 
 
 class Crew(closing["Crew"]):
-    """Keeps a process of `module` running in each slot. Their output goes to `logs`, or else to ours."""
+    """Keeps a process of `module` running in each slot. Their output goes to `logs`, or else to ours.
+
+    Each process inherits the open file `descriptors`.
+    """
 
     def __init__(
-        self, module: str, slots: Sequence[Slot], access: Access, pace: Pace, settings: Json, logs: Path | None
+        self,
+        module: str,
+        slots: Sequence[Slot],
+        access: Access,
+        pace: Pace,
+        settings: Json,
+        logs: Path | None,
+        descriptors: Sequence[int] = (),
     ) -> None:
         super().__init__(self)
         self.slots = slots
         self._module, self._access, self._pace, self._settings, self._logs = (module, access, pace, settings, logs)
+        self._descriptors = descriptors
         self._members: dict[int, _Member] = {}
 
     @property
@@ -115,6 +126,7 @@ class Crew(closing["Crew"]):
             stdout=output,
             stderr=output,
             bufsize=0,
+            pass_fds=self._descriptors,
             env=os.environ | {"CUDA_VISIBLE_DEVICES": slot.uuid, "OMP_NUM_THREADS": str(slot.threads)},
             start_new_session=True,  # Ctrl-C reaches only the parent, which then stops them in order.
         )

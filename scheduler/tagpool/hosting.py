@@ -4,7 +4,6 @@ import base64
 import getpass
 import hashlib
 import json
-import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from urllib.parse import urlparse
 from tagpool import services
 from tagpool.certificates import issue
 from tagpool.errors import PoolError
+from tagpool.folder import check_files, read_mlflow_settings, write_folder
 from tagpool.joining import Join, is_loopback, read_join
 from tagpool.link import Access
 from tagpool.protocol import MAX_BYTES
@@ -35,6 +35,10 @@ def init_pool(folder: Path, host: str, broker_port: int, mlflow_port: int) -> Pa
     """Write a pool's files, readable by their owner alone, and give the path of its join file."""
     if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,250}[a-z0-9])?", host := host.lower()):
         raise PoolError(f"{host} is not a host name or an IPv4 address")
+    if broker_port == mlflow_port or not all(0 < port < 2**16 for port in (broker_port, mlflow_port)):
+        raise PoolError(f"ports {broker_port} and {mlflow_port} cannot serve: give two different ones from 1 to 65535")
+    if folder.exists() and not folder.is_dir():
+        raise PoolError(f"{folder} is a file: a pool needs a new or empty folder")
     if folder.exists() and any(folder.iterdir()):
         raise PoolError(f"{folder} is not empty, and new passwords would lock out an existing pool: choose another")
     address = services.LOOPBACK if is_loopback(host) else "0.0.0.0"
@@ -90,11 +94,7 @@ def init_pool(folder: Path, host: str, broker_port: int, mlflow_port: int) -> Pa
         "mlflow.json": json.dumps(settings, indent=2) + "\n",
         JOIN_FILE: join.model_dump_json(indent=2) + "\n",
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    folder.chmod(0o700)
-    for name, content in files.items():
-        with os.fdopen(os.open(folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(content)
+    write_folder(folder, files)
     return folder / JOIN_FILE
 
 
@@ -104,14 +104,22 @@ def serve_broker(folder: Path) -> AbstractContextManager[services.Service]:
 
 def serve_mlflow(folder: Path) -> AbstractContextManager[services.Service]:
     port = urlparse(read_join(folder / JOIN_FILE).mlflow.url).port or 443
-    return services.mlflow_server(
-        folder, port, folder / "mlflow.log", json.loads((folder / "mlflow.json").read_bytes())
-    )
+    services.check_database(folder / "mlflow-users.sqlite")
+    return services.mlflow_server(folder, port, folder / "mlflow.log", read_mlflow_settings(folder))
+
+
+def _remove_partial_uploads(folder: Path) -> None:
+    """Remove the hidden files that MLflow was writing when it was killed. It must not be running."""
+    for path in services.mlflow_artifacts(folder).rglob(".artifact.uploading.*"):
+        path.unlink()
 
 
 @contextmanager
 def serve_pool(folder: Path) -> Iterator[dict[str, services.Service]]:
     """Both services, by name, once both answer."""
-    with serve_broker(folder) as broker, serve_mlflow(folder) as mlflow:
-        read_join(folder / JOIN_FILE).check()
-        yield {"mosquitto": broker, "mlflow": mlflow}
+    check_files(folder)
+    with serve_broker(folder) as broker:  # This fails if the pool is being served already.
+        _remove_partial_uploads(folder)
+        with serve_mlflow(folder) as mlflow:
+            read_join(folder / JOIN_FILE).check()
+            yield {"mosquitto": broker, "mlflow": mlflow}

@@ -2,6 +2,7 @@
 
 import ipaddress
 import secrets
+import ssl
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -36,6 +37,16 @@ class Join(Value):
             raise ValueError("a broker on another machine needs tls and a password")
         if not is_loopback(url.hostname or "") and not (url.scheme == "https" and self.mlflow.password):
             raise ValueError("an MLflow server on another machine needs https and a password")
+        return self
+
+    @model_validator(mode="after")
+    def _has_readable_authorities(self) -> Self:
+        for name, authority in (("broker.ca", self.broker.ca), ("mlflow.ca", self.mlflow.ca)):
+            try:
+                if authority:
+                    ssl.create_default_context(cadata=authority)
+            except (ssl.SSLError, TypeError):  # The latter is for text that is not ASCII.
+                raise ValueError(f"{name} is not a certificate in PEM") from None
         return self
 
     def check(self) -> None:

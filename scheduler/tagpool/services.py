@@ -12,10 +12,13 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from tagpool.databases import is_damaged
 from tagpool.errors import PoolError
+from tagpool.lifetime import process_group
 
 LOOPBACK = "127.0.0.1"
 STOP_SECONDS = 10
+RELEASE_SECONDS = 1  # How long a server that has just been killed may still hold its port.
 
 Service = subprocess.Popen[bytes]
 
@@ -32,30 +35,43 @@ def _is_listening(port: int) -> bool:
     return False
 
 
+def _check_port_is_free(port: int) -> None:
+    deadline = time.monotonic() + RELEASE_SECONDS
+    while _is_listening(port):
+        if time.monotonic() > deadline:
+            raise PoolError(f"port {port} is taken: choose another")
+        time.sleep(0.1)
+
+
 @contextmanager
 def _service(
     command: Sequence[str], folder: Path, port: int, log: Path, variables: Mapping[str, str]
 ) -> Iterator[Service]:
-    """Start it, wait until it listens, and stop it with all its children."""
-    if _is_listening(port):
-        raise PoolError(f"port {port} is taken: choose another")
+    """Start a server and wait until it listens. It ends, with all its children, when the block or this process does."""
+    _check_port_is_free(port)
     log.parent.mkdir(exist_ok=True)
-    with log.open("ab") as output:
-        environment = {**os.environ, **variables}
-        service = subprocess.Popen(
-            command, cwd=folder, stdout=output, stderr=output, env=environment, start_new_session=True
-        )
-    try:
-        while not _is_listening(port):
-            if service.poll() is not None:
-                raise PoolError(f"{log.stem} did not start: see {log}")
-            time.sleep(0.1)
-        yield service
-    finally:
-        for stop in (signal.SIGTERM, signal.SIGKILL):
-            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                os.killpg(service.pid, stop)
-                service.wait(STOP_SECONDS)
+    with process_group() as group:
+        with log.open("ab") as output:
+            service = subprocess.Popen(
+                command,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env={**os.environ, **variables},
+                process_group=group,
+            )
+        try:
+            while not _is_listening(port):
+                if service.poll() is not None:
+                    raise PoolError(f"{log.stem} did not start: see {log}")
+                time.sleep(0.1)
+            yield service
+        finally:
+            for stop in (signal.SIGTERM, signal.SIGKILL):
+                with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(group, stop)
+                    service.wait(STOP_SECONDS)
 
 
 def find_mosquitto() -> str | None:
@@ -78,8 +94,15 @@ def mlflow_artifacts(folder: Path) -> Path:
     return folder / "artifacts"
 
 
+def check_database(path: Path) -> None:
+    """Raise a `PoolError` if one of MLflow's SQLite files is damaged. MLflow makes a missing one again."""
+    if is_damaged(path):
+        raise PoolError(f"{path} is damaged: restore it, or move it away for MLflow to start a new one")
+
+
 def mlflow_server(folder: Path, port: int, log: Path, settings: Mapping[str, str]) -> AbstractContextManager[Service]:
     """On the folder's store, and on loopback unless `settings`, its environment variables, say otherwise."""
+    check_database(folder / "mlflow.sqlite")
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--port", str(port)]
     command += [
         "--backend-store-uri",

@@ -1,6 +1,5 @@
 """Lending this machine to a pool."""
 
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 
@@ -8,15 +7,18 @@ from tagbench.worker import process
 from tagpool.crew import Crew
 from tagpool.devices import slots
 from tagpool.joining import Join
+from tagpool.lifetime import temporary_folder
 
 
 def work_for(join: Join, workers: int | None, gpus: Sequence[int] | None, say: Callable[[str], None]) -> None:
     """Keep workers running until interrupted, and then hand their jobs back."""
     places = slots(workers, gpus)
     join.check()
-    with tempfile.TemporaryDirectory(prefix="tagbench-") as cache:
-        settings = {"blobs": cache, "server": join.mlflow.model_dump()}
-        with Crew(process.__name__, places, join.broker, join.pace, settings, logs=None) as crew:
+    with temporary_folder(prefix="tagbench-") as cache:
+        settings = {"blobs": str(cache.path), "server": join.mlflow.model_dump()}
+        with Crew(
+            process.__name__, places, join.broker, join.pace, settings, logs=None, descriptors=cache.descriptors
+        ) as crew:
             say(f"Starting {len(places)} workers for the pool at {join.broker.host}")
             waiting: set[int | None] = set()
             try:
