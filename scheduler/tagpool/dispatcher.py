@@ -25,6 +25,7 @@ class Peer:
     heard: float
     refusal: str | None
     waiting: str
+    lease: Lease | None  # The attempt that it was running, of this coordinator or another.
 
 
 @dataclass
@@ -94,6 +95,11 @@ class Dispatcher:
             self._forget(name)
             self._take_back(name, error)
 
+    @property
+    def has_live_attempts(self) -> bool:
+        """Whether some worker still runs an attempt of this coordinator, be it one that has been released."""
+        return any(peer.lease and peer.lease.owner == self.owner for peer in self.peers.values())
+
     def _lease(self, entry: Entry) -> Lease:
         return Lease(owner=self.owner, job=entry.job.id, attempt=entry.attempt)
 
@@ -105,7 +111,7 @@ class Dispatcher:
     def _heartbeat(self, beat: Heartbeat, now: float) -> Orders:
         name = beat.worker.name
         self._free.pop(name, None)
-        peer = self.peers[name] = Peer(beat.worker, now, self._refusal(beat.worker), beat.waiting)
+        peer = self.peers[name] = Peer(beat.worker, now, self._refusal(beat.worker), beat.waiting, beat.lease)
         if beat.lease and beat.lease.owner == self.owner:
             entry = self._current(beat.lease, name)
             if not entry:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, Literal, TypeVar
 
 import requests
 from pydantic import Field
 from requests.auth import HTTPBasicAuth
 
-from tagpool.blobs import BlobError, Blobs, Digest, digest_of
+from tagpool.blobs import BlobError, Blobs, Digest, digest_of, digests_in
 from tagpool.errors import PoolError
 from tagpool.protocol import Name, Value
 
@@ -47,23 +47,78 @@ class Server(Value):
         return str(folder / "ca.pem")
 
 
+class RemoteFolder:
+    """A folder of files under the server's `folder`. The server's authority is written to `scratch`."""
+
+    def __init__(self, server: Server, name: str, scratch: Path) -> None:
+        self._server, self._folder = server, f"{server.folder}/{name}"
+        self._session, self._verify = requests.Session(), server.ca_file(scratch) or True
+        self._session.auth = (
+            HTTPBasicAuth(server.username.encode(), server.password.encode()) if server.password else None
+        )
+
+    def names(self) -> set[str]:
+        with self._request("GET", None, params={"path": self._folder}) as response:
+            if not response.ok:
+                raise PoolError(f"{self._server.url} serves no artifacts: start MLflow with --serve-artifacts")
+            return {file["path"] for file in response.json().get("files", [])}
+
+    def upload(self, name: str, content: IO[bytes] | bytes) -> None:
+        with self._request("PUT", name, data=content) as response:
+            if not response.ok:
+                raise PoolError(f"{self._server.url} did not store a file: status {response.status_code}")
+
+    def download(self, name: str, file: IO[bytes]) -> bool:
+        """Write the content of `name` to `file`. False if the server has no such file."""
+        with self._request("GET", name, stream=True) as response:
+            if response.ok:
+                file.writelines(response.iter_content(2**20))
+            return response.ok
+
+    def delete(self, name: str) -> None:
+        with self._request("DELETE", name):
+            pass
+
+    @contextmanager
+    def _request(self, method: str, name: str | None, **options: Any) -> Iterator[requests.Response]:
+        server = f"MLflow at {self._server.url}"
+        url = f"{self._server.url}/api/2.0/mlflow-artifacts/artifacts"
+        url += f"/{self._folder}/{name}" if name else ""
+        try:
+            with self._session.request(method, url, timeout=TIMEOUTS, verify=self._verify, **options) as response:
+                if response.status_code == requests.codes.unauthorized:
+                    raise PoolError(f"{server} refused the user name or password")
+                if response.status_code == requests.codes.forbidden:
+                    raise PoolError(
+                        f"{server} forbids the request: its --allowed-hosts must have this host name, "
+                        f"and the user must be allowed to write artifacts under {self._server.folder}"
+                    )
+                if response.status_code in PASSING:
+                    raise Unreachable(f"{server} answers with status {response.status_code}")
+                if response.status_code >= requests.codes.internal_server_error:
+                    raise PoolError(f"{server} fails with status {response.status_code}: is its disk full?")
+                yield response
+        except requests.RequestException as error:
+            cause: BaseException = error
+            while cause.__context__:
+                cause = cause.__context__
+            raise Unreachable(f"{server} cannot be reached: {cause}") from None
+
+
 class RemoteBlobs(Blobs):
     """One named store on the server. The local directory is its cache, and holds what is yet to be sent."""
 
     def __init__(self, root: Path, server: Server, store: Name) -> None:
         super().__init__(root)
         root.mkdir(parents=True, exist_ok=True)
-        self._server, self._folder = server, f"{server.folder}/{store}"
-        self._session, self._verify = requests.Session(), server.ca_file(root) or True
-        self._session.auth = (
-            HTTPBasicAuth(server.username.encode(), server.password.encode()) if server.password else None
-        )
+        self._server, self._folder = server, RemoteFolder(server, store, root)
+        self._inherited: dict[Digest, RemoteFolder] = {}  # Those yet to be copied, each with the store that has it.
         self.remote: set[Digest] = set()  # Those known to be on the server.
         self.used: set[Digest] = set()
         self.pause: Callable[[str], None] | None = None  # If set, an outage is waited out, and this is told of it.
 
     def __contains__(self, digest: Digest) -> bool:
-        return digest in self.remote or self.is_cached(digest)
+        return digest in self.remote or digest in self._inherited or self.is_cached(digest)
 
     def is_cached(self, digest: Digest) -> bool:
         return super().__contains__(digest)
@@ -81,9 +136,35 @@ class RemoteBlobs(Blobs):
 
     def remove(self, digest: Digest) -> None:
         super().remove(digest)
+        self._inherited.pop(digest, None)
         if digest in self.remote:
-            with self._request("DELETE", digest):
-                self.remote.discard(digest)
+            self._delete(digest)
+
+    def keep_only(self, digests: set[Digest]) -> None:
+        """Delete every other blob from the server. The cache stays as it is."""
+        self.refresh()
+        for digest in self.remote - digests:
+            self._delete(digest)
+
+    def inherit(self, store: Name, digests: set[Digest]) -> None:
+        """Count those of these that only another store has as present. `copy_inherited` then fetches them."""
+        folder = RemoteFolder(self._server, store, self.root)
+        for digest in (folder.names() & digests) - self.remote:
+            self._inherited[digest] = folder
+
+    def copy_inherited(self, leaving_out: set[Digest]) -> None:
+        """Copy the inherited blobs into this store. The stores that they come from are only read."""
+        for digest in self._inherited.keys() - leaving_out:
+            with self.scratch() as scratch:
+                if self.is_cached(digest):
+                    self._upload(digest)
+                elif _fetch(self._inherited[digest], digest, scratch / "blob") == "whole":
+                    with (scratch / "blob").open("rb") as file:
+                        self._folder.upload(digest, file)
+                    self.remote.add(digest)
+                else:
+                    self.remote.discard(digest)
+            del self._inherited[digest]
 
     def uncache(self, digest: Digest) -> None:
         super().remove(digest)
@@ -95,14 +176,7 @@ class RemoteBlobs(Blobs):
 
     def refresh(self) -> None:
         """Learn what the server has."""
-
-        def ask() -> set[Digest]:
-            with self._request("GET", None, params={"path": self._folder}) as response:
-                if not response.ok:
-                    raise PoolError(f"{self._server.url} serves no artifacts: start MLflow with --serve-artifacts")
-                return {file["path"] for file in response.json().get("files", [])}
-
-        self.remote = self._patiently(ask)
+        self.remote = digests_in(list(self._patiently(self._folder.names)))
 
     def send(self, digests: Iterable[Digest], patiently: bool = True) -> None:
         """Upload those of these that only the cache has."""
@@ -132,48 +206,35 @@ class RemoteBlobs(Blobs):
                 time.sleep(RETRY_SECONDS)
 
     def _upload(self, digest: Digest) -> None:
-        with super().path(digest).open("rb") as file, self._request("PUT", digest, data=file) as response:
-            if not response.ok:
-                raise PoolError(f"{self._server.url} did not store a file: status {response.status_code}")
+        with super().path(digest).open("rb") as file:
+            self._folder.upload(digest, file)
         self.remote.add(digest)
 
     def _download(self, digest: Digest) -> None:
-        """A wrong hash is the network's fault once, and the second time the stored file's."""
-        for _ in range(2):
-            with self.scratch() as folder, self._request("GET", digest, stream=True) as response:
-                if not response.ok:
-                    self.remote.discard(digest)
-                    raise BlobError(f"blob {digest} is missing from {self._server.url}")
-                with (folder / "blob").open("wb") as file:
-                    file.writelines(response.iter_content(2**20))
-                self.remote.add(digest)
-                if digest_of(folder / "blob") == digest:
-                    self.take(folder / "blob")
-                    return
-        self.remove(digest)
-        raise BlobError(f"blob {digest} on {self._server.url} was damaged: its content did not match its SHA-256")
+        with self.scratch() as scratch:
+            state = _fetch(self._folder, digest, scratch / "blob")
+            if state == "missing":
+                self.remote.discard(digest)
+                raise BlobError(f"blob {digest} is missing from {self._server.url}")
+            if state == "damaged":
+                self._delete(digest)
+                raise BlobError(
+                    f"blob {digest} on {self._server.url} was damaged: its content did not match its SHA-256"
+                )
+            self.remote.add(digest)
+            self.take(scratch / "blob")
 
-    @contextmanager
-    def _request(self, method: str, digest: Digest | None, **options: Any) -> Iterator[requests.Response]:
-        server = f"MLflow at {self._server.url}"
-        url = f"{self._server.url}/api/2.0/mlflow-artifacts/artifacts"
-        url += f"/{self._folder}/{self._place(digest).name}" if digest else ""
-        try:
-            with self._session.request(method, url, timeout=TIMEOUTS, verify=self._verify, **options) as response:
-                if response.status_code == requests.codes.unauthorized:
-                    raise PoolError(f"{server} refused the user name or password")
-                if response.status_code == requests.codes.forbidden:
-                    raise PoolError(
-                        f"{server} forbids the request: its --allowed-hosts must have this host name, "
-                        f"and the user must be allowed to write artifacts under {self._server.folder}"
-                    )
-                if response.status_code in PASSING:
-                    raise Unreachable(f"{server} answers with status {response.status_code}")
-                if response.status_code >= requests.codes.internal_server_error:
-                    raise PoolError(f"{server} fails with status {response.status_code}: is its disk full?")
-                yield response
-        except requests.RequestException as error:
-            cause: BaseException = error
-            while cause.__context__:
-                cause = cause.__context__
-            raise Unreachable(f"{server} cannot be reached: {cause}") from None
+    def _delete(self, digest: Digest) -> None:
+        self._folder.delete(digest)
+        self.remote.discard(digest)
+
+
+def _fetch(folder: RemoteFolder, digest: Digest, path: Path) -> Literal["whole", "missing", "damaged"]:
+    """Download a blob to `path`. A wrong hash is the network's fault once, and the second time the stored file's."""
+    for _ in range(2):
+        with path.open("wb") as file:
+            if not folder.download(digest, file):
+                return "missing"
+        if digest_of(path) == digest:
+            return "whole"
+    return "damaged"

@@ -2,19 +2,29 @@
 
 import json
 import os
+import shutil
 import signal
-from contextlib import ExitStack, contextmanager
+import socket
+from contextlib import ExitStack, closing, contextmanager, suppress
+from unittest.mock import Mock
 
 import psutil
 import pytest
 import requests
 
 import tagbench
-from support import fingerprint, jobs, needs_mosquitto, started, tagbench_command, wait_for
+from support import fingerprint, jobs, needs_mosquitto, started, tagbench_command, wait_for, write_study
+from tagbench.directory.identity import Identity
+from tagbench.directory.layout import Layout
+from tagbench.jobs import Checkpoint, State
+from tagbench.running.pool import shared_pool
+from tagbench.worker.monitor import AttemptMonitor
 from tagpool import hosting
-from tagpool.blobs import BlobError
+from tagpool.blobs import BlobError, digests_in
 from tagpool.errors import PoolError
 from tagpool.joining import read_join
+from tagpool.ledger import Ledger
+from tagpool.protocol import Job
 from tagpool.services import free_port
 from tagpool.store import RemoteBlobs
 
@@ -43,6 +53,17 @@ class Lab:
         return requests.request(
             method, url, auth=auth, verify=self.folder / "pool/ca.pem", timeout=60, **options
         ).json()
+
+    def store(self, out):
+        """The folder of a study's blobs on the server."""
+        return self.folder / "pool/artifacts/tagpool" / Layout(out).identity
+
+    def stored(self, out):
+        return {path.name for path in self.store(out).iterdir()}
+
+    def run(self, study, out, *options):
+        done = tagbench_command("run", study, "--out", out, "--pool", self.path, *options)
+        assert done.returncode == 0, done.stderr
 
     def mirrored(self, out):
         """The status and the epochs of each of a study's training runs in MLflow."""
@@ -74,9 +95,7 @@ def sweep(lab, undisturbed, tmp_path):
     @contextmanager
     def sweep():
         with started(*arguments, log=tmp_path / "log") as run:
-            (entry,) = wait_for(
-                lambda: [entry for entry in jobs(out, "running") if entry.snapshot and entry.snapshot["step"]]
-            )
+            (entry,) = wait_for(lambda: saved_training(out))
             (worker,) = [child for child in lab.crew.children() if f"-{child.pid}-" in entry.worker]
             yield run, worker, out
             status = run.wait(300)
@@ -85,8 +104,15 @@ def sweep(lab, undisturbed, tmp_path):
         assert status == 0, (tmp_path / "log").read_text()
         assert fingerprint(out) == expected
         assert lab.mirrored(out) == [("FINISHED", [1, 2, 3])]
+        assert lab.stored(out) <= named_by_ledger(out)
 
     return sweep
+
+
+def named_by_ledger(out):
+    with closing(Ledger(out / "ledger.sqlite")) as ledger:
+        results = [result for *_, result, _ in ledger.results()]
+    return digests_in([results, [entry.job.payload for entry in jobs(out, "done")]])
 
 
 def training_attempts(out):
@@ -134,6 +160,154 @@ def test_training_goes_on_while_mlflow_is_down_and_the_mirror_catches_up(lab, sw
     logs = [*lab.folder.rglob("*.log"), *(path for path in out.rglob("*") if path.is_file())]
     texts = [path.read_bytes() for path in logs] + [os.fsencode(str(p.info)) for p in psutil.process_iter(["cmdline"])]
     assert not any(secret in text for secret in secrets for text in texts)
+
+
+def saved_training(out):
+    return [entry for entry in jobs(out, "running") if entry.snapshot and entry.snapshot["step"]]
+
+
+def test_a_cancelled_run_leaves_no_snapshot_on_the_server(lab, undisturbed, tmp_path):
+    out = tmp_path / "out"
+    arguments = "run", undisturbed[0], "--out", out, "--pool", lab.path, "--set", "train.epochs=900"
+    with started(*arguments, log=tmp_path / "log") as run:
+        (entry,) = wait_for(lambda: saved_training(out))
+        wait_for(lambda: tagbench.read_status(out).runs)
+        tagbench.cancel(out, entry.job.label)
+        run.wait(300)
+    assert lab.stored(out) == digests_in(entry.job.payload)
+
+
+def test_a_directory_that_is_moved_midway_keeps_its_attempt_and_a_copy_has_its_own(lab, undisturbed, tmp_path):
+    (study, expected), out = undisturbed, tmp_path / "out"
+    with started("run", study, "--out", out, "--pool", lab.path, log=tmp_path / "log") as run:
+        wait_for(lambda: saved_training(out))
+        run.kill()
+    identity = Layout(out).identity
+    copy = shutil.copytree(out, tmp_path / "copy")
+    moved = out.rename(tmp_path / "moved")
+    lab.run(study, copy)
+    lab.run(study, moved)
+    assert Layout(moved).identity == identity != Layout(copy).identity
+    assert training_attempts(moved) == [1]
+    assert fingerprint(moved) == fingerprint(copy) == expected
+    assert lab.stored(moved) == lab.stored(copy) <= named_by_ledger(moved)
+
+
+@pytest.fixture(scope="module")
+def original(lab, tmp_path_factory):
+    """A finished study of two cells. The weights of the one that lost are on the server alone."""
+    folder = tmp_path_factory.mktemp("original")
+    study = write_study(folder, variants="clean", precision="fp32", grid={"learning_rate": [0.01, 0.02]})
+    lab.run(study, folder / "out")
+    return study, folder / "out"
+
+
+def is_copy(lab, out):
+    with closing(Ledger(out / "ledger.sqlite")) as ledger:
+        return Identity(Layout(out), ledger, lab.join.mlflow).is_copy
+
+
+def test_a_copy_trains_nothing_again_and_leaves_the_originals_checkpoints_and_runs(lab, original, tmp_path):
+    study, out = original
+    stored, mirrored = lab.stored(out), lab.mirrored(out)
+    weights = {run.checkpoint.best for run in tagbench.load_results(out).plan.runs}
+    copy = shutil.copytree(out, tmp_path / "copy")
+    assert not all((copy / "blobs" / digest).exists() for digest in weights)
+    lab.run(study, copy, "--set", "grid.learning_rate=[0.01, 0.02, 0.03]")
+    assert training_attempts(copy) == [1, 1, 1]
+    assert lab.store(copy) != lab.store(out)
+    assert weights <= lab.stored(copy)
+    assert len(lab.mirrored(copy)) == 3
+    assert (lab.stored(out), lab.mirrored(out)) == (stored, mirrored)
+    assert not is_copy(lab, copy)  # It now has an identity of its own.
+
+
+def test_a_store_that_was_never_claimed_stays_with_the_original_though_a_copy_comes_first(lab, original, tmp_path):
+    out = original[1]
+    identity = Layout(out).identity
+    shutil.rmtree(lab.store(out).with_name("claims") / identity)  # As release 0.1.0 left it.
+    assert is_copy(lab, shutil.copytree(out, tmp_path / "copy"))
+    assert not is_copy(lab, out)
+
+
+def test_a_disk_image_that_has_fallen_behind_is_a_copy(lab, original):
+    layout = Layout(original[1])
+    assert not is_copy(lab, layout.root)
+    with closing(Ledger(":memory:")) as earlier:
+        assert Identity(layout, earlier, lab.join.mlflow).is_copy
+
+
+def test_a_pool_that_is_left_before_any_plan_changes_neither_the_store_nor_a_copy(lab, original, tmp_path):
+    out = original[1]
+    (dead := lab.store(out) / ("0" * 64)).touch()
+    stored = lab.stored(out)
+    for layout in (Layout(out), Layout(shutil.copytree(out, tmp_path / "copy"))):
+        marker = layout.marker.read_text()
+        with (
+            closing(Ledger(layout.ledger)) as ledger,
+            suppress(tagbench.UsageError),
+            shared_pool(layout, ledger, lab.join) as pool,
+        ):
+            pool.serve(0.2)
+            raise tagbench.UsageError
+        assert layout.marker.read_text() == marker
+    assert lab.stored(out) == stored
+    lab.run(*original)
+    assert lab.stored(out) == stored - {dead.name}
+
+
+def test_an_attempt_deletes_its_old_snapshots_but_not_the_same_weights_of_a_finished_run(lab, tmp_path):
+    blobs = RemoteBlobs(tmp_path, lab.join.mlflow, "snapshots")
+    blobs.send([finished := blobs.write(b"finished")])
+    monitor = AttemptMonitor(Mock(job=Job(id="job", kind="train"), snapshot=None), blobs)
+    weights = []
+    for step in range(4):
+        weights.append(blobs.write(bytes([step])))
+        best = finished if step == 0 else None
+        monitor.save(Checkpoint(step=step, state=State(weights=weights[-1], optimizer=None), best=best))
+    blobs.refresh()
+    assert blobs.remote == {finished, *weights[-2:]}
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def kill_and_wait_for_descendants(process):
+    descendants = process.children(recursive=True)
+    process.kill()
+    try:
+        wait_for(lambda: all(map(has_ended, descendants)), seconds=60)
+    finally:
+        for survivor in descendants:
+            with suppress(psutil.NoSuchProcess):
+                survivor.kill()
+
+
+def test_a_killed_worker_command_leaves_no_process_and_no_cache(lab, tmp_path, monkeypatch):
+    (cache := tmp_path / "cache").mkdir()
+    monkeypatch.setenv("TMPDIR", str(cache))
+    with started("worker", "--pool", lab.path, "--workers", 1, log=tmp_path / "log") as worker:
+        wait_for(lambda: len(worker.children()) == 2)  # The worker process, and the shell that removes the cache.
+        assert any(cache.glob("tagbench-*"))
+        kill_and_wait_for_descendants(worker)
+    assert not any(cache.glob("tagbench-*"))
+
+
+def test_a_killed_pool_serve_leaves_no_process_and_frees_its_ports(tmp_path):
+    folder, ports = tmp_path / "pool", (free_port(), free_port())
+    hosting.init_pool(folder, "localhost", *ports)
+    (folder / "artifacts").mkdir()
+    (partial := folder / "artifacts/.artifact.uploading.cut").touch()  # As an earlier kill may leave it.
+    with started("pool", "serve", "--dir", folder, log=tmp_path / "log") as serve:
+        wait_for(lambda: "Serving" in (tmp_path / "log").read_text())
+        kill_and_wait_for_descendants(serve)
+    assert not partial.exists()
+    for port in ports:
+        socket.create_server(("127.0.0.1", port)).close()
 
 
 def test_a_blob_damaged_on_the_server_is_found_by_its_hash(lab, tmp_path):

@@ -1,15 +1,15 @@
 """The pool that a study runs on: this machine alone, or machines that share a broker and a server."""
 
-import socket
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import get_args
 
+from tagbench.directory.identity import Identity
 from tagbench.directory.layout import Layout
 from tagbench.directory.upkeep import clear_scratch
 from tagbench.errors import UsageError
-from tagbench.jobs import fingerprint
 from tagbench.sweep.plan import Plan
 from tagbench.wing import ENGINE, KINDS
 from tagbench.worker import process
@@ -21,7 +21,7 @@ from tagpool.devices import slots
 from tagpool.dispatcher import TRIES
 from tagpool.errors import PoolError
 from tagpool.joining import Join
-from tagpool.ledger import Ledger
+from tagpool.ledger import Ledger, State
 from tagpool.protocol import Job, Json, Profile
 from tagpool.store import RemoteBlobs, Unreachable
 from tagpool.worker import Pace
@@ -101,9 +101,10 @@ class SharedPool(Pool):
 
     blobs: RemoteBlobs
 
-    def __init__(self, coordinator: Coordinator, blobs: RemoteBlobs, store: str, pace: Pace) -> None:
+    def __init__(self, coordinator: Coordinator, blobs: RemoteBlobs, identity: Identity, pace: Pace) -> None:
         super().__init__(coordinator, blobs)
-        self._store, self._pace, self._outage = store, pace, ""
+        self._identity, self._pace, self._outage = identity, pace, ""
+        self._opened = time.monotonic()
         self._heard: float | None = None
         self._serial, self._failures = self.ledger.last_serial, len(self.ledger.failures())
 
@@ -127,10 +128,16 @@ class SharedPool(Pool):
     def recall(self) -> None:
         self.coordinator.want([])
         self.serve(3 * self._pace.heartbeat)
+        self._wait_for_released_attempts()
+        with suppress(Unreachable):
+            self._clear_server(spent=set())
 
     def follow(self, plan: Plan, spent: Iterable[Digest]) -> bool:
-        jobs = [job.model_copy(update={"store": self._store}) for job in plan.jobs]
+        jobs = [job.model_copy(update={"store": self._identity.name}) for job in plan.jobs]
+        spent = set(spent)
         try:
+            self._identity.save()  # First, since the MLflow mirror reads it as soon as this returns.
+            self.blobs.copy_inherited(leaving_out=spent)
             self.blobs.send(digests_in([job.payload for job in jobs]))
             self.coordinator.want(jobs)
             for digest in spent:
@@ -138,11 +145,38 @@ class SharedPool(Pool):
             for digest in _keepsakes(plan):
                 if not self.blobs.is_cached(digest):
                     self.blobs.path(digest)
+            is_over = self._finish_if_idle(spent)
         except (Unreachable, BlobError) as error:
             self._outage = f"{error}. Running jobs go on."
             return False
         self._outage = ""
-        return not self.ledger.ids("queued", "running")
+        return is_over
+
+    def _finish_if_idle(self, spent: set[Digest]) -> bool:
+        """If no job is open, clear the server of what the study no longer names, and give True."""
+        if self.ledger.ids("queued", "running"):
+            return False
+        edition = self.ledger.edition
+        self._wait_for_released_attempts()
+        if self.ledger.edition != edition:  # `retry` has opened jobs meanwhile.
+            return False
+        self.ledger.drop_snapshots()
+        self._clear_server(spent)
+        return True
+
+    def _wait_for_released_attempts(self) -> None:
+        """Wait until no worker runs a job of this study. One that has not heard of its release may still upload."""
+        all_heard = self._opened + 2 * self._pace.heartbeat
+        deadline = time.monotonic() + self._pace.lease
+        while time.monotonic() < all_heard or (self.dispatcher.has_live_attempts and time.monotonic() < deadline):
+            self.serve(self._pace.heartbeat / 4)
+
+    def _clear_server(self, spent: set[Digest]) -> None:
+        """Delete from the study's store what is spent or is not named by the ledger, such as dead snapshots."""
+        if self.ledger.ids("queued", "running"):  # The ledger does not know yet what their workers have uploaded.
+            return
+        inputs = [entry.job.payload for state in get_args(State) for entry in self.ledger.entries(state)]
+        self.blobs.keep_only((digests_in(inputs) | _outputs(self.ledger)) - spent)
 
     def warnings(self) -> Iterator[str]:
         yield from super().warnings()
@@ -156,6 +190,11 @@ class SharedPool(Pool):
 
 def _check(job: Job, value: Json) -> None:
     KINDS[job.kind].result.model_validate(value)
+
+
+def _outputs(ledger: Ledger) -> set[Digest]:
+    """The blobs of every result and snapshot."""
+    return digests_in([[result for *_, result, _ in ledger.results()], ledger.snapshots()])
 
 
 def _keepsakes(plan: Plan) -> Iterator[Digest]:
@@ -192,8 +231,14 @@ def local_pool(layout: Layout, ledger: Ledger, workers: int | None) -> Iterator[
 def shared_pool(layout: Layout, ledger: Ledger, join: Join) -> Iterator[Pool]:
     """Jobs go on when this ends, and their results wait for the next coordinator of this directory."""
     join.check()
-    owner = fingerprint(layout.identity, socket.gethostname(), str(layout.root.resolve()))  # A copy is another.
-    blobs = RemoteBlobs(layout.blobs, join.mlflow, layout.identity)
-    with Coordinator(join.broker, ledger, owner, ENGINE, join.pace.lease, _check) as coordinator:
+    clear_scratch(layout)
+    identity = Identity(layout, ledger, join.mlflow)
+    # Jobs on another store belong to the directory that this one is a copy of, or to a killed local run.
+    open_entries = [*ledger.entries("queued"), *ledger.entries("running")]
+    ledger.move([entry.job.id for entry in open_entries if entry.job.store != identity.name], "unwanted")
+    blobs = RemoteBlobs(layout.blobs, join.mlflow, identity.name)
+    with Coordinator(join.broker, ledger, identity.owner, ENGINE, join.pace.lease, _check) as coordinator:
         blobs.refresh()
-        yield SharedPool(coordinator, blobs, layout.identity, join.pace)
+        for store in identity.earlier:
+            blobs.inherit(store, _outputs(ledger))
+        yield SharedPool(coordinator, blobs, identity, join.pace)
