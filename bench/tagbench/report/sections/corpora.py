@@ -42,10 +42,12 @@ def _segmentation(data: Data) -> Table:
 def blocks(study: Study, data: Data) -> Iterator[Block]:
     parts = [(pair, name, part) for pair, prepared in data.pairs.items() for name, part in prepared.domains.items()]
     own = sorted({f"{name} {split}" for _, name, part in parts for split, text in part.texts.items() if text.own})
+    ratio = f"whose length ratio is over {study.slice.max_ratio:g} times the usual one of their corpus, either way"
+    if all(part.version == 1 for _, _, part in parts):  # Cut by release 0.1.0.
+        ratio = f"with one side over {study.slice.max_ratio:g} times as long as the other"
     yield Paragraph(
-        f"Pairs with over {study.slice.max_words} words on a side were dropped before slicing, and so were pairs whose "
-        f"length ratio is over {study.slice.max_ratio:g} times the usual ratio of their own corpus, in either "
-        "direction. So the validation and test sets have none either"
+        f"Pairs with over {study.slice.max_words} words on a side were dropped before slicing, and so were pairs "
+        f"{ratio}. So the validation and test sets have none either"
         + (f", except your own sets ({series(own)}), which are whole." if own else ".")
     )
     rows = [
