@@ -6,7 +6,7 @@ difficulty, plus the run's luck, plus noise of the run and of the variant on tha
 
 import numpy as np
 
-from tagbench.scoring.significance import effect_of, holm, verdict
+from tagbench.evaluation.statistics.significance import effect_of, holm, verdict
 
 SEEDS = (2, 3, 5, 10)
 DOMAINS, SENTENCES, RESAMPLES = 3, 100, 200

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from rapidfuzz.distance import Levenshtein
 
-from tagbench.backtranslation.usmt import learn, tokens, translate
-from tagbench.lines import File, tidy
+from tagbench.common.lines import File, tidy
+from tagbench.usmt import learn, tokens, translate
 
 HELD_OUT = 2000
 LETTERS = "бвгджзклмнпрстфхцчшщ"

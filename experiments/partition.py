@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from tagbench.demo import write_demo
+from tagbench.cli.demo import write_demo
 from tagpool.hosting import init_pool
 from tagpool.ledger import Ledger
 

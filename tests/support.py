@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 import tagbench
-from tagbench.demo import write_demo
+from tagbench.cli.demo import write_demo
 from tagpool.ledger import Ledger
 from tagpool.services import find_mosquitto
 

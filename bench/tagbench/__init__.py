@@ -7,44 +7,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tagbench.demo import demo_study as demo_study
-    from tagbench.directory.results import Results as Results
-    from tagbench.directory.results import load_results as load_results
-    from tagbench.directory.status import read_status as read_status
-    from tagbench.directory.updating import prepare as prepare
-    from tagbench.errors import UsageError as UsageError
+    from tagbench.cli.demo import demo_study as demo_study
+    from tagbench.cli.init import init as init
+    from tagbench.common.errors import UsageError as UsageError
+    from tagbench.evaluation.files import score as score
     from tagbench.report.evidence import compare as compare
     from tagbench.report.writing import write_comparison as write_comparison
-    from tagbench.running.loop import run as run
-    from tagbench.running.steering import cancel as cancel
-    from tagbench.running.steering import retry as retry
-    from tagbench.running.steering import stop as stop
-    from tagbench.scoring.files import score as score
-    from tagbench.starting import init as init
+    from tagbench.runner.loop import run as run
+    from tagbench.runner.steering import cancel as cancel
+    from tagbench.runner.steering import retry as retry
+    from tagbench.runner.steering import stop as stop
+    from tagbench.store.results import Results as Results
+    from tagbench.store.results import load_results as load_results
+    from tagbench.store.status import read_status as read_status
+    from tagbench.store.updating import prepare as prepare
     from tagbench.study.file import load_study as load_study
     from tagbench.study.schema import Study as Study
     from tagbench.sweep.forecast import forecast as forecast
     from tagbench.tracking.reporting import write_report as write_report
-    from tagbench.translation import Translator as Translator
+    from tagbench.translation.translator import Translator as Translator
 
 _HOMES = {
-    "Results": "directory.results",
+    "Results": "store.results",
     "Study": "study.schema",
-    "Translator": "translation",
-    "UsageError": "errors",
-    "cancel": "running.steering",
+    "Translator": "translation.translator",
+    "UsageError": "common.errors",
+    "cancel": "runner.steering",
     "compare": "report.evidence",
-    "demo_study": "demo",
+    "demo_study": "cli.demo",
     "forecast": "sweep.forecast",
-    "init": "starting",
-    "load_results": "directory.results",
+    "init": "cli.init",
+    "load_results": "store.results",
     "load_study": "study.file",
-    "prepare": "directory.updating",
-    "read_status": "directory.status",
-    "retry": "running.steering",
-    "run": "running.loop",
-    "score": "scoring.files",
-    "stop": "running.steering",
+    "prepare": "store.updating",
+    "read_status": "store.status",
+    "retry": "runner.steering",
+    "run": "runner.loop",
+    "score": "evaluation.files",
+    "stop": "runner.steering",
     "write_comparison": "report.writing",
     "write_report": "tracking.reporting",
 }

@@ -18,14 +18,17 @@ import tagbench
 from speed.processes import measure, table
 from speed.quality import trained
 from speed.setting import CORPORA, SAMPLE, sample
-from tagbench.directory.layout import Layout
-from tagbench.directory.manifest import read_manifest
-from tagbench.directory.results import Journal, Results, results_of
-from tagbench.jobs import Checkpoint, Decode, Decoded, Epoch, Score, Scored, State, Tally, Train
-from tagbench.lines import File, as_bytes, as_lines
-from tagbench.scoring.metrics import Scorer
-from tagbench.study.options import Frozen
-from tagbench.wing import KINDS
+from tagbench.common.lines import File, as_bytes, as_lines
+from tagbench.common.values import Frozen
+from tagbench.engine.checkpoint import Checkpoint, Epoch, State, Tally
+from tagbench.evaluation.scorer import Scorer
+from tagbench.jobs.decode import Decode, Decoded
+from tagbench.jobs.registry import KINDS
+from tagbench.jobs.score import Score, Scored
+from tagbench.jobs.train import Train
+from tagbench.store.layout import Layout
+from tagbench.store.manifest import read_manifest
+from tagbench.store.results import Journal, Results, results_of
 from tagpool.blobs import Blobs
 from tagpool.ledger import Ledger
 

@@ -9,10 +9,10 @@ import tagbench
 from speed.processes import LAYOUTS, run_job, table, together
 from speed.quality import trained
 from speed.stock import Stock
-from tagbench.jobs import Decode
-from tagbench.lines import as_bytes, as_lines
+from tagbench.common.lines import as_bytes, as_lines
+from tagbench.data.text.vocabulary import Sequences, Vocabulary
+from tagbench.jobs.decode import Decode
 from tagbench.sweep.evaluation import length_cap
-from tagbench.text.vocabulary import Sequences, Vocabulary
 
 SENTENCES = 1000
 

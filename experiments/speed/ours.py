@@ -6,11 +6,13 @@ import sys
 import time
 from pathlib import Path
 
+from tagbench.data.text.vocabulary import Sequences, Vocabulary
+from tagbench.engine.checkpoint import Checkpoint
 from tagbench.engine.device import claim_device
 from tagbench.engine.search import Searcher
-from tagbench.engine.training import train
-from tagbench.jobs import Checkpoint, Decode, Train
-from tagbench.text.vocabulary import Sequences, Vocabulary
+from tagbench.engine.training_loop import train
+from tagbench.jobs.decode import Decode
+from tagbench.jobs.train import Train
 from tagpool.blobs import Blobs
 
 

@@ -11,7 +11,7 @@ import yaml
 
 from speed.processes import Measured, measure, table, together
 from speed.setting import CORPORA
-from tagbench.lines import File, as_bytes
+from tagbench.common.lines import File, as_bytes
 
 STEMS = {"de": ("Europarl", "JRC-Acquis", "EMEA"), "cs": ("Europarl", "JRC-Acquis", "EMEA")}
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tagbench.jobs import Decode, Train
+from tagbench.jobs.decode import Decode
+from tagbench.jobs.train import Train
 from tagpool.blobs import Blobs
 from tagpool.devices import slots
 

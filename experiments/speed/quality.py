@@ -9,14 +9,14 @@ import tagbench
 from speed.processes import run_job, table, together
 from speed.setting import sample
 from speed.stock import Stock
-from tagbench.directory.results import Results
-from tagbench.jobs import Train
-from tagbench.lines import as_lines
-from tagbench.scoring.metrics import Scorer
+from tagbench.common.lines import as_lines
+from tagbench.data.text.marks import join
+from tagbench.evaluation.scorer import Scorer
+from tagbench.jobs.train import Train
+from tagbench.store.results import Results
 from tagbench.study.schema import SPLITS
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.runs import Run
-from tagbench.text.marks import join
 
 UPDATES = 300
 

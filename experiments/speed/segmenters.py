@@ -19,11 +19,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from speed.processes import CORES, table
 from speed.setting import CORPORA
+from tagbench.common.lines import File, tidy
 from tagbench.data.preparing import without_collections
-from tagbench.lines import File, tidy
-from tagbench.text import words
-from tagbench.text.segmenter import Segmentation, Segmenter
-from tagbench.text.words import WordMethod, WordModel
+from tagbench.data.text import words
+from tagbench.data.text.segmenter import Segmentation, Segmenter
+from tagbench.data.text.words import WordModel
+from tagbench.study.text_options import KOREAN_METHODS, WordMethod
 
 SIZE, PATTERN = 8000, r"\p{L}+|\p{N}|\S"
 
@@ -122,7 +123,7 @@ def run(folder: Path) -> Iterator[str]:
     ]
     rows = []
     for tokenizer, method, library, tool in cases:
-        lines = korean if tokenizer in words.KOREAN_METHODS else european
+        lines = korean if tokenizer in KOREAN_METHODS else european
         if tokenizer == "kiwi":  # Neither side's loading of its model is counted.
             for each in (tool, _ours(tokenizer, method)):
                 each(lines[:1])

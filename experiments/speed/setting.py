@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tagbench
 from tagbench.data.prepared import PairData
-from tagbench.directory.layout import Layout
+from tagbench.store.layout import Layout
 from tagbench.study.schema import Study
 from tagpool.blobs import Blobs
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import yaml
 
 from speed.processes import ON_CARD, Measured, measure
+from tagbench.common.lines import as_bytes
 from tagbench.data.encoding import Encoding
+from tagbench.data.examples import Examples
 from tagbench.data.prepared import PairData
-from tagbench.jobs import Examples
-from tagbench.lines import as_bytes
+from tagbench.data.text.vocabulary import SPECIALS, Vocabulary
 from tagbench.study.cell import Cell
 from tagbench.study.schema import Split
-from tagbench.text.vocabulary import SPECIALS, Vocabulary
 from tagpool.blobs import Blobs
 
 

@@ -12,8 +12,9 @@ import tagbench
 from speed.processes import CORES, measure, table, together
 from speed.setting import SAMPLE, as_flags, prepared, sample
 from speed.stock import Stock
-from tagbench.directory.results import Results
-from tagbench.jobs import Checkpoint, Train
+from tagbench.engine.checkpoint import Checkpoint
+from tagbench.jobs.train import Train
+from tagbench.store.results import Results
 from tagbench.study.cell import Cell
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.selection import rank

@@ -12,11 +12,12 @@ import numpy as np
 from speed.processes import LAYOUTS, run_job, table, together
 from speed.setting import CORPORA, prepared, sample
 from speed.stock import Stock
-from tagbench.jobs import Examples, Train
-from tagbench.lines import as_bytes, as_lines
+from tagbench.common.lines import as_bytes, as_lines
+from tagbench.data.examples import Examples
+from tagbench.data.text.vocabulary import Sequences, Vocabulary
+from tagbench.jobs.train import Train
 from tagbench.study.options import Precision
 from tagbench.sweep.recipes import recipe
-from tagbench.text.vocabulary import Sequences, Vocabulary
 from tagpool.blobs import Blobs
 
 HEADING = ("Model", "Optimizer", "Ours in", "Stock tokens/s (processes)", "Ours", "Ratio", "Stock MB", "Ours MB")

@@ -86,7 +86,7 @@ Handler = Callable[[Job, Attempt], Json]
 """Runs a job to its result. `MemoryError` says that a larger device might succeed."""
 
 
-class Desk:
+class WorkerState:
     """A worker's side of the protocol, with no socket, thread or clock."""
 
     def __init__(self, profile: Profile, pace: Pace) -> None:
@@ -129,7 +129,7 @@ class Desk:
 
 class Worker:
     def __init__(self, access: Access, profile: Profile, handler: Handler, pace: Pace) -> None:
-        self._desk, self._handler, self._pace = Desk(profile, pace), handler, pace
+        self._desk, self._handler, self._pace = WorkerState(profile, pace), handler, pace
         self._link = Link(access, orders(profile.name))
         self.leaving = self._desk.leaving  # Set it to have the worker save, hand back and return.
         self._gone = threading.Event()

@@ -4,8 +4,8 @@ import json
 import pytest
 
 import tagbench
-from tagbench.demo.grammar import sentence_pairs
-from tagbench.lines import as_bytes
+from tagbench.cli.demo.grammar import sentence_pairs
+from tagbench.common.lines import as_bytes
 
 PAIRS = list(sentence_pairs("Law", "qaa", 1200))
 

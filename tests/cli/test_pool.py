@@ -14,11 +14,11 @@ import requests
 
 import tagbench
 from support import fingerprint, jobs, needs_mosquitto, started, tagbench_command, wait_for, write_study
-from tagbench.directory.identity import Identity
-from tagbench.directory.layout import Layout
-from tagbench.jobs import Checkpoint, State
-from tagbench.running.pool import shared_pool
-from tagbench.worker.monitor import AttemptMonitor
+from tagbench.engine.checkpoint import Checkpoint, State
+from tagbench.jobs.snapshots import AttemptMonitor
+from tagbench.runner.pool import shared_pool
+from tagbench.store.identity import Identity
+from tagbench.store.layout import Layout
 from tagpool import hosting
 from tagpool.blobs import BlobError, digests_in
 from tagpool.errors import PoolError
@@ -96,7 +96,7 @@ def sweep(lab, undisturbed, tmp_path):
     def sweep():
         with started(*arguments, log=tmp_path / "log") as run:
             (entry,) = wait_for(lambda: saved_training(out))
-            (worker,) = [child for child in lab.crew.children() if f"-{child.pid}-" in entry.worker]
+            (worker,) = [child for child in lab.processes.children() if f"-{child.pid}-" in entry.worker]
             yield run, worker, out
             status = run.wait(300)
         if status == -signal.SIGKILL:

@@ -10,8 +10,8 @@ import pytest
 import tagbench
 from support import lines, program, result_rows, tagbench_command, write_study
 from tagbench.cli.main import main
+from tagbench.data.text.vocabulary import EOS
 from tagbench.engine import search
-from tagbench.text.vocabulary import EOS
 
 
 def test_a_model_learns_the_demo_task_and_tags_beat_clean(finished):

@@ -1,8 +1,8 @@
 import pytest
 
 import tagbench
-from tagbench.directory.layout import Layout
-from tagbench.directory.status import RunStatus, Status
+from tagbench.store.layout import Layout
+from tagbench.store.status import RunStatus, Status
 
 NAMES = [
     "de-en.clean.encoder_type=rnn,learning_rate=0.1.seed1",

@@ -8,7 +8,7 @@ import safetensors.numpy
 
 import tagbench
 from support import lines, onmt_translate, result_rows, small_study
-from tagbench.text.variants import VARIANTS
+from tagbench.study.variants import VARIANTS
 
 TAGGING = ("tagged", "suffix", "feature", "target")
 

@@ -10,9 +10,9 @@ from xml.sax.saxutils import escape
 
 import pytest
 
+from tagbench.cli.demo.grammar import sentence_pairs
 from tagbench.cli.main import build_parser
-from tagbench.demo.grammar import sentence_pairs
-from tagbench.lines import as_bytes
+from tagbench.common.lines import as_bytes
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from tagbench.engine import training
+from tagbench.data.examples import Examples
+from tagbench.data.text.vocabulary import SPECIALS, Sequences, Vocabulary
+from tagbench.engine import training_loop
+from tagbench.engine.checkpoint import Checkpoint
 from tagbench.engine.device import CPU
-from tagbench.engine.trainer import Trainer
-from tagbench.jobs import Checkpoint, Examples, Network, Recipe, Train
+from tagbench.engine.recipe import Network, Recipe
+from tagbench.engine.training_step import Trainer
+from tagbench.jobs.train import Train
 from tagbench.study.options import ModelOptions
-from tagbench.text.vocabulary import SPECIALS, Sequences, Vocabulary
 from tagpool.blobs import Blobs
 
 torch.set_num_threads(1)
@@ -31,7 +34,9 @@ def monitor():
 
 @pytest.fixture
 def train(blobs):
-    return lambda monitor=None, device=CPU, **job: training.train(Train(**job), blobs, device, monitor or Monitor())
+    return lambda monitor=None, device=CPU, **job: training_loop.train(
+        Train(**job), blobs, device, monitor or Monitor()
+    )
 
 
 @pytest.fixture
@@ -55,7 +60,9 @@ def recipe(blobs):
     def recipe(optim="adam", tuned=True, precision="fp32", seed=1, param_init=0.3, max_grad_norm=5, **model):
         extras = {name: model.pop(name) for name in set(model) & set(Recipe.model_fields)}
         options = ModelOptions(**{"layers": 2, "hidden_size": 12, "word_vec_size": 10, "dropout": 0} | model)
-        network = Network(options=options, vocabulary=vocabulary, tuned=tuned and options.tunable, precision=precision)
+        network = Network(
+            options=options, vocabulary=vocabulary, tuned=tuned and options.has_tuned_step, precision=precision
+        )
         settings = {"optim": optim, "batch_size": 8, "param_init": param_init, "seed": seed} | extras
         return Recipe(**{"train": examples} | settings, network=network, valid=examples, max_grad_norm=max_grad_norm)
 

@@ -12,18 +12,20 @@ from onmt.bin.translate import translate as onmt_translate
 from onmt.utils.parse import ArgumentParser
 from pydantic import ValidationError
 
-from tagbench.demo.grammar import DOMAINS, sentence_pairs
+from tagbench.cli.demo.grammar import DOMAINS, sentence_pairs
+from tagbench.data.examples import Examples
+from tagbench.data.text.tagging import encode_sources
+from tagbench.data.text.vocabulary import Sequences, Vocabulary
 from tagbench.engine import search
 from tagbench.engine.attention import attention_maps
 from tagbench.engine.batches import Dataset
 from tagbench.engine.export import onmt_checkpoint
 from tagbench.engine.model import save_weights
+from tagbench.engine.recipe import Network, Recipe
 from tagbench.engine.search import Searcher
-from tagbench.engine.trainer import Trainer
-from tagbench.jobs import Examples, Network, Recipe
+from tagbench.engine.training_step import Trainer
 from tagbench.study.options import ModelOptions, TrainOptions
-from tagbench.text.variants import VARIANTS, tag
-from tagbench.text.vocabulary import Sequences, Vocabulary
+from tagbench.study.variants import VARIANTS, tag
 from tagpool.blobs import Blobs
 
 CPU = torch.device("cpu")
@@ -61,14 +63,16 @@ def learnt(request, tmp_path_factory):
     vocabulary = Vocabulary.count(*text[:2], [tag(domain) for domain in DOMAINS])
 
     def examples(sources, targets, tags):
-        source = variant.encode(sources, tags, vocabulary.source)
+        source = encode_sources(variant, sources, tags, vocabulary.source)
         target = Sequences.encode(variant.target_words(targets, tags), vocabulary.target)
         return Examples(source=blobs.write(source.to_bytes()), target=blobs.write(target.to_bytes()))
 
     model = ModelOptions(layers=1, hidden_size=64, word_vec_size=32, dropout=0, **options).effective
     train = TrainOptions(optim="adam", param_init=0.5).effective(model, len(text[0]))
     stored = blobs.write(vocabulary.model_dump_json().encode())
-    network = Network(options=model, vocabulary=stored, tuned=model.tunable, precision="fp32", channel=variant.channel)
+    network = Network(
+        options=model, vocabulary=stored, tuned=model.has_tuned_step, precision="fp32", channel=variant.channel
+    )
     settings = train.model_dump(include=set(Recipe.model_fields) - {"tag_dropout"})
     recipe = Recipe(network=network, train=examples(*text), valid=examples(*held_out), seed=1, **settings)
     trainer = Trainer(recipe, None, blobs, CPU)

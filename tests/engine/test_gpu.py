@@ -12,18 +12,18 @@ import safetensors.torch
 import torch
 
 from engine import imitation
-from tagbench.engine import training
+from tagbench.data.text.vocabulary import Sequences, Vocabulary
+from tagbench.engine import training_loop
 from tagbench.engine.batches import padded_length
 from tagbench.engine.device import CPU, has_bf16
 from tagbench.engine.gpu import capture, graphs
 from tagbench.engine.gpu.check import require_near
 from tagbench.engine.gpu.optimizer import CapturableOptimizer
 from tagbench.engine.loss import stock_loss, tuned_loss
+from tagbench.engine.recipe import TagDropout
 from tagbench.engine.search import Searcher
-from tagbench.engine.trainer import Trainer
+from tagbench.engine.training_step import Trainer
 from tagbench.engine.tuned import cell, decoder, products
-from tagbench.jobs import TagDropout
-from tagbench.text.vocabulary import Sequences, Vocabulary
 
 needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 ROWS = np.arange(8)
@@ -132,7 +132,7 @@ def assert_same_state(blobs, got, wanted):
 
 
 def test_a_run_resumes_and_forks(recipe, train, monitor, blobs, card, monkeypatch):
-    monkeypatch.setattr(training, "GRAPHS_STRIDE", 3)
+    monkeypatch.setattr(training_loop, "GRAPHS_STRIDE", 3)
     job = {"recipe": recipe(optim="adam", dropout=0.3, layers=1), "device": card}
     whole = train(monitor, **job, rates=(0.01, 0.005))
     assert ([snapshot.step for snapshot in monitor.snapshots], whole.machine.step) == ([0, 3, 5, 8], "tuned")
@@ -224,5 +224,4 @@ def test_a_faulty_decoder_gives_way_to_the_stock_one(recipe, train, blobs, card,
     assert translate(recipe().network, card) == wanted and not caplog.text
     monkeypatch.setattr(decoder, "tanh", torch.sigmoid)
     assert translate(recipe().network, card) == wanted and "OpenNMT's own decoder" in caplog.text
-    source = Sequences.from_bytes(blobs.read(trained.train.source))
-    assert Searcher(recipe().network, vocabulary, best, card).decode(source, 2, 4, blobs, lambda: None).fell_back
+    assert Searcher(recipe().network, vocabulary, best, card).fell_back

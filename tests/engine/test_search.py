@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from tagbench.data.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Sequences, Vocabulary
 from tagbench.engine.device import CPU
 from tagbench.engine.model import build_model, initialise, save_weights
 from tagbench.engine.search import Searcher
-from tagbench.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Sequences, Vocabulary
 
 TAGS = ("@A@", "@B@", "@:synthetic:@")
 TOKENS = (*SPECIALS, *TAGS, "one", "two")

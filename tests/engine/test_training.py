@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import torch
 
-from tagbench.engine import optimizer, search, training
+from tagbench.data.examples import Examples
+from tagbench.data.text.vocabulary import DRAWS, Sequences, Vocabulary
+from tagbench.engine import optimizer, search, training_loop
+from tagbench.engine.checkpoint import Checkpoint, Epoch, Tally
+from tagbench.engine.recipe import TagDropout
 from tagbench.engine.search import Searcher
-from tagbench.jobs import Checkpoint, Epoch, Examples, TagDropout, Tally
-from tagbench.text.vocabulary import DRAWS, Sequences, Vocabulary
 
 CPU = torch.device("cpu")
 
@@ -39,7 +41,7 @@ def test_a_forked_run_equals_the_run_trained_alone_bit_for_bit(recipe, train, mo
     ids=str,
 )
 def test_a_run_resumes_bit_for_bit_from_any_snapshot(recipe, train, monitor, monkeypatch, options):
-    monkeypatch.setattr(training, "STRIDE", 2)
+    monkeypatch.setattr(training_loop, "STRIDE", 2)
     job = {"recipe": recipe(dropout=0.3, **options), "rates": (0.01, 0.01)}
     whole = train(monitor, **job)
     assert [snapshot.step for snapshot in monitor.snapshots] == [0, 2, 4, 5, 7, 9]
@@ -64,7 +66,7 @@ def test_a_run_stops_when_it_diverges(recipe, train, optim, rate, epochs):
 )
 def test_divergence_takes_twice_uniform_twice_in_a_row(perplexities, diverged):
     curve = [Epoch(step=0, rate=1, time=0, train=Tally(), valid=Tally(nats=np.log(p), tokens=1)) for p in perplexities]
-    assert training.has_diverged(curve, 100) == diverged
+    assert training_loop.has_diverged(curve, 100) == diverged
 
 
 def test_variants_get_the_same_batches_and_each_sentence_once(trainer):

@@ -5,7 +5,7 @@ from tagpool.ledger import Ledger
 from tagpool.protocol import Heartbeat, Job, Lease, Offer, Outcome, Profile, Refusal, Release
 
 
-class Desk:
+class WorkerState:
     """A dispatcher, and shorthand for what workers say to it."""
 
     def __init__(self, *jobs):
@@ -32,17 +32,19 @@ class Desk:
 
 
 def test_long_jobs_go_first_to_workers_that_can_run_them():
-    desk = Desk("short", Job(id="long", kind="k", priority=5), Job(id="special", kind="k", priority=9, needs=("bf16",)))
+    desk = WorkerState(
+        "short", Job(id="long", kind="k", priority=5), Job(id="special", kind="k", priority=9, needs=("bf16",))
+    )
     assert [desk.beat("a").job.id, desk.beat("b", features=("bf16",)).job.id] == ["long", "special"]
 
 
 def test_a_lost_offer_is_repeated():
-    desk = Desk("j", "k")
+    desk = WorkerState("j", "k")
     assert desk.beat("a") == desk.beat("a")
 
 
 def test_a_silent_workers_job_resumes_elsewhere_and_its_late_result_is_ignored():
-    desk = Desk("j")
+    desk = WorkerState("j")
     first = desk.beat("a")
     desk.beat("a", first.lease, now=5, snapshot={"step": 7})
     assert desk.beat("b", now=14) is None
@@ -56,7 +58,7 @@ def test_a_silent_workers_job_resumes_elsewhere_and_its_late_result_is_ignored()
 
 
 def test_a_restarted_coordinator_takes_the_results_of_running_jobs():
-    desk = Desk("j")
+    desk = WorkerState("j")
     offer = desk.beat("a")
     desk.restart(now=1000)
     assert desk.dispatcher.tick(1001) == []
@@ -65,7 +67,7 @@ def test_a_restarted_coordinator_takes_the_results_of_running_jobs():
 
 
 def test_a_job_that_always_crashes_fails_after_three_tries_until_retried():
-    desk = Desk("j")
+    desk = WorkerState("j")
     for _ in range(3):
         desk.end("a", desk.beat("a"), error="Traceback")
     assert (desk.beat("a"), desk.ledger.ids("failed")) == (None, {"j": "failed"})
@@ -75,7 +77,7 @@ def test_a_job_that_always_crashes_fails_after_three_tries_until_retried():
 
 
 def test_handing_back_and_getting_further_use_no_tries():
-    desk = Desk("j")
+    desk = WorkerState("j")
     for step in range(9):
         desk.end("a", desk.beat("a"))
         desk.end("a", desk.beat("a"), error="killed", snapshot={"step": step})
@@ -83,7 +85,7 @@ def test_handing_back_and_getting_further_use_no_tries():
 
 
 def test_a_machine_on_which_everything_crashes_is_set_aside_and_fails_no_job():
-    desk = Desk(*"abcdefgh")
+    desk = WorkerState(*"abcdefgh")
     offer = desk.beat("good")
     while crash := desk.beat("bad"):
         desk.end("bad", crash, error="no driver")
@@ -96,7 +98,7 @@ def test_a_machine_on_which_everything_crashes_is_set_aside_and_fails_no_job():
 
 
 def test_jobs_that_crash_everywhere_set_no_machine_aside():
-    desk = Desk(*"abcd")
+    desk = WorkerState(*"abcd")
     for name in "xy" * 12:
         if offer := desk.beat(name):
             desk.end(name, offer, error="bug")
@@ -105,7 +107,7 @@ def test_jobs_that_crash_everywhere_set_no_machine_aside():
 
 
 def test_a_job_that_ran_out_of_memory_waits_unchanged_for_a_larger_device():
-    desk = Desk("j")
+    desk = WorkerState("j")
     first = desk.beat("small", memory=4)
     desk.beat("large", Lease(owner="another", job="x", attempt=1), memory=80)
     desk.end("small", first, error="full", out_of_memory=True)
@@ -114,7 +116,7 @@ def test_a_job_that_ran_out_of_memory_waits_unchanged_for_a_larger_device():
 
 
 def test_a_job_that_ran_out_of_memory_is_retried_alone():
-    desk = Desk(*"jkl")
+    desk = WorkerState(*"jkl")
     card = {"machine": "card", "memory": 4}
     first, second = desk.beat("a", **card), desk.beat("b", **card)
     desk.end("a", first, error="full", out_of_memory=True)
@@ -124,7 +126,7 @@ def test_a_job_that_ran_out_of_memory_is_retried_alone():
 
 
 def test_a_malformed_result_or_snapshot_never_reaches_the_ledger():
-    desk = Desk("j")
+    desk = WorkerState("j")
     offer = desk.beat("a")
     desk.beat("a", offer.lease, snapshot={"step": "many"})
     desk.end("a", offer, result={"step": "many"})
@@ -132,7 +134,7 @@ def test_a_malformed_result_or_snapshot_never_reaches_the_ledger():
 
 
 def test_a_machine_that_was_only_cut_off_is_welcome_back():
-    desk = Desk(*"jklm")
+    desk = WorkerState(*"jklm")
     for name in "abc":
         desk.beat(name, machine="host")
     desk.dispatcher.tick(11)
@@ -142,20 +144,20 @@ def test_a_machine_that_was_only_cut_off_is_welcome_back():
 
 
 def test_another_version_is_turned_away_with_the_reason():
-    answer = Desk("j").beat("a", version="v0")
+    answer = WorkerState("j").beat("a", version="v0")
     assert isinstance(answer, Refusal)
     assert "runs v0 but the coordinator v1" in answer.reason
 
 
 def test_an_offer_that_lost_to_another_studys_is_taken_back():
-    desk = Desk("j")
+    desk = WorkerState("j")
     desk.beat("a")
     assert desk.beat("a", Lease(owner="another", job="j", attempt=1)) is None
     assert (desk.beat("b").job.id, desk.ledger.failures()) == ("j", [])
 
 
 def test_a_job_that_is_no_longer_wanted_is_released():
-    desk = Desk("j")
+    desk = WorkerState("j")
     offer = desk.beat("a")
     desk.ledger.want([])
     assert desk.beat("a", offer.lease) == Release(lease=offer.lease)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tagpool import crew, devices
+from tagpool import devices, processes
 from tagpool.blobs import BlobError, Blobs
 from tagpool.devices import Gpu, Slot, allowed_gpus
 from tagpool.errors import PoolError
@@ -80,16 +80,18 @@ def test_there_is_a_worker_for_each_gpu_or_else_each_core(monkeypatch):
 
 def test_no_worker_starts_on_a_gpu_that_someone_has_filled(monkeypatch, tmp_path):
     gpus = list(GPUS)
-    monkeypatch.setattr(crew, "installed_gpus", lambda: gpus)
+    monkeypatch.setattr(processes, "installed_gpus", lambda: gpus)
     slots, access = (
         [Slot(gpu=gpu.number, uuid=gpu.uuid) for gpu in GPUS],
         Access(host="127.0.0.1", port=1, username="", password=""),
     )
-    with crew.Crew("code", slots, access, Pace(), {}, tmp_path) as workers:  # A module that reads its input and waits.
-        workers.tend()
+    with processes.WorkerProcesses(
+        "code", slots, access, Pace(), {}, tmp_path
+    ) as workers:  # A module that reads its input and waits.
+        workers.replace_ended()
         assert workers.waiting == [slots[1]]
         gpus[1] = gpus[1]._replace(free=1)
-        workers.tend()
+        workers.replace_ended()
         assert workers.waiting == []
 
 

@@ -8,7 +8,7 @@ import pytest
 from tagpool.dispatcher import Dispatcher
 from tagpool.ledger import Ledger
 from tagpool.protocol import Job, Outcome, Profile
-from tagpool.worker import Desk, Pace
+from tagpool.worker import Pace, WorkerState
 
 JOBS = [f"job{number}" for number in range(8)]
 
@@ -25,7 +25,9 @@ def test_each_job_ends_once_with_one_result(seed):
         finish(job, result, seconds)
 
     def new_desk():
-        return Desk(Profile(name=f"w{draw.getrandbits(40)}", machine=f"m{draw.randrange(3)}", version="v"), Pace())
+        return WorkerState(
+            Profile(name=f"w{draw.getrandbits(40)}", machine=f"m{draw.randrange(3)}", version="v"), Pace()
+        )
 
     ledger.finish = checked_finish
     dispatcher, desks = Dispatcher(ledger, "me", "v", 30, now), [new_desk() for _ in range(3)]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import tagbench
-from tagbench.lines import as_bytes
+from tagbench.common.lines import as_bytes
 from tagbench.report.document import Paragraph, Table
 from tagbench.report.sections import answer
 

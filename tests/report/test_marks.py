@@ -1,10 +1,10 @@
 """Scores against tokenised references are marked in every table."""
 
 from report.stored_study import PAIR, column, tables, tokenise, without_backtranslation_alone
-from tagbench.backtranslation import report as backtranslation
 from tagbench.report.formats import latex
 from tagbench.report.marks import Marks, shared_heading
 from tagbench.report.outputs import results_csv
+from tagbench.report.sections import backtranslation
 from tagbench.report.studies import build_comparison
 from tagbench.report.writing import build_document
 

@@ -9,9 +9,9 @@ from tagbench.report.document import Listing
 from tagbench.report.sections import provenance
 from tagbench.report.studies import build_comparison
 from tagbench.study.schema import Study
+from tagbench.study.variants import VARIANTS
 from tagbench.sweep.recipes import finetuning_cell, recipe
 from tagbench.sweep.runs import Run
-from tagbench.text.variants import VARIANTS
 
 TRANSFORMER = {"encoder_type": "transformer", "hidden_size": 64}
 

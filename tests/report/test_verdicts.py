@@ -15,8 +15,7 @@ from report.stored_study import (
     text_of,
     without_backtranslation_alone,
 )
-from tagbench.backtranslation import report as backtranslation
-from tagbench.report.sections import answer, probes, scores, setups
+from tagbench.report.sections import answer, backtranslation, probes, scores, setups
 
 
 def fall_back(run, share=0.5):

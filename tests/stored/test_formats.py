@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 
 import tagbench
 from support import lines, result_rows, unpack_stored
-from tagbench.directory.layout import FORMAT
+from tagbench.store.layout import FORMAT
 from tagpool.services import mlflow_artifacts, mlflow_store
 
 
@@ -31,7 +31,7 @@ def test_its_scores_and_report_come_back_whole(stored):
     assert tagbench.read_status(stored).activity == "Finished"
 
 
-@pytest.mark.filterwarnings("ignore::tagbench.errors.CutTranslation")
+@pytest.mark.filterwarnings("ignore::tagbench.common.errors.CutTranslation")
 def test_its_models_translate_as_they_did(stored):
     for name in {row["run"] for row in result_rows(stored) if row["seed"] == "1"}:
         translated = tagbench.Translator(stored, run=name).translate(lines(stored / "data/qaa-en/test.Law.qaa"), "Law")

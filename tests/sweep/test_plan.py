@@ -9,13 +9,16 @@ import pytest
 
 import tagbench
 from support import small_study
-from tagbench.jobs import Attend, Attended, Checkpoint, Decode, Decoded, Epoch, Score, Scored, State, Tally, Train
+from tagbench.engine.checkpoint import Checkpoint, Epoch, State, Tally
+from tagbench.jobs.attend import Attend, Attended
+from tagbench.jobs.decode import Decode, Decoded
+from tagbench.jobs.registry import KINDS
+from tagbench.jobs.score import Score, Scored
+from tagbench.jobs.train import Train
 from tagbench.study.consistency import count_runs
 from tagbench.sweep.plan import plan
 from tagbench.sweep.runs import Record
 from tagbench.sweep.succession import Prepared, left_out
-from tagbench.sweep.tpe import propose
-from tagbench.wing import KINDS
 
 REFERENCE = {
     "train": {"epochs": 18},
@@ -88,7 +91,7 @@ class Lab:
             case Score():
                 scores = {"all": {"bleu": 100 / self.blobs[spec.hypotheses[0]][1]}}
                 return Scored(scores=scores, novel={}, signatures={}, statistics=self.put(spec.id, "s"))
-        return propose(spec)
+        return spec.run(None)
 
 
 def statuses(plan):

@@ -12,8 +12,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from tagbench.directory.status import Status
-from tagbench.progress import Progress, duration
+from tagbench.common.progress import Progress, duration
+from tagbench.store.status import Status
 
 PLAIN_SECONDS = 5
 

@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from tagbench.errors import UsageError
+from tagbench.common.errors import UsageError
 from tagpool.errors import PoolError
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130

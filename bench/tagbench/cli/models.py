@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 import tagbench
 from tagbench.cli.display import live_progress
-from tagbench.destinations import check_output, write_output, written_files
-from tagbench.directory.layout import SEGMENTATION, Layout
-from tagbench.errors import CutTranslation, UsageError
-from tagbench.lines import CHUNK, File, as_bytes, read_lines, tidy
+from tagbench.common.destinations import check_output, write_output, written_files
+from tagbench.common.errors import CutTranslation, UsageError
+from tagbench.common.lines import CHUNK, File, as_bytes, read_lines, tidy
+from tagbench.store.layout import SEGMENTATION, Layout
 
 
 def _check_output(options: Namespace, other_inputs: Iterable[Path]) -> None:
@@ -66,7 +66,7 @@ def export(options: Namespace) -> None:
 
 
 def segment(options: Namespace) -> None:
-    from tagbench.text.segmenter import Segmentation, Segmenter
+    from tagbench.data.text.segmenter import Segmentation, Segmenter
 
     if not (path := options.folder / SEGMENTATION).is_file():
         raise UsageError(f"{options.folder} has no {SEGMENTATION}: give the folder that `tagbench export` wrote")

@@ -32,7 +32,7 @@ def serve(options: Namespace) -> None:
 
 
 def worker(options: Namespace) -> None:
-    from tagbench.worker.lending import work_for
+    from tagbench.runner.pool_workers import work_for
 
     with suppress(KeyboardInterrupt):
         work_for(read_join(options.pool), options.workers, options.gpus, _say)

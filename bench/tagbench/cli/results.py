@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tagbench
 from tagbench.cli.display import console, live_progress, print_table
-from tagbench.directory.results import Results
+from tagbench.store.results import Results
 
 
 def print_answer(results: Results, page: Path) -> None:

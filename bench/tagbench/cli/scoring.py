@@ -7,13 +7,13 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tagbench.errors import UsageError, suggest
-from tagbench.scoring.files import Scoreboard, System
-from tagbench.scoring.files import score as score_files
-from tagbench.scoring.names import CONTENT_METRICS, METRICS, TITLES
-from tagbench.scoring.significance import Effect
-from tagbench.scoring.verdicts import ONE_SEED
-from tagbench.scoring.words import bracketed, probability, signed
+from tagbench.common.errors import UsageError, suggest
+from tagbench.evaluation.files import Scoreboard, System
+from tagbench.evaluation.files import score as score_files
+from tagbench.evaluation.metrics.names import CONTENT_METRICS, METRICS, TITLES
+from tagbench.evaluation.statistics.significance import Effect
+from tagbench.evaluation.statistics.verdicts import ONE_SEED
+from tagbench.evaluation.statistics.wording import bracketed, probability, signed
 
 
 def _metrics(options: Namespace) -> list[str]:

@@ -4,7 +4,7 @@ import time
 from argparse import Namespace
 
 from tagbench.cli.display import live_status, print_table, status_details, status_line
-from tagbench.directory.status import read_status
+from tagbench.store.status import read_status
 
 
 def status(options: Namespace) -> None:
@@ -24,13 +24,13 @@ def status(options: Namespace) -> None:
 
 
 def logs(options: Namespace) -> None:
-    from tagbench.running import steering
+    from tagbench.runner import steering
 
     print("\n".join(steering.logs(options.directory, options.pattern)) or "Nothing has been logged.")
 
 
 def cancel(options: Namespace) -> None:
-    from tagbench.running import steering
+    from tagbench.runner import steering
 
     if options.pattern:
         print(
@@ -44,7 +44,7 @@ def cancel(options: Namespace) -> None:
 
 
 def retry(options: Namespace) -> None:
-    from tagbench.running import steering
+    from tagbench.runner import steering
 
     names = steering.retry(options.directory, options.pattern)
     print("\n".join(f"Retrying {name}" for name in names) or "No run has failed or been cancelled.")

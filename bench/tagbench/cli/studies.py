@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING
 import tagbench
 from tagbench.cli.display import console, live_progress, live_status, print_table
 from tagbench.cli.main import FAILED
-from tagbench.directory.layout import Layout
-from tagbench.directory.status import WAITING
-from tagbench.progress import duration
+from tagbench.common.progress import duration
 from tagbench.report.document import Table, counted
+from tagbench.store.layout import Layout
+from tagbench.store.status import WAITING
 from tagbench.study.schema import Study, languages
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def init(options: Namespace) -> None:
 @contextmanager
 def _demo_study(options: Namespace, folder: Path) -> Iterator[Study]:
     """The demo, with its corpora in `folder`. If it is refused there, they do not stay behind."""
-    from tagbench.directory.guard import WouldSetAside
+    from tagbench.store.guard import WouldSetAside
 
     corpora = folder / "demo"
     is_new = not corpora.exists()
@@ -67,7 +67,7 @@ def run(options: Namespace) -> int:
 
 def _detach(study: Study, options: Namespace) -> int:
     """Start the same command in a session of its own, and stay until it has got past its set-up."""
-    from tagbench.directory.updating import updating
+    from tagbench.store.updating import updating
 
     layout = Layout(options.out)
     with live_progress() as progress, updating(layout, study, options.replace, progress):

@@ -6,10 +6,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from tagbench.files import write_file
-from tagbench.jobs import fingerprint
-from tagbench.lines import File
-from tagbench.study.options import Frozen
+from tagbench.common.files import write_file
+from tagbench.common.lines import File
+from tagbench.common.values import Frozen, fingerprint
 from tagpool.blobs import Blobs, Digest, digest_of, digests_in
 
 Made = TypeVar("Made", bound=Frozen)

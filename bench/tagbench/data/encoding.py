@@ -7,15 +7,16 @@ from itertools import chain
 
 import numpy as np
 
-from tagbench.jobs import Examples
-from tagbench.lines import as_bytes
-from tagbench.study.options import Frozen
+from tagbench.common.lines import as_bytes
+from tagbench.common.values import Frozen
+from tagbench.data.examples import Examples
+from tagbench.data.text.classifier import classify
+from tagbench.data.text.segmenter import Segmentation, Segmenter
+from tagbench.data.text.tagging import encode_sources
+from tagbench.data.text.vocabulary import UNK, Sequences, Vocabulary
 from tagbench.study.schema import SPLITS, Split
 from tagbench.study.text_options import Subwords
-from tagbench.text.classifier import classify
-from tagbench.text.segmenter import Segmentation, Segmenter
-from tagbench.text.variants import BASELINE, SYNTHETIC, VARIANTS, Channel, Tags, Variant, tag
-from tagbench.text.vocabulary import UNK, Sequences, Vocabulary
+from tagbench.study.variants import BASELINE, SYNTHETIC, VARIANTS, Channel, Tags, Variant, tag
 from tagpool.blobs import Blobs, Digest
 
 NO_TAG, PREDICTED = "no tag", "predicted tag"
@@ -183,7 +184,7 @@ class _Store:
 
     def source(self, variant: Variant, text: _Segmented, tags: Tags, split: Split = "test") -> Digest:
         sentences, tokens = self.units(text, 0, split)
-        return self.blobs.write(variant.encode(sentences, tags, tokens).to_bytes())
+        return self.blobs.write(encode_sources(variant, sentences, tags, tokens).to_bytes())
 
     def _untagged(self, channel: Channel | None, text: _Segmented, split: Split = "test") -> Digest:
         return self.source(Variant(channel=channel), text, [None] * len(text.sources), split)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tagbench.corpus.slices import DomainSlice, Slices
 from tagbench.data.cache import Cache
+from tagbench.data.corpus.slices import DomainSlice, Slices
 from tagbench.data.encoding import Encoding, Tokens
 from tagbench.data.prepared import Data
 from tagbench.data.slicing import Corpora, slice_sizes
+from tagbench.data.text.vocabulary import Sequences, Vocabulary
 from tagbench.study.cell import Cell
 from tagbench.study.schema import Study
-from tagbench.text.vocabulary import Sequences, Vocabulary
 from tagpool.blobs import Blobs, Digest
 
 

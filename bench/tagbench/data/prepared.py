@@ -2,14 +2,14 @@
 
 from itertools import accumulate, pairwise, starmap
 
-from tagbench.corpus.monolingual import Supplement
-from tagbench.corpus.slices import DomainSlice
+from tagbench.common.values import Frozen
+from tagbench.data.corpus.monolingual import Supplement
+from tagbench.data.corpus.slices import DomainSlice
 from tagbench.data.encoding import Encoding
-from tagbench.jobs import Examples
+from tagbench.data.examples import Examples
+from tagbench.data.text.segmenter import Segmentation
 from tagbench.study.cell import Cell
-from tagbench.study.options import Frozen
 from tagbench.study.schema import SPLITS, Split, languages
-from tagbench.text.segmenter import Segmentation
 from tagpool.blobs import Blobs, Digest
 
 

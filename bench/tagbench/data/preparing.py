@@ -8,26 +8,27 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tagbench.corpus.monolingual import Supplement
-from tagbench.corpus.slices import DomainSlice, Slices
+from tagbench.common.extras import require
+from tagbench.common.languages import base_language
+from tagbench.common.lines import as_bytes, as_lines
+from tagbench.common.progress import Progress
 from tagbench.data.cache import Cache
+from tagbench.data.corpus.monolingual import Supplement
+from tagbench.data.corpus.slices import DomainSlice, Slices
 from tagbench.data.encoding import Encoding, Sides, encode_pair
+from tagbench.data.examples import Examples
 from tagbench.data.kept import TrainedOn, slices_of_first_release
 from tagbench.data.prepared import Data, PairData
 from tagbench.data.slicing import locate_corpora, slices_of
 from tagbench.data.supplements import Supplements
-from tagbench.extras import require
-from tagbench.jobs import Examples
-from tagbench.languages import base_language
-from tagbench.lines import as_bytes, as_lines
-from tagbench.progress import Progress
-from tagbench.scoring.languages import check_scorable, stopwords, tokenization
-from tagbench.scoring.names import CONTENT_METRICS
+from tagbench.data.text.korean import read_dictionary
+from tagbench.data.text.segmenter import Segmentation
+from tagbench.data.text.words import WordModel
+from tagbench.evaluation.metrics.languages import check_scorable, stopwords, tokenization
+from tagbench.evaluation.metrics.names import CONTENT_METRICS
 from tagbench.study.cell import Cell
 from tagbench.study.schema import SPLITS, Split, Study, languages
-from tagbench.text.korean import read_dictionary
-from tagbench.text.segmenter import Segmentation
-from tagbench.text.words import KOREAN_METHODS, WordModel
+from tagbench.study.text_options import KOREAN_METHODS
 from tagpool.blobs import Blobs
 
 VERSION = 2  # Raised whenever the same slices would give other token ids.

@@ -1,12 +1,12 @@
 """A study's slices: where its corpora are, and how much to cut from each."""
 
-from tagbench.corpus import slices
-from tagbench.corpus.formats import Format, Records, Table
-from tagbench.corpus.slices import Slices
-from tagbench.corpus.sources import locate
-from tagbench.corpus.splits import Part
+from tagbench.common.progress import Progress
 from tagbench.data.cache import Cache
-from tagbench.progress import Progress
+from tagbench.data.corpus import slices
+from tagbench.data.corpus.formats import Format, Records, Table
+from tagbench.data.corpus.slices import Slices
+from tagbench.data.corpus.sources import locate
+from tagbench.data.corpus.splits import Part
 from tagbench.study.schema import SPLITS, Slice, Split, Study
 
 Corpora = dict[tuple[Part, Split], Format]

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from tagbench.corpus.directions import check_directions
-from tagbench.corpus.escapes import Unescaped, unescaped_lines
-from tagbench.corpus.index import fold
-from tagbench.corpus.monolingual import Sample, Supplement, locate_monolingual, sample
-from tagbench.corpus.names import file_with_language
-from tagbench.corpus.slices import Slices
-from tagbench.corpus.sources import locate
+from tagbench.common.errors import UsageError
+from tagbench.common.lines import File, as_lines
+from tagbench.common.progress import Progress
 from tagbench.data.cache import Cache, Stored
+from tagbench.data.corpus.directions import check_directions
+from tagbench.data.corpus.escapes import Unescaped, unescaped_lines
+from tagbench.data.corpus.index import fold
+from tagbench.data.corpus.monolingual import Sample, Supplement, locate_monolingual, sample
+from tagbench.data.corpus.names import file_with_language
+from tagbench.data.corpus.slices import Slices
+from tagbench.data.corpus.sources import locate
+from tagbench.data.examples import Examples
 from tagbench.data.slicing import corpus_contents, corpus_order
-from tagbench.errors import UsageError
-from tagbench.jobs import Examples
-from tagbench.lines import File, as_lines
-from tagbench.progress import Progress
 from tagbench.study.schema import Corpus, Study, languages
 from tagpool.blobs import Blobs, Digest
 

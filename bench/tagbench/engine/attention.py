@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from tagbench.data.text.vocabulary import Vocabulary
 from tagbench.engine.batches import Dataset
 from tagbench.engine.model import trained_model
-from tagbench.jobs import Network
-from tagbench.text.vocabulary import Vocabulary
+from tagbench.engine.recipe import Network
 
 BATCH_SIZE = 32
 

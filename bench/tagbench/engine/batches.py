@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from tagbench.data.examples import Examples
+from tagbench.data.text.vocabulary import BOS, EOS, PAD, Integers, Sequences
 from tagbench.engine.model import random_stream
-from tagbench.jobs import Examples
-from tagbench.text.variants import Channel
-from tagbench.text.vocabulary import BOS, EOS, PAD, Integers, Sequences
+from tagbench.study.variants import Channel
 from tagpool.blobs import Blobs
 
 POOL = 100  # Batches sorted together: enough to leave little padding, few enough to differ every epoch.

@@ -8,7 +8,8 @@ from importlib.metadata import version
 import psutil
 import torch
 
-from tagbench.jobs import Machine, Network
+from tagbench.engine.checkpoint import Machine
+from tagbench.engine.recipe import Network
 from tagbench.study.options import Precision
 
 CPU = torch.device("cpu")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import torch
 
+from tagbench.data.text.vocabulary import Vocabulary
+from tagbench.data.text.words import ONMT_OPTIONS
 from tagbench.engine.model import onmt_options, onmt_vocabulary, trained_model
-from tagbench.jobs import Network
-from tagbench.text.variants import Variant
-from tagbench.text.vocabulary import Vocabulary
-from tagbench.text.words import ONMT_OPTIONS
+from tagbench.engine.recipe import Network
+from tagbench.study.variants import Variant
 
 SEGMENTED = {"mode": "space", "joiner_annotate": True, "no_substitution": True}
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tagbench.data.text.vocabulary import PAD
 from tagbench.engine.batches import Batch
 from tagbench.engine.model import Model
 from tagbench.engine.tuned.cell import dropout
@@ -14,7 +15,6 @@ from tagbench.engine.tuned.decoder import Weights, decode
 from tagbench.engine.tuned.encoder import encode
 from tagbench.engine.tuned.generator import cross_entropy
 from tagbench.engine.tuned.products import linear
-from tagbench.text.vocabulary import PAD
 
 
 class Counts(NamedTuple):

@@ -17,8 +17,8 @@ from onmt.model_builder import build_base_model
 from onmt.utils.parse import ArgumentParser
 from torch.overrides import TorchFunctionMode
 
-from tagbench.jobs import Network
-from tagbench.text.vocabulary import BOS, SPECIALS, Vocabulary
+from tagbench.data.text.vocabulary import BOS, SPECIALS, Vocabulary
+from tagbench.engine.recipe import Network
 
 Model = Any  # onmt.models.NMTModel, which has no types
 

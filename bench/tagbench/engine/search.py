@@ -10,17 +10,14 @@ import torch
 from onmt.translate import BeamSearch, GNMTGlobalScorer
 from torch import Tensor
 
+from tagbench.data.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Integers, Sequences, Vocabulary
 from tagbench.engine.batches import cut, source_tensor
 from tagbench.engine.device import DTYPES
 from tagbench.engine.gpu.capture import RECORDERS
 from tagbench.engine.gpu.check import TOLERANCE, require_near
 from tagbench.engine.model import trained_model
+from tagbench.engine.recipe import Network
 from tagbench.engine.steps import StockSteps, TunedSteps
-from tagbench.jobs import Decoded, Network
-from tagbench.lines import as_bytes
-from tagbench.text.marks import join
-from tagbench.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Integers, Sequences, Vocabulary
-from tagpool.blobs import Blobs
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +67,7 @@ class Searcher:
         self._device, self._tokens, self._channel = device, vocabulary.target, network.channel
         self._tags = len(SPECIALS) + torch.arange(len(vocabulary.tags), device=device)
         self._not_text = torch.cat([torch.tensor([PAD, BOS], device=device), self._tags])
-        self._fell_back = False
+        self.fell_back = False  # The tuned decoder failed its check, and OpenNMT's took its place.
         self._steps = TunedSteps(model, DTYPES[network.precision], BATCH_ROWS) if network.tuned else StockSteps(model)
         if network.tuned and device.type in RECORDERS:  # A card has kernels of its own, as in training.
             self._check(StockSteps(model), TOLERANCE[network.precision])
@@ -88,7 +85,7 @@ class Searcher:
             require_near("the tuned decoder differs from it", logits(self._steps), logits(stock), share)
         except Exception as error:
             log.warning("Translating by OpenNMT's own decoder, which is slower: %s", str(error) or repr(error))
-            self._steps, self._fell_back = stock, True
+            self._steps, self.fell_back = stock, True
 
     @torch.no_grad()
     def translate(
@@ -108,18 +105,6 @@ class Searcher:
                 translations[row] = Translation(tokens, tag, is_capped=len(tokens) >= max_length)
             tick()
         return translations
-
-    def decode(
-        self, source: Sequences, beam_size: int, max_length: int, blobs: Blobs, tick: Callable[[], None]
-    ) -> Decoded:
-        """Translate, and store the outputs as the result of a job."""
-        outputs = self.translate(source, beam_size, max_length, tick)
-        return Decoded(
-            text=blobs.write(as_bytes(join(output.tokens) for output in outputs)),
-            capped=sum(output.is_capped for output in outputs),
-            tags=blobs.write(as_bytes(output.tag for output in outputs)) if self._channel == "target" else None,
-            fell_back=self._fell_back,
-        )
 
     def _first_tokens(self, tags: Integers) -> Tensor:
         """[sentences, vocabulary]: 0 for the sentence's tag, or for every tag if it has none; else a veto."""

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tagbench.evaluation.statistics.resampling import Floats
+from tagbench.evaluation.statistics.significance import Effect, effect_of, holm
+from tagbench.evaluation.statistics.verdicts import Judgement, judge
+from tagbench.evaluation.statistics.wording import bracketed, signed
 from tagbench.report.document import MISSING
 from tagbench.report.objections import NO_SEED_LEFT, are_comparable, objection_to, refusal_note, verdict_notes
-from tagbench.scoring.resampling import Floats
-from tagbench.scoring.significance import Effect, effect_of, holm
-from tagbench.scoring.verdicts import Judgement, judge
-from tagbench.scoring.words import bracketed, signed
 from tagbench.sweep.runs import Run
 
 

@@ -7,15 +7,15 @@ from statistics import median
 import numpy as np
 import safetensors.numpy
 
-from tagbench.directory.results import Results
+from tagbench.evaluation.metrics.names import worst
+from tagbench.evaluation.statistics.resampling import Floats, resample, score_of
+from tagbench.evaluation.statistics.significance import Effect, Verdict, effect_of, holm
+from tagbench.evaluation.statistics.verdicts import Judgement, judge
 from tagbench.report.objections import are_comparable, objection_to
-from tagbench.scoring.names import worst
-from tagbench.scoring.resampling import Floats, resample, score_of
-from tagbench.scoring.significance import Effect, Verdict, effect_of, holm
-from tagbench.scoring.verdicts import Judgement, judge
+from tagbench.store.results import Results
 from tagbench.study.schema import POOLED
+from tagbench.study.variants import BASELINE, VARIANTS
 from tagbench.sweep.runs import Run
-from tagbench.text.variants import BASELINE, VARIANTS
 
 RESAMPLES = 1000
 FEW_DOCUMENTS = 10  # Resampling fewer would understate the variance, down to none at all.

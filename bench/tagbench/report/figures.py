@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tagbench.jobs import Epoch
+from tagbench.engine.checkpoint import Epoch
+from tagbench.evaluation.statistics.resampling import Floats
 from tagbench.report.document import domain_name
 from tagbench.report.evidence import Comparison
-from tagbench.scoring.resampling import Floats
 from tagbench.sweep.runs import Run
 
 BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW = (

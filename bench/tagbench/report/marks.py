@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from tagbench.directory.results import Results
-from tagbench.lines import as_lines
+from tagbench.common.lines import as_lines
+from tagbench.common.tokenised import is_tokenised
 from tagbench.report.document import domain_name, series
+from tagbench.store.results import Results
 from tagbench.study.schema import POOLED, Split, languages
-from tagbench.text.tokenised import is_tokenised
 
 
 @dataclass(frozen=True)

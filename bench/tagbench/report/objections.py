@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from tagbench.evaluation.statistics.verdicts import Judgement, nothing_learnt
 from tagbench.report.document import series
-from tagbench.scoring.verdicts import Judgement, nothing_learnt
 from tagbench.study.schema import POOLED, languages
 from tagbench.sweep.runs import Run
 

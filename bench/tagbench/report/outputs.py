@@ -5,8 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from tagbench.directory.results import Results
-from tagbench.lines import as_bytes
+from tagbench.common.lines import as_bytes
+from tagbench.store.results import Results
 from tagbench.study.schema import POOLED, SPLITS, languages
 from tagbench.sweep.runs import Run
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tagbench.directory.results import Results
+from tagbench.store.results import Results
 from tagbench.study.cell import AXES, Value, show
 from tagbench.study.schema import Study
+from tagbench.study.variants import VARIANTS
 from tagbench.sweep.runs import Run
-from tagbench.text.variants import VARIANTS
 
 Options = Mapping[str, Value]  # By the option's name in a grid.
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tagbench.directory.results import Results
 from tagbench.report.document import MISSING, Block, Document, Paragraph, Section, Table, with_notes
 from tagbench.report.evidence import compare
 from tagbench.report.sections import answer
 from tagbench.report.settings import as_study_file, settings_of
+from tagbench.store.results import Results
 from tagbench.study.cell import AXES, show
 
 

@@ -5,9 +5,9 @@ from itertools import groupby
 
 import regex
 
+from tagbench.evaluation.metrics import languages
+from tagbench.evaluation.metrics.scripts import HAN_AND_KANA, UNSPACED_LETTERS, tokenization_of
 from tagbench.report.document import Marked
-from tagbench.scoring import languages
-from tagbench.scoring.scripts import HAN_AND_KANA, UNSPACED_LETTERS, tokenization_of
 
 _UNSPACED = HAN_AND_KANA + UNSPACED_LETTERS
 _CHARACTER_OR_WORD = regex.compile(rf"[^\W{_UNSPACED}]+|\X")  # `\X` is a character with its vowel and tone marks.

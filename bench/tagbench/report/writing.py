@@ -5,10 +5,7 @@ from pathlib import Path
 
 import matplotlib as mpl
 
-from tagbench import wing
-from tagbench.destinations import write_folder
-from tagbench.directory.publishing import publish
-from tagbench.directory.results import Results
+from tagbench.common.destinations import write_folder
 from tagbench.report import figures
 from tagbench.report.document import Document, Section
 from tagbench.report.evidence import compare
@@ -17,6 +14,7 @@ from tagbench.report.outputs import hypotheses, results_csv
 from tagbench.report.sections import (
     answer,
     attention,
+    backtranslation,
     changes,
     corpora,
     grid,
@@ -27,6 +25,8 @@ from tagbench.report.sections import (
     training,
 )
 from tagbench.report.studies import build_comparison
+from tagbench.store.publishing import publish
+from tagbench.store.results import Results
 
 
 def build_document(results: Results, quote: bool) -> Document:
@@ -34,7 +34,7 @@ def build_document(results: Results, quote: bool) -> Document:
     sections = {
         "Answer": answer.blocks(results, comparisons),
         "Setups": setups.blocks(results),
-        "Back-translation": wing.report_blocks(results),
+        "Back-translation": backtranslation.blocks(results),
         "Scores": scores.blocks(results, comparisons),
         "Grid": grid.blocks(results),
         "Training": training.blocks(results),

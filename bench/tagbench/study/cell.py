@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from tagbench.study.options import DecodeOptions, Frozen, ModelOptions, TrainOptions
+from tagbench.common.values import Frozen
+from tagbench.study.options import DecodeOptions, ModelOptions, TrainOptions
 from tagbench.study.text_options import Backtranslation, Subwords, Tokenizer
 
 Value = bool | int | float | str | None

@@ -3,12 +3,11 @@
 import math
 from typing import TYPE_CHECKING
 
-from tagbench.errors import UsageError
-from tagbench.languages import base_language
+from tagbench.common.errors import UsageError
+from tagbench.common.languages import base_language
 from tagbench.study.grid import TPE_FINALISTS, Range, corners
 from tagbench.study.mistakes import MistakeAt
-from tagbench.study.text_options import Backtranslation
-from tagbench.text.words import KOREAN_METHODS
+from tagbench.study.text_options import KOREAN_METHODS, Backtranslation
 
 if TYPE_CHECKING:
     from tagbench.study.schema import Study
@@ -61,7 +60,7 @@ def _grid(study: "Study") -> None:
         raise MistakeAt("final_seeds", cause=f"it counts the {len(study.seeds)} seeds too, so cannot be fewer")
     if (study.final_seeds or 0) > MAX_SEEDS:
         raise MistakeAt("final_seeds", cause=f"the limit is {MAX_SEEDS:,}")
-    if study.search == "tpe" and (len(study.grid) > 1 or not study.tuned):
+    if study.search == "tpe" and (len(study.grid) > 1 or not study.searched_axes):
         raise MistakeAt("grid", cause="search: tpe takes one grid, with at least one axis to tune")
     ranges = [axis for grid in study.grid for axis, values in grid.items() if isinstance(values, Range)]
     if ranges and study.search != "tpe":

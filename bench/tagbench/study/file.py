@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tagbench.errors import UsageError, suggest
+from tagbench.common.errors import UsageError, suggest
 from tagbench.study.cell import BY_METHOD, SECTIONS
 from tagbench.study.consistency import check_size
 from tagbench.study.grid import SECTION_OF

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import TypeAdapter, ValidationError, model_validator
 
-from tagbench.errors import suggest
+from tagbench.common.errors import suggest
+from tagbench.common.values import Frozen
 from tagbench.study.cell import AXES, FREE_TEXT, SECTIONS, SETUP_AXES, Value, show
 from tagbench.study.mistakes import MistakeAt, explain
-from tagbench.study.options import Frozen
 
 SECTION_OF = {option: section for section, option in AXES.values() if section in {"model", "train"}}
 WHOLE_NUMBERS = {"layers", "hidden_size", "word_vec_size", "heads", "transformer_ff", "epochs", "batch_size"}

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import AfterValidator
 
-from tagbench.errors import suggest
+from tagbench.common.errors import suggest
 
 
 class MistakeAt(ValueError):

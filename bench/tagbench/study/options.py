@@ -3,13 +3,9 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-
-class Frozen(BaseModel):
-    """A validated value that refuses unknown keys."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+from tagbench.common.values import Frozen
 
 
 def _off_is_none(value: Any) -> Any:
@@ -59,7 +55,7 @@ class ModelOptions(Frozen):
         return self.is_transformer or self.global_attention != "none"
 
     @property
-    def tunable(self) -> bool:
+    def has_tuned_step(self) -> bool:
         """Whether the tuned step implements this architecture."""
         return not self.is_transformer and self.rnn_type == "LSTM" and self.global_attention != "mlp"
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tagbench.errors import UsageError
+from tagbench.common.errors import UsageError
 from tagbench.study.cell import AXES, BY_METHOD, SECTIONS
 from tagbench.study.grid import SECTION_OF, by_axis, listed
 from tagbench.study.reader import Reader

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from tagbench.errors import UsageError
+from tagbench.common.errors import UsageError
 
 MAX_VALUES = 100_000  # Aliases can make a small file hold very many.
 MAX_DEPTH = 20

@@ -9,15 +9,16 @@ from typing import Annotated, Any, Literal, Self
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from tagbench.languages import is_language, read_language
-from tagbench.scoring.names import CONTENT_METRICS, TEST_METRICS, TITLES
+from tagbench.common.languages import is_language, read_language
+from tagbench.common.values import Frozen
+from tagbench.evaluation.metrics.names import CONTENT_METRICS, TEST_METRICS, TITLES
 from tagbench.study.cell import AXES, SECTIONS, SETUP_AXES, Cell, Value
 from tagbench.study.consistency import check
 from tagbench.study.grid import SECTION_OF, Grid, corners, distinct, listed, read_grid
 from tagbench.study.mistakes import MistakeAt, one_of
-from tagbench.study.options import Count, CountOrOff, DecodeOptions, Frozen, Lower, ModelOptions, TrainOptions
+from tagbench.study.options import Count, CountOrOff, DecodeOptions, Lower, ModelOptions, TrainOptions
 from tagbench.study.text_options import Backtranslation, Place, Subwords, Tokenizer
-from tagbench.text.variants import VARIANTS
+from tagbench.study.variants import VARIANTS
 
 POOLED = "all"  # Stands for the domains taken together.
 Split = Literal["train", "valid", "test"]
@@ -148,6 +149,7 @@ class Study(Frozen):
     probes: bool = True
     decode: DecodeOptions = DecodeOptions()
     precision: Annotated[Literal["auto", "bf16", "fp32"], Lower] = "auto"
+    keep_optimizer: Annotated[Literal["auto", "all", "chosen", "none"], Lower] = "auto"
     grid: Annotated[tuple[Grid, ...], Field(min_length=1)] = ({},)
     seeds: Annotated[tuple[Annotated[int, Field(ge=0)], ...], *Several] = (1, 2, 3)
     final_seeds: CountOrOff = None
@@ -219,7 +221,7 @@ class Study(Frozen):
         return {name: tuple(cell for cell in self.cells if cell.setup == name) for name in names}
 
     @property
-    def tuned(self) -> Grid:
+    def searched_axes(self) -> Grid:
         """What `tpe` searches."""
         return {axis: values for axis, values in self.grid[0].items() if axis not in SETUP_AXES}
 

@@ -5,12 +5,15 @@ from typing import Annotated, Any, Literal, Self
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from tagbench.common.values import Frozen
 from tagbench.study.mistakes import one_of
-from tagbench.study.options import Count, Frozen, Lower
-from tagbench.text.subwords import METHODS
-from tagbench.text.words import WordMethod
+from tagbench.study.options import Count, Lower
 
 Place = Annotated[str, Field(min_length=1)]
+WordMethod = Literal["default", "none", "regex", "kiwi", "soynlp"]
+KOREAN_METHODS = ("kiwi", "soynlp")
+SUBWORD_METHODS = ("bpe", "sentencepiece-bpe", "unigram", "wordpiece", "whole")
+SAMPLING_METHODS = ("bpe", "unigram")  # Those that can cut a word in several ways.
 _OFF = {"off", "no", "false"}
 
 
@@ -22,14 +25,14 @@ class _WithMethod(Frozen):
 
 
 class Subwords(_WithMethod):
-    method: Annotated[str, one_of("subword method", METHODS)] = "bpe"
+    method: Annotated[str, one_of("subword method", SUBWORD_METHODS)] = "bpe"
     size: Count = 32000
     joint: bool = True
     sampling: Annotated[float, BeforeValidator(lambda v: 0 if str(v).lower() in _OFF else v), Field(ge=0, lt=1)] = 0
 
     @model_validator(mode="after")
     def _can_sample(self) -> Self:
-        if self.sampling and not hasattr(METHODS[self.method], "draws"):
+        if self.sampling and self.method not in SAMPLING_METHODS:
             raise ValueError(f"sampling is for bpe and unigram, not for {self.method}")
         return self
 

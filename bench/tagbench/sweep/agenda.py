@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TypeVar, cast
 
-from tagbench.jobs import Spec
-from tagbench.study.options import Frozen
+from tagbench.common.values import JobResult
+from tagbench.jobs.spec import Spec
 from tagbench.sweep.runs import Record, Run
 from tagpool.protocol import Job
 
-Result = TypeVar("Result", bound=Frozen)
+Result = TypeVar("Result", bound=JobResult)
 
 
 class Agenda:

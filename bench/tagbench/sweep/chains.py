@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tagbench.jobs import Checkpoint, Train
+from tagbench.engine.checkpoint import Checkpoint
+from tagbench.jobs.train import Train
 from tagbench.sweep.runs import Record, Run
 from tagpool.blobs import Digest
 

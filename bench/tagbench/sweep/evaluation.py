@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tagbench.data.prepared import PairData
-from tagbench.jobs import Attend, Decode, Decoded, Score
-from tagbench.scoring.names import CONTENT_METRICS, METRICS
+from tagbench.evaluation.metrics.names import CONTENT_METRICS, METRICS
+from tagbench.jobs.attend import Attend
+from tagbench.jobs.decode import Decode, Decoded
+from tagbench.jobs.score import Score
 from tagbench.study.cell import Cell
 from tagbench.study.schema import Split, Study, languages
 from tagbench.sweep import chains

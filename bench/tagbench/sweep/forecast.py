@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
-from tagbench.corpus.directions import check_directions
-from tagbench.corpus.formats import Format
-from tagbench.corpus.sources import locate
-from tagbench.progress import silent
+from tagbench.common.progress import silent
+from tagbench.data.corpus.directions import check_directions
+from tagbench.data.corpus.formats import Format
+from tagbench.data.corpus.sources import locate
 from tagbench.study.cell import Cell
 from tagbench.study.grid import TPE_FINALISTS
 from tagbench.study.options import Precision
 from tagbench.study.schema import SPLITS, Split, Study
+from tagbench.study.variants import VARIANTS, Variant
 from tagbench.sweep.halving import halve, prefix
-from tagbench.text.variants import VARIANTS, Variant
 
 TOKENS_PER_WORD = 1.5
 ASSUMED_WORDS = 22  # In a sentence of a corpus that is not downloaded yet.

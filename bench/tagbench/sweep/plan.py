@@ -10,21 +10,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from tagbench import wing
 from tagbench.data.prepared import Data, PairData
-from tagbench.jobs import Propose, Trial
+from tagbench.jobs.propose import Propose, Trial
 from tagbench.study.cell import SETUP_AXES, Cell
 from tagbench.study.grid import TPE_FINALISTS
 from tagbench.study.options import Precision
 from tagbench.study.schema import Study
+from tagbench.study.variants import VARIANTS
 from tagbench.sweep import chains
 from tagbench.sweep.agenda import Agenda
+from tagbench.sweep.backtranslation import Supplier
 from tagbench.sweep.evaluation import Examiner
 from tagbench.sweep.halving import halve
 from tagbench.sweep.recipes import finetuning_cell, recipe
 from tagbench.sweep.runs import FATAL, Record, Run
 from tagbench.sweep.selection import Choice, choose, rank
-from tagbench.text.variants import VARIANTS
 from tagpool.blobs import Digest
 from tagpool.protocol import Job
 
@@ -81,7 +81,7 @@ class _Planner:
     def __init__(self, study: Study, pair: str, data: PairData, precision: Precision, agenda: Agenda) -> None:
         self.study, self.pair, self.data, self.precision, self.agenda = study, pair, data, precision, agenda
         self.record, self.examiner = agenda.record, Examiner(study, data, agenda)
-        self.supplier = wing.supplier(study, pair, data, agenda)
+        self.supplier = Supplier(study, pair, data, agenda)
         self.runs: dict[tuple[str, str, int], Run] = {}
         self.setups: dict[str, Choice] = {}
 
@@ -143,7 +143,9 @@ class _Planner:
         while len(history) < study.trials:
             seed = zlib.crc32(f"{study.seeds[0]} {len(history)}".encode())
             count = min(TPE_BATCH, study.trials - len(history))
-            proposed = self.agenda.need(Propose(grid=study.tuned, history=tuple(history), count=count, seed=seed))
+            proposed = self.agenda.need(
+                Propose(grid=study.searched_axes, history=tuple(history), count=count, seed=seed)
+            )
             if not proposed:
                 return None
             batch = [self._runs([study.cell(fixed | values)], study.seeds[:1]) for values in proposed.cells]

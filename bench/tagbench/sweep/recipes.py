@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from tagbench.data.prepared import PairData
-from tagbench.jobs import Network, Recipe, TagDropout
+from tagbench.engine.recipe import Network, Recipe, TagDropout
 from tagbench.study.cell import Cell
 from tagbench.study.options import Precision
 from tagbench.study.schema import Finetune, Study
-from tagbench.text.variants import VARIANTS, corpus_of
+from tagbench.study.variants import VARIANTS, corpus_of
 from tagpool.blobs import Digest
 
 
@@ -42,7 +42,7 @@ def recipe(
     encoding, train = data.encoding(cell), cell.train.effective(cell.model, size)
     corpus = encoding.corpora[corpus_of(variant)]
     examples = encoding.by_domain[domain] if domain else {split: corpus[split].ids for split in corpus}
-    tuned, untagged = train.step == "tuned" and cell.model.tunable, corpus["train"].untagged
+    tuned, untagged = train.step == "tuned" and cell.model.has_tuned_step, corpus["train"].untagged
     return Recipe(
         network=Network(
             options=cell.model.effective,

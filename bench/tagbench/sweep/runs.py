@@ -5,13 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from tagbench.jobs import Attended, Checkpoint, Decoded, Recipe, Scored, Train
-from tagbench.lines import as_lines
-from tagbench.scoring.names import worst
+from tagbench.common.lines import as_lines
+from tagbench.common.values import Frozen
+from tagbench.engine.checkpoint import Checkpoint
+from tagbench.engine.recipe import Recipe
+from tagbench.evaluation.metrics.names import worst
+from tagbench.jobs.attend import Attended
+from tagbench.jobs.decode import Decoded
+from tagbench.jobs.score import Scored
+from tagbench.jobs.train import Train
 from tagbench.study.cell import Cell
-from tagbench.study.options import Frozen
 from tagbench.study.schema import POOLED, Split
-from tagbench.text.variants import corpus_of
+from tagbench.study.variants import corpus_of
 from tagpool.blobs import Blobs, Digest
 
 Status = Literal["waiting", "running", "finished", "diverged", "pruned", "failed", "cancelled"]

@@ -9,10 +9,10 @@ from tagbench.study.cell import SETUP_AXES, Cell
 from tagbench.study.grid import TPE_RANDOM_TRIALS
 from tagbench.study.options import Precision
 from tagbench.study.schema import Study
+from tagbench.study.variants import VARIANTS, corpus_of
 from tagbench.sweep.plan import Plan
 from tagbench.sweep.recipes import recipe
 from tagbench.sweep.runs import Run
-from tagbench.text.variants import VARIANTS, corpus_of
 
 
 class Prepared(NamedTuple):
@@ -86,7 +86,7 @@ def _possible_cells(old: Study, plan: Plan, new: Study, pair: str) -> Sequence[C
     """The cells that the new study may train. For `tpe`, those are the old trials that it would propose again."""
     if new.search != "tpe":
         return new.cells
-    if (old.search, old.tuned, old.seeds[0]) != (new.search, new.tuned, new.seeds[0]):
+    if (old.search, old.searched_axes, old.seeds[0]) != (new.search, new.searched_axes, new.seeds[0]):
         return []
     has_same_scores = (old.searched, old.decode) == (new.searched, new.decode)
     repeated = new.trials if has_same_scores else min(new.trials, TPE_RANDOM_TRIALS)
@@ -94,7 +94,7 @@ def _possible_cells(old: Study, plan: Plan, new: Study, pair: str) -> Sequence[C
     for first, *_ in new.setups.values():
         fixed = {axis: value for axis, value in first.axes.items() if axis in SETUP_AXES}
         for trial in _first_trials(plan, pair, repeated):
-            cell = new.cell(fixed | {axis: trial.axes[axis] for axis in new.tuned})
+            cell = new.cell(fixed | {axis: trial.axes[axis] for axis in new.searched_axes})
             cells[cell.name] = cell
     return list(cells.values())
 

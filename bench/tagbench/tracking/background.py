@@ -5,8 +5,8 @@ import threading
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from tagbench.directory.layout import Layout
-from tagbench.directory.results import Results, load_results
+from tagbench.store.layout import Layout
+from tagbench.store.results import Results, load_results
 from tagpool.store import Server
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from tagbench.directory.results import load_results
-from tagbench.errors import UsageError
+from tagbench.common.errors import UsageError
+from tagbench.store.results import load_results
 from tagbench.tracking.mirror import Mirror
 from tagpool.services import LOOPBACK, Service, mlflow_server
 

@@ -14,11 +14,12 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as Mirrored
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from tagbench.directory.layout import Layout
-from tagbench.directory.results import Results
-from tagbench.files import write_file
-from tagbench.jobs import Epoch, fingerprint
+from tagbench.common.files import write_file
+from tagbench.common.values import fingerprint
+from tagbench.engine.checkpoint import Epoch
 from tagbench.report.outputs import hypotheses
+from tagbench.store.layout import Layout
+from tagbench.store.results import Results
 from tagbench.study.cell import UNSET, show
 from tagbench.study.schema import POOLED
 from tagbench.sweep.runs import Run, Status

@@ -4,14 +4,14 @@ import os
 import shutil
 from pathlib import Path
 
-from tagbench.destinations import write_folder
-from tagbench.directory.layout import Layout
-from tagbench.directory.publishing import published
-from tagbench.directory.results import Results
-from tagbench.errors import UsageError
-from tagbench.files import write_file, write_files
-from tagbench.jobs import fingerprint
+from tagbench.common.destinations import write_folder
+from tagbench.common.errors import UsageError
+from tagbench.common.files import write_file, write_files
+from tagbench.common.values import fingerprint
 from tagbench.report.writing import render_report, write_results
+from tagbench.store.layout import Layout
+from tagbench.store.publishing import published
+from tagbench.store.results import Results
 from tagpool.errors import PoolError
 
 

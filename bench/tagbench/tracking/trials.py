@@ -7,9 +7,9 @@ from urllib.parse import quote
 import optuna
 from optuna.trial import TrialState
 
-from tagbench.directory.results import Results
+from tagbench.jobs.propose import distributions
+from tagbench.store.results import Results
 from tagbench.sweep.selection import Standing, rank
-from tagbench.sweep.tpe import distributions
 
 
 def _state(standing: Standing) -> TrialState:

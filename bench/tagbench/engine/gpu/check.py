@@ -14,7 +14,7 @@ from tagbench.engine.gpu.graphs import Graphs
 from tagbench.engine.loss import Counts, Loss, stock_loss, tuned_loss
 from tagbench.engine.model import Model
 from tagbench.engine.optimizer import Optimizer
-from tagbench.jobs import Recipe
+from tagbench.engine.recipe import Recipe
 from tagbench.study.options import Precision
 
 TOLERANCE: dict[Precision, float] = {"fp32": 0.01, "bf16": 0.1}  # Of a tensor's norm. A loss gets a tenth of it.

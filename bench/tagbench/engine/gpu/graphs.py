@@ -10,7 +10,7 @@ from tagbench.engine.gpu.capture import RECORDERS, Work
 from tagbench.engine.gpu.optimizer import CapturableOptimizer
 from tagbench.engine.loss import Counts, tuned_loss
 from tagbench.engine.model import Model
-from tagbench.jobs import Recipe
+from tagbench.engine.recipe import Recipe
 
 MAX_GRAPHS = 128  # Each holds thousands of kernels. Further shapes are launched kernel by kernel.
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from tagbench.directory.results import Results
+from tagbench.evaluation.metrics.names import TITLES
+from tagbench.evaluation.statistics.significance import MAX_SEEDS, MEANINGFUL, needs
+from tagbench.evaluation.statistics.verdicts import ONE_SEED, Judgement
+from tagbench.evaluation.statistics.wording import bracketed, probability, signed
 from tagbench.report import figures
 from tagbench.report.document import (
     MISSING,
@@ -19,10 +22,7 @@ from tagbench.report.evidence import Comparison, pairings
 from tagbench.report.marks import mark_notes, marks_by_pair
 from tagbench.report.objections import refusal_note, verdict_notes
 from tagbench.report.sections.caveats import caveats
-from tagbench.scoring.names import TITLES
-from tagbench.scoring.significance import MAX_SEEDS, MEANINGFUL, needs
-from tagbench.scoring.verdicts import ONE_SEED, Judgement
-from tagbench.scoring.words import bracketed, probability, signed
+from tagbench.store.results import Results
 from tagbench.study.schema import POOLED
 
 PHRASES = {

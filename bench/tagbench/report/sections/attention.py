@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import safetensors.numpy
 
-from tagbench.directory.results import Results
-from tagbench.lines import as_lines
+from tagbench.common.lines import as_lines
+from tagbench.data.text.marks import JOINER
+from tagbench.data.text.vocabulary import EOS, SPECIALS
+from tagbench.evaluation.statistics.resampling import Floats
 from tagbench.report import figures
 from tagbench.report.document import Block, Figures, Table, domain_name, spaced, spread
 from tagbench.report.evidence import runs_at
-from tagbench.scoring.resampling import Floats
+from tagbench.store.results import Results
 from tagbench.study.schema import POOLED
+from tagbench.study.variants import VARIANTS
 from tagbench.sweep.runs import Run
-from tagbench.text.marks import JOINER
-from tagbench.text.variants import VARIANTS
-from tagbench.text.vocabulary import EOS, SPECIALS
 
 MAX_MAPS, MAX_TOKENS = 4, 40
 

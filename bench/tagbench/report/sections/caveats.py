@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from tagbench.directory.results import Results
+from tagbench.evaluation.metrics.languages import tokenization
 from tagbench.report.document import counted, series
 from tagbench.report.evidence import FEW_DOCUMENTS, Comparison, pairings, stalled
 from tagbench.report.objections import LEAKY_PLACEBO, are_comparable, has_diverged, seed_list
-from tagbench.scoring.languages import tokenization
+from tagbench.store.results import Results
 from tagbench.study.schema import languages
+from tagbench.study.variants import BASELINE
 from tagbench.sweep.runs import Run
-from tagbench.text.variants import BASELINE
 
 WEAK = 5
 GAPS = {"failed", "cancelled"}

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import regex
 
-from tagbench.directory.results import Results
+from tagbench.evaluation.metrics.scripts import tokenization_of
+from tagbench.evaluation.statistics.resampling import score_of
+from tagbench.evaluation.statistics.wording import signed
 from tagbench.report.document import Block, Example, Examples, Table
 from tagbench.report.evidence import Comparison, statistics_of
 from tagbench.report.words import highlighted, terms_of
-from tagbench.scoring.resampling import score_of
-from tagbench.scoring.scripts import tokenization_of
-from tagbench.scoring.words import signed
+from tagbench.store.results import Results
 from tagbench.study.schema import languages
 from tagbench.sweep.runs import Run
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tagbench.corpus.index import Extent
-from tagbench.corpus.overlap import NEAR_REPEAT, NGRAM
-from tagbench.corpus.slices import DomainSlice
+from tagbench.data.corpus.index import Extent
+from tagbench.data.corpus.overlap import NEAR_REPEAT, NGRAM
+from tagbench.data.corpus.slices import DomainSlice
 from tagbench.data.encoding import Coverage
 from tagbench.data.prepared import Data
 from tagbench.report.document import Block, Paragraph, Table, series, spaced

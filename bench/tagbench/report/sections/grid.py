@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from matplotlib.figure import Figure
 
-from tagbench.directory.results import Results
 from tagbench.report import figures
 from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread, with_notes
 from tagbench.report.marks import mark_notes, marks_of
+from tagbench.store.results import Results
 from tagbench.study.cell import SETUP_AXES, Cell, show
 from tagbench.study.schema import Study
 from tagbench.sweep.selection import Standing, rank

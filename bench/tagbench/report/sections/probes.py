@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tagbench.common.lines import as_lines
 from tagbench.data.encoding import NO_TAG, PREDICTED
-from tagbench.directory.results import Results
-from tagbench.lines import as_lines
+from tagbench.evaluation.metrics.names import TITLES, worst
 from tagbench.report.document import MISSING, Block, Paragraph, Table, counted, series, spread, with_notes
 from tagbench.report.evidence import runs_at
 from tagbench.report.marks import mark_notes, marks_of
-from tagbench.scoring.names import TITLES, worst
+from tagbench.store.results import Results
+from tagbench.study.variants import BASELINE, VARIANTS, tag
 from tagbench.sweep.runs import Run
-from tagbench.text.variants import BASELINE, VARIANTS, tag
 
 
 def _score(run: Run, probe: str, domain: str, metric: str) -> float | None:

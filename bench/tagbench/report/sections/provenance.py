@@ -6,15 +6,15 @@ from pathlib import Path
 
 import yaml
 
-from tagbench.directory.results import Results
-from tagbench.progress import duration
+from tagbench.common.progress import duration
+from tagbench.evaluation.metrics.names import TITLES
 from tagbench.report.document import Block, Listing, Paragraph, Table, counted, series, spaced
 from tagbench.report.settings import Settings, as_study_file, options_of, settings_of
-from tagbench.scoring.names import TITLES
+from tagbench.store.results import Results
 from tagbench.study.cell import show, spelt
+from tagbench.study.variants import VARIANTS
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.recipes import epoch_size
-from tagbench.text.variants import VARIANTS
 
 
 def _span(numbers: set[int]) -> str:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from tagbench.directory.results import Results
+from tagbench.evaluation.metrics.names import TITLES
+from tagbench.evaluation.statistics.significance import Effect
+from tagbench.evaluation.statistics.wording import bracketed, probability, signed
 from tagbench.report.document import MISSING, Block, Paragraph, Table, spread, with_notes
 from tagbench.report.evidence import Comparison, compare, runs_at
 from tagbench.report.marks import mark_notes, marks_by_pair, marks_of, shared_heading
 from tagbench.report.objections import objection_to
 from tagbench.report.sections.answer import effects_table
-from tagbench.scoring.names import TITLES
-from tagbench.scoring.significance import Effect
-from tagbench.scoring.words import bracketed, probability, signed
+from tagbench.store.results import Results
 from tagbench.study.schema import POOLED, languages
 from tagbench.sweep.runs import Run
 

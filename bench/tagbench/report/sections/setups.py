@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tagbench.directory.results import Results
+from tagbench.evaluation.metrics.names import TITLES
+from tagbench.evaluation.statistics.resampling import Floats
 from tagbench.report import figures
 from tagbench.report.differences import Difference, difference, difference_notes, judgements
 from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread, with_notes
 from tagbench.report.evidence import resampled_scores, runs_at
 from tagbench.report.marks import mark_notes, marks_of
-from tagbench.scoring.names import TITLES
-from tagbench.scoring.resampling import Floats
+from tagbench.store.results import Results
 from tagbench.study.cell import SETUP_AXES, Cell, spelt
 from tagbench.study.schema import POOLED
+from tagbench.study.variants import BASELINE
 from tagbench.sweep.runs import Run
-from tagbench.text.variants import BASELINE
 
 
 @dataclass(frozen=True)

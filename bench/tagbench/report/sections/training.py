@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from tagbench.directory.results import Results
-from tagbench.jobs import Epoch
+from tagbench.engine.checkpoint import Epoch
 from tagbench.report import figures
 from tagbench.report.document import Block, Figures, Table
 from tagbench.report.evidence import runs_at
+from tagbench.store.results import Results
 from tagbench.sweep.runs import Run
 
 GOOD = 0.9  # The share of the best validation accuracy on the same tokens that a good run reaches.

@@ -1,0 +1,1 @@
+"""What every layer may use: errors, files, lines, languages and frozen values."""

@@ -1,1 +1,0 @@
-"""A study's directory: where things are, and what is on record there."""

@@ -1,0 +1,1 @@
+"""From scores to effects, intervals and verdicts."""

@@ -1,0 +1,35 @@
+"""A verdict, or the reason why none can be given."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tagbench.evaluation.metrics.scripts import tokenization_of
+from tagbench.evaluation.statistics.significance import Effect, Verdict, verdict
+
+ONE_SEED = "run-to-run noise is unmeasured with one seed"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str | None = None  # Why there is no verdict, as a clause that can follow "because".
+
+
+def judge(effect: Effect, adjusted_p: float, metric: str, objection: str | None) -> Judgement:
+    """The effect's verdict, unless there is an `objection` to the comparison itself."""
+    if objection:
+        return Judgement("no verdict", objection)
+    given = verdict(effect, adjusted_p, metric)
+    return Judgement(given, ONE_SEED if given == "no verdict" else None)
+
+
+def nothing_learnt(bleu_scores: Iterable[float], language: str) -> str | None:
+    """The objection to a comparison in which no model, on either side, does better than unrelated sentences.
+
+    Such scores lie close together whatever the method does. It takes one model that has learnt for a comparison to
+    stand, so a method that makes training fail is still found to hurt.
+    """
+    chance = tokenization_of(language).chance_bleu
+    if all(score < chance for score in bleu_scores):
+        return f"the models learnt nothing (each scores under {chance:g} BLEU)"
+    return None

@@ -1,0 +1,1 @@
+"""Running a study: the coordinator's loop, steering it, and the worker processes."""

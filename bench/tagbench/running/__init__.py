@@ -1,1 +1,0 @@
-"""The coordinator's side: planning, handing out jobs, watching and steering."""

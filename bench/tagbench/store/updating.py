@@ -1,0 +1,141 @@
+"""Making a study the directory's own: preparing its data, checking it against the one there, and writing it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tagbench.common.errors import UsageError
+from tagbench.common.files import write_file
+from tagbench.common.progress import Progress, silent
+from tagbench.data.kept import TrainedOn
+from tagbench.data.prepared import Data, data_files
+from tagbench.data.preparing import prepare_data
+from tagbench.store import guard
+from tagbench.store.layout import Layout
+from tagbench.store.ledger import read_ledger
+from tagbench.store.manifest import Manifest, stored_manifest
+from tagbench.store.publishing import Contents, publish
+from tagbench.store.results import stored_results
+from tagbench.study.consistency import check_size
+from tagbench.study.options import Precision
+from tagbench.study.schema import Study
+from tagpool.blobs import BlobError, Blobs, digests_in
+
+
+class Update:
+    """A study on its way into a directory, whose lock the caller holds. Until `write`, it only adds to the cache."""
+
+    def __init__(self, layout: Layout, study: Study, replace: bool, progress: Progress) -> None:
+        check_size(study)
+        self._layout, self._study, self._replace, self._progress = layout, study, replace, progress
+        with read_ledger(layout) as ledger:
+            self._has_results = ledger.last_serial > 0
+        self._old = stored_manifest(layout)
+        self._earlier = stored_results(layout, self._old) if self._old and self._has_results else None
+        self.automatic = self._old.automatic if self._old else None  # What `precision: auto` means here.
+        self._data: Data | None = None
+        self.is_written = False
+
+    @property
+    def precision(self) -> Precision | None:
+        """That of the study's runs. None while it is `auto`, and the workers have yet to decide it."""
+        return self.automatic if self._study.precision == "auto" else self._study.precision
+
+    def prepare(self) -> Data:
+        """The study's data, which the first call makes."""
+        damaged: set[str] = set()
+        while not self._data:
+            try:
+                self._data = self._make_data()
+            except BlobError as error:  # The store has removed the damaged file, so the next try makes it again.
+                if str(error) in damaged:
+                    raise
+                damaged.add(str(error))
+        return self._data
+
+    def _make_data(self) -> Data:
+        layout, earlier, blobs = self._layout, self._earlier, Blobs(self._layout.blobs)
+        kept = TrainedOn(earlier.study, earlier.data) if earlier else None
+        data = prepare_data(self._study, blobs, layout.cache, self._progress, kept)
+        for path in data.sources:
+            if any(Path(path).resolve().is_relative_to(own.resolve()) for own in layout.own_paths):
+                raise UsageError(f"{path} lies among the files that the study would write: choose another --out")
+        for digest in digests_in(data.model_dump(exclude={"sources"})):
+            blobs.path(digest)  # It checks the content.
+        return data
+
+    def check(self) -> None:
+        """Refuse to set finished runs aside, unless `replace` allows it. With no results here, it does nothing."""
+        if self._earlier and self._old:
+            if not self._replace:
+                guard.refuse_unrelated(self._earlier, self._study)
+                guard.refuse_setting_aside(self._earlier, self._old, self._manifest(has_run=True))
+        elif self._has_results and not (self._replace or self.automatic):
+            found = guard.precision_of_ledger(self._layout, self._manifest(has_run=True))
+            self.automatic = found if self._study.precision == "auto" else None
+
+    def write(self, is_running: bool) -> Manifest:
+        """Write `study.json` and `data/`. Results that would stand beside other references, or other runs, go."""
+        layout, has_run = self._layout, bool(self._old and self._old.has_run)
+        manifest = self._manifest(is_running or has_run or self._has_results)
+        folders: dict[Path, Contents] = {layout.data: data_files(manifest.data, Blobs(layout.blobs))}
+        is_outdated = self._outdates_results(manifest)
+        if is_outdated:
+            folders |= {layout.outputs: {}, layout.report: {}}
+        publish(layout, folders, beside={layout.manifest: manifest.model_dump_json().encode()})
+        if is_outdated:
+            layout.results.unlink(missing_ok=True)
+        self.is_written = True
+        return manifest
+
+    def _manifest(self, has_run: bool) -> Manifest:
+        """While `auto` is undecided, the runs keep the precision that they have."""
+        precision = self.precision or (self._old.precision if self._old else None)
+        return Manifest(
+            study=self._study, data=self.prepare(), precision=precision if has_run else None, automatic=self.automatic
+        )
+
+    def _outdates_results(self, new: Manifest) -> bool:
+        if not (self._earlier and self._old):
+            return self._has_results and self._replace
+        for pair, data in self._old.data.pairs.items():
+            if pair not in new.data.pairs or data.pooled != new.data.pairs[pair].pooled:
+                return True
+        return self._replace and bool(guard.set_aside(self._earlier, self._old, new))
+
+
+@contextmanager
+def updating(layout: Layout, study: Study, replace: bool, progress: Progress) -> Iterator[Update]:
+    """Lock the directory, and give the study's checked update. A refusal leaves the directory as it was."""
+    layout.create()
+    with layout.exclusive():
+        update = Update(layout, study, replace, progress)
+        cached = _cached_files(layout)
+        status = layout.status.read_bytes() if layout.status.exists() else None
+        try:
+            update.check()
+            yield update
+        except UsageError as error:
+            if status is not None and not update.is_written:
+                write_file(layout.status, status)
+            if isinstance(error, guard.WouldSetAside):
+                for path in _cached_files(layout) - cached:
+                    with suppress(OSError):
+                        path.unlink()
+            raise
+
+
+def _cached_files(layout: Layout) -> set[Path]:
+    return {*layout.blobs.glob("*"), *layout.cache.glob("*")}
+
+
+def prepare(study: Study, out: Path | str, progress: Progress = silent, *, replace: bool = False) -> Data:
+    """Cut the slices, learn the subwords, and write both to `out/data`.
+
+    A study that would set finished runs in `out` aside is refused, unless `replace` is true.
+    """
+    layout = Layout(out)
+    with updating(layout, study, replace, progress) as update:
+        manifest = update.write(is_running=False)
+        layout.status.unlink(missing_ok=True)  # It may tell of another study. Without it, the record is asked.
+        return manifest.data

@@ -1,0 +1,1 @@
+"""Using a study's models: translating with them, and exporting them."""

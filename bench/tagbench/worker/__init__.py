@@ -1,1 +1,0 @@
-"""The workers' side: their processes, and what they do for each job."""
