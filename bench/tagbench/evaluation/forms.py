@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tagbench.common.tokenised import count_escapes, is_tokenised
+from tagbench.evaluation.metrics.names import ignores_spaces
 
 LINES_FOR_A_CASE = 100  # Fewer cases than one in so many lines are stray ones.
 
@@ -48,7 +49,7 @@ def mismatch(forms: Mapping[str, Form], metric: str) -> str | None:
         "escaped": "undo its escapes",
         "decomposed": "convert it to Unicode's form NFC",
     }
-    if metric == "chrf":
+    if ignores_spaces(metric):
         del ways_out["tokenised"]
     for mark, way_out in ways_out.items():
         marked = [name for name, form in forms.items() if getattr(form, mark)]

@@ -192,8 +192,12 @@ class Study(Frozen):
 
     @property
     def test_metrics(self) -> tuple[str, ...]:
-        has_content = self.content_words or self.stopwords or self.metric in CONTENT_METRICS
-        return TEST_METRICS + CONTENT_METRICS if has_content else TEST_METRICS
+        """The metrics that are computed on the test sets: those of every study, and those that this one asks for."""
+        metrics = list(TEST_METRICS)
+        if self.content_words or self.stopwords or self.metric in CONTENT_METRICS:
+            metrics += CONTENT_METRICS
+        metrics.append(self.metric)
+        return tuple(dict.fromkeys(metrics))
 
     @property
     def searched(self) -> tuple[str, ...]:

@@ -1,1 +1,1 @@
-"""The metrics, and how each language is cut for them."""
+"""The metrics, a module for each and `registry.py` for their names, and how languages are tokenised for them."""

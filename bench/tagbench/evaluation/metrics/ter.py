@@ -1,60 +1,37 @@
-"""sacreBLEU's translation edit rate, with the same result from far fewer edit distances."""
+"""TER, the translation edit rate (Snover et al. 2006), from sacreBLEU.
 
-from collections.abc import Sequence
-from typing import Any
+A sentence's statistics are its number of edits and its references' mean length.
+"""
 
-from rapidfuzz.distance import Levenshtein
-from sacrebleu.metrics import lib_ter
-from sacrebleu.metrics.ter import TER
-from sacrebleu.tokenizers.tokenizer_char import TokenizerChar
-
-
-class _Bounded:
-    """sacreBLEU's edit distance, for one round of shifts.
-
-    Its beam can only overestimate, so a shift whose exact distance is already worse than the best so far
-    cannot win, and need not go through it.
-    """
-
-    def __init__(self, distance: lib_ter.BeamEditDistance, reference: list[str]) -> None:
-        self._distance, self._reference = distance, reference
-        self._best: int | None = None
-
-    def __call__(self, words: list[str]) -> tuple[int, str]:
-        if self._best is not None and (exact := Levenshtein.distance(words, self._reference)) > self._best:
-            return exact, ""
-        edits, trace = self._distance(words)
-        self._best = edits - 1 if self._best is None else min(self._best, edits)  # A shift must gain.
-        return edits, trace
+from tagbench.evaluation.metrics.metric import BoundMetric, Floats, Metric, References, percentage
+from tagbench.evaluation.metrics.sacre import from_sacrebleu
+from tagbench.evaluation.metrics.scripts import CHARACTERS, CHINESE, JAPANESE, tokenization_of
 
 
-def _edits(words: list[str], reference: list[str]) -> int:
-    if not reference:
-        return len(words)
-    distance, shifts, checked = lib_ter.BeamEditDistance(reference), 0, 0
-    while True:
-        gain, shifted, checked = lib_ter._shift(words, reference, _Bounded(distance, reference), checked)
-        if gain <= 0 or checked >= lib_ter._MAX_SHIFT_CANDIDATES:
-            return shifts + distance(words)[0]
-        words, shifts = shifted, shifts + 1
+def bind(references: References) -> BoundMetric:
+    from tagbench.evaluation.metrics.fast_ter import FastTer, TerOnCharacters
+
+    tokenization = tokenization_of(references.language)
+    if tokenization is CHARACTERS:
+        return from_sacrebleu(TerOnCharacters(references.texts))
+    is_asian = tokenization in (CHINESE, JAPANESE)
+    # `asian_support` splits no character unless `normalized` is set as well.
+    return from_sacrebleu(FastTer(normalized=is_asian, asian_support=is_asian, references=references.texts))
 
 
-class FastTer(TER):
-    """The fewest edits to any of a sentence's references, over their mean length."""
+def formula(sums: Floats) -> Floats:
+    """sacreBLEU's formula for many rows at once. Against an empty reference, any edit scores 100."""
+    import numpy as np
 
-    def _compute_segment_statistics(self, hypothesis: str, ref_kwargs: dict[str, Any]) -> list[float]:
-        references = ref_kwargs["ref_words"]
-        edits = min(_edits(hypothesis.split(), reference) for reference in references)
-        return [edits, sum(map(len, references)) / len(references)]
+    edits, reference_length = sums[..., 0], sums[..., 1]
+    return np.where(reference_length > 0, percentage(sums), 100.0 * (edits > 0))
 
 
-class TerOnCharacters(FastTer):
-    """For the scripts without spaces that sacreBLEU's Asian support leaves whole, such as Thai."""
-
-    def __init__(self, references: Sequence[Sequence[str]]) -> None:
-        self._characters = TokenizerChar()
-        super().__init__(references=references)
-        self.tokenizer_signature = self._characters.signature()
-
-    def _preprocess_segment(self, sent: str) -> str:
-        return str(self._characters(super()._preprocess_segment(sent)))
+TER = Metric(
+    title="TER",
+    computed="test sets",  # It is too slow for every run's validation.
+    bind=bind,
+    formula=formula,
+    lower_is_better=True,
+    worst=100.0,
+)
