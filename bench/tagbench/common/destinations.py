@@ -10,6 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 from tagbench.common.errors import UsageError
 from tagbench.common.files import remove_file, write_file, write_files
 
+Listing = dict[str, str]  # The SHA-256 of each file that was written into a folder, by its name.
+
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output file that cannot be written, or that is one of the inputs under any name."""
@@ -19,18 +21,25 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
         raise UsageError(f"{path.parent}: no such folder to write the output in")
     if path.is_file() and any(each.exists() and path.samefile(each) for each in inputs):
         raise UsageError(f"{path} is an input, and the output would replace it: name another file")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
+    must_be_writable = path if path.exists() else path.parent
+    if not os.access(must_be_writable, os.W_OK):
         raise UsageError(f"{path} cannot be written: it is read-only, so name another file")
 
 
 def write_output(path: Path, content: bytes) -> None:
     """Write the file that the user has named, or the one that it links to."""
-    is_stream = path.exists() and not path.is_file()  # Such as a pipe, which cannot be replaced.
-    if is_stream or path.absolute().is_relative_to("/dev/fd") or path == Path("/dev/stdout"):
+    if _is_stream(path):
         with path.open("ab") as stream:
             stream.write(content)
     else:
         write_file(path.resolve(), content)
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether the path is a pipe, a device or a file that the shell has opened, none of which can be replaced."""
+    if path.exists() and not path.is_file():
+        return True
+    return path.absolute().is_relative_to("/dev/fd") or path == Path("/dev/stdout")
 
 
 def write_folder(folder: Path, kind: str, files: Mapping[str, bytes]) -> None:
@@ -41,35 +50,39 @@ def write_folder(folder: Path, kind: str, files: Mapping[str, bytes]) -> None:
     """
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file: the {kind} needs a folder")
-    listing = _listing(folder, kind)
+    listing = _listing_path(folder, kind)
     earlier = _read_listing(listing)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     for name, digest in digests.items():
         path = folder / name
-        if os.path.lexists(path) and _digest(path) not in {digest, earlier.get(name, digest)}:
+        replaceable = {digest, earlier.get(name, digest)}  # What is to be written, and what was written last.
+        if os.path.lexists(path) and _digest(path) not in replaceable:
             raise UsageError(
                 f"{path} is not as tagbench wrote it, and the {kind} would replace it: "
                 "move it away, or choose another folder"
             )
     contents = {folder / name: content for name, content in files.items()}
-    write_files(contents | {listing: TypeAdapter(dict[str, str]).dump_json(digests, indent=1)})
-    for name in earlier.keys() - digests.keys():
+    contents[listing] = TypeAdapter(Listing).dump_json(digests, indent=1)
+    write_files(contents)
+    no_longer_written = earlier.keys() - digests.keys()
+    for name in no_longer_written:
         if _digest(folder / name) == earlier[name]:
             remove_file(folder / name, folder)
 
 
 def written_files(folder: Path, kind: str) -> list[Path]:
     """The files of this kind that `write_folder` last wrote there."""
-    return [folder / name for name in _read_listing(_listing(folder, kind))]
+    return [folder / name for name in _read_listing(_listing_path(folder, kind))]
 
 
-def _listing(folder: Path, kind: str) -> Path:
+def _listing_path(folder: Path, kind: str) -> Path:
     return folder / f".tagbench-{kind}.json"
 
 
-def _read_listing(path: Path) -> dict[str, str]:
+def _read_listing(path: Path) -> Listing:
+    """The listing in this file. It is empty if the file is missing or damaged."""
     try:
-        return TypeAdapter(dict[str, str]).validate_json(path.read_bytes())
+        return TypeAdapter(Listing).validate_json(path.read_bytes())
     except (FileNotFoundError, ValidationError):
         return {}
 

@@ -34,7 +34,8 @@ class Language:
         likely = get_global("likely_subtags")
         for code in (f"{self.base}_{self.region}", self.base):
             if code in likely:
-                return str(likely[code]).split("_")[1]
+                full_code = str(likely[code])  # Such as `zh_Hant_TW`.
+                return full_code.split("_")[1]
         return ""
 
 
@@ -49,7 +50,7 @@ def script_of(code: str) -> str:
 
 
 def is_known(code: str) -> bool:
-    """Whether CLDR has a name for the language. It has for about 650, and not for codes like `dev` or `txt`."""
+    """Whether CLDR has a name for the language. It names about 650, but not codes such as `dev` or `txt`."""
     return base_language(code) in Locale("en").languages
 
 
@@ -69,9 +70,11 @@ def read_language(text: str, named_in: tuple[str, ...] = ()) -> Language:
 
     A name is in English, or in one of the languages whose codes are `named_in`.
     """
-    locales = [code for code in ("en", *map(base_language, named_in)) if localedata.exists(code)]
+    wanted_locales = ["en", *map(base_language, named_in)]
+    locales = [code for code in wanted_locales if localedata.exists(code)]
     first, *qualifiers = _with_name_as_code(_words(text), locales)
-    base, *implied = str(get_global("language_aliases").get(first, first)).lower().split("_")
+    canonical = str(get_global("language_aliases").get(first, first))
+    base, *implied = canonical.lower().split("_")  # An alias may imply a script or a region: `sh` is `sr_Latn`.
     script = region = ""
     variants = []
     for subtag in [*implied, *_as_subtags(qualifiers, locales)]:
@@ -85,6 +88,7 @@ def read_language(text: str, named_in: tuple[str, ...] = ()) -> Language:
 
 
 def _words(text: str) -> tuple[str, ...]:
+    """The parts of a code or the words of a name, in lower case: `pt-BR` gives `pt` and `br`."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     return tuple(word for word in _SEPARATORS.split(folded) if word)
 
@@ -93,7 +97,8 @@ def _with_name_as_code(words: tuple[str, ...], locales: Sequence[str]) -> tuple[
     """The words, with a language's name at their start replaced by the parts of its code."""
     if not words:
         return ("",)
-    if re.fullmatch("[a-z]{1,2}", words[0]) or words[0] in get_global("language_aliases"):
+    is_code = re.fullmatch("[a-z]{1,2}", words[0]) is not None or words[0] in get_global("language_aliases")
+    if is_code:
         return words
     for length in range(len(words), 0, -1):
         for locale in locales:
@@ -114,40 +119,58 @@ def _as_subtags(qualifiers: Sequence[str], locales: Sequence[str]) -> Sequence[s
 
 @cache
 def _language_names(locale: str) -> dict[tuple[str, ...], str]:
+    """The code of each language, by the words of its name in the locale."""
     return {_words(name): code for code, name in Locale(locale).languages.items()}
 
 
 @cache
 def _qualifier_names(locale: str) -> dict[tuple[str, ...], str]:
+    """The code of each script and region, by the words of its name in the locale."""
     names = {**Locale(locale).scripts, **Locale(locale).territories}
     return {_words(name): code for code, name in names.items()}
 
 
 def distance(code: str, label: str, named_in: tuple[str, ...] = ()) -> int | None:
-    """How loosely a label in a file stands for a study's language, from 0, or None if it stands for another.
+    """How far a label in a file is from a study's language code, or None if it stands for another language.
 
-    For `pt_BR` these are ever further: `pt-br`, `por_BR`, `pt_Latn_BR`, `pt`. `pt_PT` is another language.
+    For the code `pt_BR`, the distances are:
+
+    0. `pt-br`, which is the same but for case and separators.
+    1. `por_BR`, which is another code for the same.
+    2. `pt_Latn_BR`, which states all that the code does, and more.
+    3. `pt_Latn`, which leaves something out and states something else.
+    4. `pt`, which only leaves something out.
+
+    `pt_PT` is another language.
     """
     if _words(code) == _words(label):
         return 0
     wanted, found = read_language(code), read_language(label, named_in)
     if wanted == found:
         return 1
-    if wanted.base != found.base:
+    if _is_another_language(wanted, found):
         return None
-    if found.variant and found.variant != wanted.variant:  # As in `en_notes`, which is no language at all.
-        return None
-    if found.script and found.script not in Locale("en").scripts:  # Nor is `en_note`.
-        return None
-    if wanted.region and found.region and wanted.region != found.region:
-        return None
-    both_say_more = (wanted.script or wanted.region) and (found.script or found.region)
-    if both_say_more and wanted.likely_script != found.likely_script:
-        return None
-    asked, stated = set(wanted.code.split("_")), set(found.code.split("_"))
-    if asked <= stated:
+    wanted_parts, found_parts = set(wanted.code.split("_")), set(found.code.split("_"))
+    if wanted_parts <= found_parts:
         return 2
-    return 4 if stated <= asked else 3
+    if found_parts <= wanted_parts:
+        return 4
+    return 3
+
+
+def _is_another_language(wanted: Language, found: Language) -> bool:
+    """Whether anything that `found` states rules out that it is the `wanted` language."""
+    if wanted.base != found.base:
+        return True
+    if found.variant and found.variant != wanted.variant:  # As in `en_notes`, which is no language at all.
+        return True
+    if found.script and found.script not in Locale("en").scripts:  # Nor is `en_note`.
+        return True
+    if wanted.region and found.region and wanted.region != found.region:
+        return True
+    if (wanted.script or wanted.region) and (found.script or found.region):  # As in `zh_TW` against `zh_Hans`.
+        return wanted.likely_script != found.likely_script
+    return False
 
 
 def labels_of(code: str, labels: Sequence[str], other: str) -> list[int]:

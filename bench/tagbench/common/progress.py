@@ -1,4 +1,4 @@
-"""How slow work says what it is doing."""
+"""Reporting the progress of slow work."""
 
 from collections.abc import Callable
 
@@ -7,10 +7,13 @@ Progress = Callable[[str, float | None], None]
 
 
 def silent(activity: str, fraction: float | None) -> None:
-    """Progress that nobody watches."""
+    """A `Progress` that shows nothing."""
 
 
 def duration(seconds: float) -> str:
+    """A time span in a unit that suits it, such as `45 s`, `12 min` or `3.5 h`."""
     if seconds < 100:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
+    if seconds < 100 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:,.1f} h"

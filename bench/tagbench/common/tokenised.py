@@ -47,10 +47,12 @@ def unescape(text: str) -> str:
 def count_escapes(text: str) -> tuple[int, int]:
     """How many escapes the text has, and how many characters that a tokeniser would have escaped."""
     rest, escapes = _ESCAPE.subn("", text)
-    return escapes, sum(rest.count(character) for character in "&<>\"'")
+    unescaped = sum(rest.count(character) for character in "&<>\"'")
+    return escapes, unescaped
 
 
 def _count(pattern: regex.Pattern[str], lines: Sequence[str]) -> int:
+    """How often the pattern matches in all the lines."""
     return sum(len(pattern.findall(line)) for line in lines)
 
 

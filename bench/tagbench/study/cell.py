@@ -1,4 +1,9 @@
-"""A cell: one value of every option, under the names that a grid has for them."""
+"""A cell, which is one value of every option, and the axes by which a grid names the options.
+
+A grid's axes are of two kinds. Most, such as `learning_rate`, are searched: validation scores choose one value. The
+others, such as `subwords`, are compared: each combination of their values is a setup, which has its own search and its
+own test scores.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,6 +15,7 @@ from tagbench.study.text_options import Backtranslation, Subwords, Tokenizer
 
 Value = bool | int | float | str | None
 
+# The sections of a study file whose options can be axes.
 SECTIONS: dict[str, type[Frozen]] = {
     "model": ModelOptions,
     "train": TrainOptions,
@@ -18,41 +24,73 @@ SECTIONS: dict[str, type[Frozen]] = {
     "tokenizer": Tokenizer,
     "backtranslation": Backtranslation,
 }
-BY_METHOD = ("subwords", "tokenizer", "backtranslation")  # The section's name alone stands for its method.
-FREE_TEXT = {"pattern", "dictionary", "embeddings"}  # An axis's values go into the names of runs and files.
+BY_METHOD = ("subwords", "tokenizer", "backtranslation")  # The name of such a section stands for its `method`.
+FREE_TEXT = {"pattern", "dictionary", "embeddings"}  # These are no axes, whose values go into the names of files.
 
+
+def _axis_name(section: str, option: str) -> str:
+    """The name that a grid has for an option, such as `layers`, `subwords` or `subwords.size`."""
+    if section not in BY_METHOD:
+        return option
+    if option == "method":
+        return section
+    return f"{section}.{option}"
+
+
+# The section and the option of each axis.
 AXES = {
-    (section if option == "method" else f"{section}.{option}") if section in BY_METHOD else option: (section, option)
-    for section, kind in SECTIONS.items()
-    for option in kind.model_fields
+    _axis_name(section, option): (section, option)
+    for section, options in SECTIONS.items()
+    for option in options.model_fields
     if option not in FREE_TEXT
 }
-UNSET = dict.fromkeys(("heads", "transformer_ff", "warmup_steps", "label_smoothing", "max_length"), "auto")
-UNSET["train_size"] = "all"
+
+
+def _axes_in(*sections: str) -> set[str]:
+    return {axis for axis, (section, _) in AXES.items() if section in sections}
+
+
 ARCHITECTURE = ("encoder_type", "rnn_type", "global_attention", "input_feed")
-# These ask a question of their own, where the others are only tuned: each setup is searched and tested by itself.
-SETUP_AXES = {axis for axis, (section, _) in AXES.items() if section not in {"model", "train"}}
-SETUP_AXES |= {*ARCHITECTURE, "train_size"}
-ENCODING_AXES = {axis for axis, (section, _) in AXES.items() if section in {"subwords", "tokenizer"}} | {"train_size"}
+# The axes that are compared and not searched.
+SETUP_AXES = {*_axes_in("decode", "subwords", "tokenizer", "backtranslation"), *ARCHITECTURE, "train_size"}
+# The axes that decide which token ids a model reads.
+ENCODING_AXES = {*_axes_in("subwords", "tokenizer"), "train_size"}
+
+# How a study file writes None, for the axes where that is not `off`.
+UNSET = {
+    "heads": "auto",
+    "transformer_ff": "auto",
+    "warmup_steps": "auto",
+    "label_smoothing": "auto",
+    "max_length": "auto",
+    "train_size": "all",
+}
 
 
 def show(value: Value, axis: str = "") -> str:
     """A value as a study file writes it."""
     if value is None:
         return UNSET.get(axis, "off")
-    return f"{value:.12g}" if isinstance(value, float) else str(int(value) if isinstance(value, bool) else value)
+    if isinstance(value, bool):
+        return str(int(value))
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return str(value)
 
 
 def spelt(axes: Mapping[str, Value]) -> str:
-    return ",".join(f"{axis}={show(value, axis)}" for axis, value in axes.items()) or "default"
+    """Axes and their values as a name, such as `optim=adam,learning_rate=0.001`. With none it is `default`."""
+    if not axes:
+        return "default"
+    return ",".join(f"{axis}={show(value, axis)}" for axis, value in axes.items())
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One point of the grid."""
+    """One point of the grid, with all the options of a run there."""
 
-    axes: Mapping[str, Value]
-    departures: frozenset[str]  # The axes whose value is not the study's own.
+    axes: Mapping[str, Value]  # Its value on each axis of the study.
+    departures: frozenset[str]  # The axes on which that is not the value that the study has outside its grid.
     model: ModelOptions
     train: TrainOptions
     decode: DecodeOptions
@@ -60,46 +98,64 @@ class Cell:
     tokenizer: Tokenizer
     backtranslation: Backtranslation
 
+    def _unused_options(self) -> set[str]:
+        """The options that make no difference in this cell, such as a Transformer's `rnn_type`."""
+        if self.model.is_transformer:
+            unused = {"rnn_type", "global_attention", "input_feed", "word_vec_size", "param_init"}
+        else:
+            unused = {"heads", "transformer_ff"}
+        if self.model.global_attention == "none":
+            unused.add("input_feed")
+        if self.subwords.method == "whole":
+            unused.add("subwords.joint")
+        if self.tokenizer.method != "kiwi":
+            unused |= {"tokenizer.spacing", "tokenizer.typos"}
+        if self.backtranslation.method == "none":
+            unused |= {"backtranslation.ratio", "backtranslation.tag"}
+        if self.backtranslation.method != "usmt":
+            unused.add("backtranslation.rounds")
+        return unused
+
     @cached_property
     def options(self) -> dict[str, Value]:
-        """Every option that has a bearing here, by the name of its axis."""
-        is_transformer, method = self.model.is_transformer, self.backtranslation.method
-        idle = {
-            ("rnn_type", "global_attention", "input_feed", "word_vec_size", "param_init"): is_transformer,
-            ("heads", "transformer_ff"): not is_transformer,
-            ("input_feed",): self.model.global_attention == "none",
-            ("subwords.joint",): self.subwords.method == "whole",
-            ("tokenizer.spacing", "tokenizer.typos"): self.tokenizer.method != "kiwi",
-            ("backtranslation.ratio", "backtranslation.tag"): method == "none",
-            ("backtranslation.rounds",): method != "usmt",
-        }
-        left_out = {axis for axes, is_idle in idle.items() if is_idle for axis in axes}
-        options = {axis: getattr(getattr(self, section), option) for axis, (section, option) in AXES.items()}
-        options["learning_rate"] = self.train.rates[0]
-        return {axis: value for axis, value in options.items() if axis not in left_out}
+        """Every option that makes a difference in this cell, by the name of its axis."""
+        unused = self._unused_options()
+        options = {}
+        for axis, (section, option) in AXES.items():
+            if axis not in unused:
+                options[axis] = getattr(getattr(self, section), option)
+        options["learning_rate"] = self.train.first_rate
+        return options
 
     @cached_property
     def active(self) -> dict[str, Value]:
-        """Its axes, but for those without a bearing, so that cells which differ only there are one."""
-        return {axis: value for axis, value in self.axes.items() if axis in self.options}
+        """Its values on the axes that make a difference in it."""
+        unused = self._unused_options()
+        return {axis: value for axis, value in self.axes.items() if axis not in unused}
 
     @cached_property
     def name(self) -> str:
+        """Its active axes with their values. Cells that differ only on other axes have one name, and count as one."""
         return spelt(self.active)
 
-    def _named_by(self, among: Collection[str]) -> str:
-        """The axes that depart from the study's settings; if none does, the first."""
-        axes = [axis for axis in self.active if axis in among]
-        return spelt({axis: self.axes[axis] for axis in [a for a in axes if a in self.departures] or axes[:1]})
+    def _name_among(self, candidates: Collection[str]) -> str:
+        """A name from those of the candidate axes that depart from the study's values, or else from the first."""
+        axes = [axis for axis in self.active if axis in candidates]
+        naming_axes = [axis for axis in axes if axis in self.departures]
+        if not naming_axes:
+            naming_axes = axes[:1]
+        return spelt({axis: self.axes[axis] for axis in naming_axes})
 
     @cached_property
     def setup(self) -> str:
-        return self._named_by(SETUP_AXES)
+        """The name of its setup, which it shares with the cells that differ from it only on searched axes."""
+        return self._name_among(SETUP_AXES)
 
     @cached_property
     def encoding(self) -> str:
-        """The same for cells that read the same token ids."""
-        return self._named_by(ENCODING_AXES)
+        """A name that it shares with the cells that read the same token ids."""
+        return self._name_among(ENCODING_AXES)
 
     def shown(self, axis: str) -> str:
+        """Its value on an axis, for a table. That is blank if the axis makes no difference in this cell."""
         return show(self.axes[axis], axis) if axis in self.active else ""

@@ -1,4 +1,4 @@
-"""The grid: options as axes."""
+"""Reading a grid, which gives some options a list or a range of values. Each such option is an axis."""
 
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Self
@@ -10,24 +10,39 @@ from tagbench.common.values import Frozen
 from tagbench.study.cell import AXES, FREE_TEXT, SECTIONS, SETUP_AXES, Value, show
 from tagbench.study.mistakes import MistakeAt, explain
 
+# The section of each option that may be written under either `model` or `train`.
 SECTION_OF = {option: section for section, option in AXES.values() if section in {"model", "train"}}
-WHOLE_NUMBERS = {"layers", "hidden_size", "word_vec_size", "heads", "transformer_ff", "epochs", "batch_size"}
-WHOLE_NUMBERS |= {"decay_start", "decay_epochs", "warmup_steps"}
+# The axes whose range is sampled as integers.
+WHOLE_NUMBERS = {
+    "layers",
+    "hidden_size",
+    "word_vec_size",
+    "heads",
+    "transformer_ff",
+    "epochs",
+    "batch_size",
+    "decay_start",
+    "decay_epochs",
+    "warmup_steps",
+}
 
 TPE_RANDOM_TRIALS = 8  # The first trials of `search: tpe`, which do not depend on any score.
 TPE_FINALISTS = 3  # Its best trials, which get every seed.
 
 
 def listed(value: Any) -> Any:
+    """The value as a list: a single one stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 def distinct(values: Iterable[Any]) -> Any:
+    """The same values, after a check that none is there twice, whatever its case."""
     seen = set()
     for value in values:
-        if str(value).lower() in seen:
+        text = str(value).lower()
+        if text in seen:
             raise ValueError(f"{show(value)} is there twice")
-        seen.add(str(value).lower())
+        seen.add(text)
     return values
 
 
@@ -45,51 +60,73 @@ class Range(Frozen):
         return self
 
 
-Grid = dict[str, tuple[Value, ...] | Range]
+AxisValues = tuple[Value, ...] | Range
+Grid = dict[str, AxisValues]
 
 
-def corners(values: tuple[Value, ...] | Range) -> tuple[Value, ...]:
+def corners(values: AxisValues) -> tuple[Value, ...]:
+    """The listed values of an axis, or the two ends of its range."""
     return (values.low, values.high) if isinstance(values, Range) else values
 
 
+_AXIS_BY_FULL_NAME = {f"{section}.{option}": axis for axis, (section, option) in AXES.items()}
+
+
+def axis_named(name: str) -> str:
+    """The axis for a name that may include the section: `decode.beam_size` gives `beam_size`."""
+    return _AXIS_BY_FULL_NAME.get(name, name)
+
+
 def by_axis(grid: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """An option may also be written with its section, before a dot or around it."""
-    names = {".".join(place): axis for axis, place in AXES.items()}
+    """Each axis of a grid with its values, also where it is written within its section: `subwords: {size: [8, 9]}`."""
     for key, values in grid.items():
-        is_section = key in SECTIONS and isinstance(values, dict)
-        for name, each in ({f"{key}.{k}": v for k, v in values.items()} if is_section else {key: values}).items():
-            yield names.get(name, name), each
+        if key in SECTIONS and isinstance(values, dict):
+            for option, option_values in values.items():
+                yield axis_named(f"{key}.{option}"), option_values
+        else:
+            yield axis_named(key), values
 
 
 def read_grid(grid: Any, place: tuple[str | int, ...]) -> Grid:
-    """Read each axis's values as the option of that name reads them."""
+    """A grid as it was written, with its values typed and checked. `place` is its path of keys, for messages."""
     if not isinstance(grid, dict):
         raise MistakeAt(*place, cause="a grid gives each option a list of values, as in {optim: [sgd, adam]}")
     typed: Grid = {}
     for axis, values in by_axis(grid):
-        if axis.partition(".")[2] in FREE_TEXT:
-            raise MistakeAt(*place, axis, cause="it cannot be an axis: set it once, outside the grid")
-        if axis not in AXES:
-            raise MistakeAt(*place, axis, cause=f"no such option: {suggest(axis, AXES)}")
         if axis in typed:
             raise MistakeAt(*place, axis, cause="the axis is there twice")
-        section, option = AXES[axis]
-        field = SECTIONS[section].model_fields[option]
-        alone: Any = Annotated[field.annotation, *field.metadata, None]  # A cell checks the options together.
-        reader: TypeAdapter[Value] = TypeAdapter(alone, config={"allow_inf_nan": False})
         try:
-            if isinstance(values, dict | Range):
-                typed[axis] = Range.model_validate(values)
-                if isinstance(field.default, bool | str):
-                    raise ValueError("only a number can have a range")
-                if axis in SETUP_AXES:
-                    raise ValueError("its values are compared and not tuned, so list them")
-            else:
-                typed[axis] = distinct(tuple(reader.validate_python(v) for v in listed(values)))
+            typed[axis] = _read_axis(axis, values)
         except ValidationError as error:
             raise MistakeAt(*place, axis, cause=explain(error.errors()[0])) from None
         except ValueError as error:
             raise MistakeAt(*place, axis, cause=str(error)) from None
-        if not typed[axis]:
-            raise MistakeAt(*place, axis, cause="it has no values")
+    return typed
+
+
+def _read_axis(axis: str, values: Any) -> AxisValues:
+    """An axis's range, or its values as the option of that name reads them."""
+    if axis.partition(".")[2] in FREE_TEXT:
+        raise ValueError("it cannot be an axis: set it once, outside the grid")
+    if axis not in AXES:
+        raise ValueError(f"no such option: {suggest(axis, AXES)}")
+    section, option = AXES[axis]
+    field = SECTIONS[section].model_fields[option]
+
+    if isinstance(values, dict | Range):
+        value_range = Range.model_validate(values)
+        if isinstance(field.default, bool | str):
+            raise ValueError("only a number can have a range")
+        if axis in SETUP_AXES:
+            raise ValueError("its values are compared and not tuned, so list them")
+        return value_range
+
+    # This checks the one option, and each cell checks its options together. `Annotated` needs the None if the field
+    # has no constraints.
+    option_type: Any = Annotated[field.annotation, *field.metadata, None]
+    validator: TypeAdapter[Value] = TypeAdapter(option_type, config={"allow_inf_nan": False})
+    typed = tuple(validator.validate_python(value) for value in listed(values))
+    if not typed:
+        raise ValueError("it has no values")
+    distinct(typed)
     return typed

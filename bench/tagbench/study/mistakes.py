@@ -10,7 +10,7 @@ from tagbench.common.errors import suggest
 
 
 class MistakeAt(ValueError):
-    """A mistake at a key deeper than the validator that found it."""
+    """A mistake with the path of keys that leads to it, from the value that was being validated."""
 
     def __init__(self, *place: str | int, cause: str) -> None:
         super().__init__(cause)
@@ -18,7 +18,7 @@ class MistakeAt(ValueError):
 
 
 def one_of(what: str, valid: Iterable[str]) -> AfterValidator:
-    """A name from a table, in any case."""
+    """A validator that accepts one of the `valid` names in upper or lower case, and gives its usual spelling."""
 
     def check(name: str) -> str:
         names = {each.lower(): each for each in valid}
@@ -30,7 +30,7 @@ def one_of(what: str, valid: Iterable[str]) -> AfterValidator:
 
 
 def explain(error: Any) -> str:
-    """One of pydantic's errors as a cause, in the study file's terms."""
+    """The cause of one of pydantic's errors, in words that fit a study file."""
     value, message = error["input"], error["msg"]
     match error["type"]:
         case "value_error":
@@ -44,5 +44,7 @@ def explain(error: Any) -> str:
             return "it takes keys and values, as in {key: value}"
         case "too_short" | "string_too_short":
             return "it is empty"
-    demand = message.removeprefix("Input ").partition(", unable to")[0]
-    return f"{value or 'it'} {demand}" if isinstance(value, str) else f"it {demand}"
+    # Any other message reads like "Input should be a valid integer, unable to parse string as an integer".
+    requirement = message.removeprefix("Input ").partition(", unable to")[0]
+    subject = value if isinstance(value, str) and value else "it"
+    return f"{subject} {requirement}"

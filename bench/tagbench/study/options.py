@@ -9,22 +9,46 @@ from tagbench.common.values import Frozen
 
 
 def _off_is_none(value: Any) -> Any:
-    return None if str(value).lower() in {"off", "no", "none", "null", "false", "never", "~"} else value
+    is_off = str(value).lower() in {"off", "no", "none", "null", "false", "never", "~"}
+    return None if is_off else value
 
 
 def _auto_is_none(value: Any) -> Any:
-    return None if value is None or str(value).lower() in {"auto", "all"} else _off_is_none(value) or 0
+    """`auto` and `all` become None, which leaves the value to the model or the data. `off` becomes 0."""
+    if value is None or str(value).lower() in {"auto", "all"}:
+        return None
+    if not _off_is_none(value):
+        return 0
+    return value
 
 
-Auto = BeforeValidator(_auto_is_none)  # `auto` leaves it to the model or the data, and `off` is 0.
-Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _upper(value: Any) -> Any:
+    return value.upper() if isinstance(value, str) else value
+
+
+Auto = BeforeValidator(_auto_is_none)
+Lower = BeforeValidator(_lower)
+Upper = BeforeValidator(_upper)
 Count = Annotated[int, Field(gt=0)]
 CountOrOff = Annotated[Count | None, BeforeValidator(_off_is_none)]
 Precision = Literal["bf16", "fp32"]
 
 
+def _default_heads(width: int) -> int:
+    """The most attention heads, up to 8, that divide the width and get at least 16 dimensions each."""
+    for heads in (8, 4, 2):
+        if width % heads == 0 and width >= 16 * heads:
+            return heads
+    return 1
+
+
 class ModelOptions(Frozen):
+    """The section `model`: a network's architecture and size."""
+
     encoder_type: Annotated[Literal["brnn", "rnn", "transformer"], Lower] = "brnn"
     rnn_type: Annotated[Literal["LSTM", "GRU"], Upper] = "LSTM"
     layers: Count = 2
@@ -37,7 +61,7 @@ class ModelOptions(Frozen):
     transformer_ff: Annotated[Count | None, Auto] = None
 
     @model_validator(mode="after")
-    def _the_width_divides(self) -> Self:
+    def _check_hidden_size(self) -> Self:
         if self.encoder_type == "brnn" and self.hidden_size % 2:
             raise ValueError("hidden_size must be even, because the two directions of brnn get half each")
         if self.is_transformer and self.hidden_size % 2:
@@ -56,16 +80,21 @@ class ModelOptions(Frozen):
 
     @property
     def has_tuned_step(self) -> bool:
-        """Whether the tuned step implements this architecture."""
+        """Whether the tuned step, our fast forward and backward pass, implements this architecture."""
         return not self.is_transformer and self.rnn_type == "LSTM" and self.global_attention != "mlp"
 
     @property
     def effective(self) -> Self:
-        """With defaults filled in, and one value for each option that does not apply: equal for equal models."""
+        """These options with `auto` resolved, and a fixed value for each one that the architecture does not use.
+
+        Two sets of options that describe the same model thus give equal results.
+        """
         if not self.is_transformer:
             input_feed = self.input_feed and self.has_attention
             return self.model_copy(update={"input_feed": input_feed, "heads": None, "transformer_ff": None})
         width = self.hidden_size
+        heads = _default_heads(width) if self.heads is None else self.heads
+        transformer_ff = 4 * width if self.transformer_ff is None else self.transformer_ff
         return type(self)(
             encoder_type=self.encoder_type,
             layers=self.layers,
@@ -73,8 +102,8 @@ class ModelOptions(Frozen):
             word_vec_size=width,
             input_feed=False,
             dropout=self.dropout,
-            heads=self.heads or next((n for n in (8, 4, 2) if width % n == 0 and width >= 16 * n), 1),
-            transformer_ff=self.transformer_ff or 4 * width,
+            heads=heads,
+            transformer_ff=transformer_ff,
         )
 
     @property
@@ -93,6 +122,8 @@ class ModelOptions(Frozen):
 
 
 class TrainOptions(Frozen):
+    """The section `train`: the optimizer, its schedule, and how much of the data it sees."""
+
     epochs: int = Field(18, gt=0, le=1000)
     batch_size: Count = 32
     optim: Annotated[Literal["sgd", "adam", "adadelta"], Lower] = "sgd"
@@ -109,24 +140,49 @@ class TrainOptions(Frozen):
     step: Annotated[Literal["tuned", "stock"], Lower] = "tuned"
 
     @property
+    def first_rate(self) -> float:
+        """The learning rate before any decay. Unless it is set, it is the one that OpenNMT recommends."""
+        if self.learning_rate is not None:
+            return self.learning_rate
+        return 0.001 if self.optim == "adam" else 1.0
+
+    @property
     def rates(self) -> tuple[float, ...]:
-        """The learning rate of each epoch. Unless set, it starts at the rate OpenNMT recommends."""
-        first = self.learning_rate or (0.001 if self.optim == "adam" else 1.0)
-        start = self.decay_start or self.epochs
-        decays = (max(0, (done - start) // self.decay_epochs + 1) for done in range(self.epochs))
-        return tuple(first * self.learning_rate_decay**times for times in decays)
+        """The learning rate of each epoch."""
+        first_rate = self.first_rate
+        full_rate_epochs = self.epochs if self.decay_start is None else self.decay_start
+        rates = []
+        for finished_epochs in range(self.epochs):
+            decays = max(0, (finished_epochs - full_rate_epochs) // self.decay_epochs + 1)
+            rates.append(first_rate * self.learning_rate_decay**decays)
+        return tuple(rates)
 
     def effective(self, model: ModelOptions, epoch_size: int) -> Self:
-        """With the defaults for this model and so many sentences an epoch. What is unused is None, never 0."""
+        """These options with `auto` resolved, for this model and an epoch of so many sentences.
+
+        Warm-up and label smoothing are None where they are off, and never 0.
+        """
         settings = {"warmup_steps": self.warmup_steps, "label_smoothing": self.label_smoothing}
         if model.is_transformer:
-            # Vaswani et al. 2017, but a small slice would end before their 4,000 steps of warm-up did.
-            defaults = {"warmup_steps": min(4000, 2 * math.ceil(epoch_size / self.batch_size)), "label_smoothing": 0.1}
-            settings = {name: defaults[name] if value is None else value for name, value in settings.items()}
-            settings["param_init"] = TrainOptions().param_init  # Glorot's rule takes its place.
-        return self.model_copy(update={name: value or None for name, value in settings.items()})
+            # The defaults are those of Vaswani et al. 2017, but a small slice would end before their 4,000 steps did.
+            if self.warmup_steps is None:
+                steps_in_epoch = math.ceil(epoch_size / self.batch_size)
+                settings["warmup_steps"] = min(4000, 2 * steps_in_epoch)
+            if self.label_smoothing is None:
+                settings["label_smoothing"] = 0.1
+            settings["param_init"] = TrainOptions().param_init  # It is unused: Glorot's initialisation takes its place.
+        return self.model_copy(update={name: None if value == 0 else value for name, value in settings.items()})
+
+
+class Finetune(Frozen):
+    """The section `finetune`: the further training of the variants that start from the clean model's weights."""
+
+    epochs: int = Field(3, gt=0, le=1000)
+    rate_factor: float = Field(0.25, gt=0)  # Times the cell's first learning rate.
 
 
 class DecodeOptions(Frozen):
+    """The section `decode`: the beam search."""
+
     beam_size: int = Field(5, gt=0, le=100)
     max_length: Annotated[Count | None, Auto] = None
