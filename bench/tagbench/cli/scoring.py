@@ -1,4 +1,4 @@
-"""The score command."""
+"""The score command: scoring output files, and printing the result as a table or as JSON."""
 
 import json
 import os
@@ -10,18 +10,22 @@ from pathlib import Path
 from tagbench.common.errors import UsageError, suggest
 from tagbench.evaluation.files import Scoreboard, System
 from tagbench.evaluation.files import score as score_files
-from tagbench.evaluation.metrics.names import CONTENT_METRICS, METRICS, TITLES
+from tagbench.evaluation.metrics.names import CONTENT_METRICS, METRICS, TITLES, needs_content_words
 from tagbench.evaluation.statistics.significance import Effect
 from tagbench.evaluation.statistics.verdicts import ONE_SEED
 from tagbench.evaluation.statistics.wording import bracketed, probability, signed
 
 
 def _metrics(options: Namespace) -> list[str]:
+    """The metrics that were asked for, or else the usual ones. A list of stopwords adds those that read it."""
     known = {name.lower(): name for name in TITLES}
-    if unknown := [name for name in options.metrics if name.lower() not in known]:
-        raise UsageError(f"there is no metric {unknown[0]}: {suggest(unknown[0], TITLES)}")
-    metrics = list(dict.fromkeys(known[name.lower()] for name in options.metrics)) or list(METRICS)
-    if options.stopwords and not set(metrics) & set(CONTENT_METRICS):
+    for name in options.metrics:
+        if name.lower() not in known:
+            raise UsageError(f"there is no metric {name}: {suggest(name, TITLES)}")
+    metrics = list(METRICS)
+    if options.metrics:
+        metrics = list(dict.fromkeys(known[name.lower()] for name in options.metrics))
+    if options.stopwords and not needs_content_words(metrics):
         metrics += CONTENT_METRICS
     return metrics
 
@@ -56,6 +60,7 @@ def _with_marks(paths: Sequence[Path], board: Scoreboard) -> str:
 
 
 def _rows(system: System, primary: str) -> Iterator[str]:
+    """A line for each metric: the score, any difference from the first system, and for `primary` the verdict."""
     width = max(8, *(len(TITLES.get(name, name)) for name in system.scores))
     for name, value in system.scores.items():
         low, high = value.interval
@@ -68,6 +73,7 @@ def _rows(system: System, primary: str) -> Iterator[str]:
 
 
 def _table(board: Scoreboard, primary: str) -> Iterator[str]:
+    """The lines that the command prints: the systems, notes on how to read them, and the signatures."""
     if any(board.forms[path].marks for path in board.references):
         yield f"References: {_with_marks(board.references, board)}"
     for system in board.systems:
@@ -75,7 +81,11 @@ def _table(board: Scoreboard, primary: str) -> Iterator[str]:
         yield from _rows(system, primary)
 
     is_comparison = len(board.systems) > 1
-    yield "\nIntervals are 95%." + (" Differences are from the first system." if is_comparison else "")
+    yield ""
+    if is_comparison:
+        yield "Intervals are 95%. Differences are from the first system."
+    else:
+        yield "Intervals are 95%."
     if is_comparison and len(board.systems[0].files) == 1:
         yield "With one seed they compare these outputs, not the methods: run-to-run noise is unmeasured."
     if any(form.marks for form in board.forms.values()):
@@ -87,6 +97,7 @@ def _table(board: Scoreboard, primary: str) -> Iterator[str]:
 
 def score(options: Namespace) -> None:
     metrics = _metrics(options)
+    cores = os.cpu_count()
     board = score_files(
         options.ref,
         options.hyp,
@@ -96,7 +107,7 @@ def score(options: Namespace) -> None:
         seeds=options.seeds,
         sentence_scores=options.sentence_scores,
         resamples=options.resamples,
-        processes=os.cpu_count() or 1,
+        processes=1 if cores is None else cores,
     )
     if options.json:
         systems = [_system_as_json(system) for system in board.systems]

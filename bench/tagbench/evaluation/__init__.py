@@ -1,1 +1,1 @@
-"""Scores of translations."""
+"""Scoring translations, and judging whether one system's scores are better than another's."""

@@ -13,39 +13,49 @@ from tagbench.evaluation.scorer import Statistics
 from tagbench.evaluation.segments import Alignment, read_segments
 from tagbench.evaluation.statistics.resampling import Floats
 
-LEARNED = "learned"
+LEARNED = "learned"  # The name of these scores among the metrics.
 LARGEST_FRACTION = 1.5  # COMET and BLEURT aim at 0 to 1, and overshoot.
 TYPICAL_POINTS = 15  # A file with a higher median cannot be on the same scale as a file of fractions.
+
+_COMET_LINE = re.compile(r"\tSegment \d+\tscore: (\S+)")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True)
 class LearnedScores:
+    """The sentence scores of several outputs, as the statistics of a metric whose score is their mean."""
+
     statistics: list[Statistics]  # For each file. A row has the sentence's score as a fraction of 100 points, and 1.
     signature: str
 
 
 def _read(path: Path, alignment: Alignment) -> Floats:
-    """A number on each line, or what `comet-score` prints."""
+    """A file's scores. It has a number on each line, or is what `comet-score` prints."""
     lines = read_segments(path)
-    printed = [match[1] for line in lines if (match := re.search(r"\tSegment \d+\tscore: (\S+)", line))]
-    if printed and len(printed) != alignment.size:
-        raise UsageError(f"{path} scores {len(printed):,} segments but {alignment.path} has {alignment.size:,}")
+    from_comet = [match[1] for match in map(_COMET_LINE.search, lines) if match]
+    if from_comet and len(from_comet) != alignment.size:
+        raise UsageError(f"{path} scores {len(from_comet):,} segments but {alignment.path} has {alignment.size:,}")
+    entries = from_comet if from_comet else alignment.fit(path, lines)
     values = []
-    for number, line in enumerate(printed or alignment.fit(path, lines), 1):
+    for number, line in enumerate(entries, 1):
         text = line.strip()
-        if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) or not math.isfinite(float(text)):
+        if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
             raise UsageError(f"{path}, line {number:,}: {text!r:.40} is not a number such as 0.85")
         values.append(float(text))
     return np.array(values)
 
 
 def _are_fractions(values: Floats) -> bool:
-    """Up to a quarter of the values may lie beyond the fractions, and one always may."""
+    """Whether the scores are on a scale of about 0 to 1.
+
+    One value, or up to a quarter of them, may be larger, so that a few outliers do not decide the scale.
+    """
     beyond = int((np.abs(values) > LARGEST_FRACTION).sum())
     return beyond < len(values) and beyond <= max(1, len(values) // 4)
 
 
 def _check_one_scale(files: Sequence[tuple[Path, Floats]]) -> None:
+    """Refuse files of which some hold fractions and others points."""
     in_fractions = [path for path, values in files if values.any() and _are_fractions(values)]
     in_points = [path for path, values in files if np.median(np.abs(values)) > TYPICAL_POINTS]
     if in_fractions and in_points and in_fractions[0] != in_points[0]:
@@ -56,9 +66,13 @@ def _check_one_scale(files: Sequence[tuple[Path, Floats]]) -> None:
 
 
 def read_learned(paths: Sequence[Path], alignment: Alignment) -> LearnedScores:
-    """All files get one scale: fractions become points, as other metrics are, and anything else stays as it is."""
+    """Read files of sentence scores. Fractions are scaled to points out of 100, and any other scale stays as it is."""
     files = [(path, _read(path, alignment)) for path in paths]
     _check_one_scale(files)
-    factor = 100 if _are_fractions(np.concatenate([values for _, values in files])) else 1
-    statistics = [np.column_stack([values * factor / 100, np.ones(len(values))]) for _, values in files]
+    all_values = np.concatenate([values for _, values in files])
+    factor = 100 if _are_fractions(all_values) else 1
+    statistics = []
+    for _, values in files:
+        points = values * factor
+        statistics.append(np.column_stack([points / 100, np.ones(len(values))]))
     return LearnedScores(statistics, f"mean|scale:x{factor}")

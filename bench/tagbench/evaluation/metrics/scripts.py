@@ -1,4 +1,4 @@
-"""How text is cut for scoring, which depends on the script that its language is written in."""
+"""How text is tokenised for scoring, which depends on the script that its language is written in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,16 +13,17 @@ UNSPACED_SCRIPTS = ("Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Lana", "Tale", "Tal
 HAN_AND_KANA = r"\p{Han}\p{Hiragana}\p{Katakana}"
 UNSPACED_LETTERS = "".join(rf"\p{{Script={script}}}" for script in UNSPACED_SCRIPTS)
 
+# For telling which script a text is in. Each share is of the text's letters.
 SAMPLE_LINES = 500
-MAIN_SHARE = 0.3  # Of a text's letters. Latin names take many letters, so a text's own script may have under half.
-KANA_SHARE = 0.1
-LEAST_SHARE = 0.02
+MAIN_SHARE = 0.3  # The text is in a script that has more. Latin names take many letters, so it is less than half.
+KANA_SHARE = 0.1  # With more kana, the text is Japanese.
+LEAST_SHARE = 0.02  # With more of the stated script, a text mostly in other letters is accepted as mixed.
 SHORT_TEXT = 200  # Letters. Japanese this short may have no kana.
 
 
 @dataclass(frozen=True)
 class Tokenization:
-    """One way of cutting text for every metric."""
+    """How the metrics tokenise the text of one kind of script."""
 
     name: str  # It is part of a scoring job's id, so it changes whenever the scores would.
     writing: str  # The kind of text that it is for, in messages.
@@ -58,13 +59,13 @@ _BY_SCRIPT = {
 
 
 def tokenization_of(language: str) -> Tokenization:
-    """By the language's stated or usual script: Cantonese is cut as Chinese is, and `zh_Latn` as English is."""
+    """The tokenization for the language's stated or usual script: Chinese's for `yue`, and English's for `zh_Latn`."""
     return _BY_SCRIPT.get(script_of(language), DEFAULT)
 
 
 def check_names_a_language(language: str) -> None:
     """Refuse a code that says nothing of a language or its script. Those for private use, qaa to qtz, pass."""
-    is_private = regex.fullmatch("q[a-t][a-z]", base_language(language))
+    is_private = regex.fullmatch("q[a-t][a-z]", base_language(language)) is not None
     if not (is_private or script_of(language) or is_language(language)):
         raise UsageError(
             f"--lang {language} names no known language: give a code such as de, zho or pt_BR, "
@@ -72,22 +73,32 @@ def check_names_a_language(language: str) -> None:
         )
 
 
+def _share(character_class: str, letters: str) -> float:
+    """The share of the letters that are in the class."""
+    return len(regex.findall(f"[{character_class}]", letters)) / len(letters)
+
+
+def _tokenization_for_letters(letters: str) -> Tokenization:
+    """The tokenization that suits a text with these letters."""
+    if _share(r"\p{Hiragana}\p{Katakana}", letters) > KANA_SHARE:
+        return JAPANESE
+    for tokenization in (KOREAN, CHARACTERS, CHINESE):
+        if _share(tokenization.letters, letters) > MAIN_SHARE:
+            return tokenization
+    return DEFAULT
+
+
 def check_script(language: str, lines: Sequence[str], place: str) -> None:
-    """Refuse references that are not in the language's kind of script, since they would be cut in the wrong way."""
-    sample = lines[:: 1 + len(lines) // SAMPLE_LINES]
+    """Refuse references that are not in the language's kind of script, since they would be tokenised wrongly."""
+    step = 1 + len(lines) // SAMPLE_LINES
+    sample = lines[::step]
     letters = regex.sub(r"\P{L}+", "", "".join(sample))
     if not letters:
         return
 
-    def share(kind: str) -> float:
-        return len(regex.findall(f"[{kind}]", letters)) / len(letters)
-
     stated = tokenization_of(language)
-    found = next((each for each in (KOREAN, CHARACTERS, CHINESE) if share(each.letters) > MAIN_SHARE), DEFAULT)
-    if share(r"\p{Hiragana}\p{Katakana}") > KANA_SHARE:
-        found = JAPANESE
-
-    is_mixed = found is DEFAULT and share(stated.letters) > LEAST_SHARE
+    found = _tokenization_for_letters(letters)
+    is_mixed = found is DEFAULT and _share(stated.letters, letters) > LEAST_SHARE
     is_short_japanese = stated is JAPANESE and found is CHINESE and len(letters) < SHORT_TEXT
     if found is not stated and not is_mixed and not is_short_japanese:
         raise UsageError(

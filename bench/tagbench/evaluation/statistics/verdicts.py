@@ -11,6 +11,8 @@ ONE_SEED = "run-to-run noise is unmeasured with one seed"
 
 @dataclass(frozen=True)
 class Judgement:
+    """What is concluded from a comparison of two systems."""
+
     verdict: Verdict
     reason: str | None = None  # Why there is no verdict, as a clause that can follow "because".
 
@@ -19,8 +21,9 @@ def judge(effect: Effect, adjusted_p: float, metric: str, objection: str | None)
     """The effect's verdict, unless there is an `objection` to the comparison itself."""
     if objection:
         return Judgement("no verdict", objection)
-    given = verdict(effect, adjusted_p, metric)
-    return Judgement(given, ONE_SEED if given == "no verdict" else None)
+    if len(effect.by_seed) < 2:
+        return Judgement("no verdict", ONE_SEED)
+    return Judgement(verdict(effect, adjusted_p, metric))
 
 
 def nothing_learnt(bleu_scores: Iterable[float], language: str) -> str | None:
