@@ -48,10 +48,10 @@ class Recorder:
     def __init__(self, device):
         pass
 
-    def upload(self, values, place):
-        place.copy_(values)
+    def upload(self, values, destination):
+        destination.copy_(values)
 
-    def rehearse(self, work):
+    def run_uncaptured(self, work):
         work()
 
     def record(self, work):

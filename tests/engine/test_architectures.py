@@ -20,10 +20,12 @@ from tagbench.engine import search
 from tagbench.engine.attention import attention_maps
 from tagbench.engine.batches import Dataset
 from tagbench.engine.export import onmt_checkpoint
+from tagbench.engine.loading import load_architecture
 from tagbench.engine.model import save_weights
 from tagbench.engine.recipe import Network, Recipe
 from tagbench.engine.search import Searcher
 from tagbench.engine.training_step import Trainer
+from tagbench.engine.tuned import products
 from tagbench.study.options import ModelOptions, TrainOptions
 from tagbench.study.variants import VARIANTS, tag
 from tagpool.blobs import Blobs
@@ -77,14 +79,18 @@ def learnt(request, tmp_path_factory):
     recipe = Recipe(network=network, train=examples(*text), valid=examples(*held_out), seed=1, **settings)
     trainer = Trainer(recipe, None, blobs, CPU)
     for epoch in range(epochs):
-        trainer.update(batches := trainer.epoch(epoch), epoch * len(batches), 0.01 if epoch < epochs - 1 else 0.003)
+        batches = trainer.begin_epoch(epoch)
+        trainer.update(batches, epoch * len(batches), 0.01 if epoch < epochs - 1 else 0.003)
     save_weights(trainer.model, folder / "weights")
-    stored = network, vocabulary, folder / "weights"
+    weights = blobs.take(folder / "weights")
 
-    def translate(beam):
-        return [output.tokens for output in Searcher(*stored, CPU).translate(trainer.valid_set.source, beam, 20)]
+    def load(**changes):
+        return load_architecture(network.model_copy(update=changes), weights, blobs, CPU)
 
-    return Namespace(stored=stored, dataset=trainer.valid_set, text=held_out, variant=variant, translate=translate)
+    def translate(beam, **changes):
+        return [output.tokens for output in Searcher(load(**changes)).translate(trainer.valid_set.source, beam, 20)]
+
+    return Namespace(load=load, dataset=trainer.valid_set, text=held_out, variant=variant, translate=translate)
 
 
 @pytest.mark.parametrize("beam", [1, 5])
@@ -96,11 +102,40 @@ def test_it_learns_the_demo_task_and_a_translation_does_not_depend_on_its_batch(
     assert learnt.translate(beam) == outputs
 
 
+@torch.no_grad()
+def reference_logits(architecture, batch):
+    """The logits that the decoding steps give as they are fed the references: [tokens, vocabulary]."""
+    steps = architecture.decoding_steps(len(batch.target))
+    steps.begin(batch.source, batch.source_lengths)
+    logits = [steps.logits(tokens.contiguous()) for tokens in batch.target.T[:-1]]
+    return batch.by_step(torch.stack(logits, 1))
+
+
+@pytest.mark.parametrize("route", ["this CPU's", "without oneDNN"])
+def test_decoding_in_bf16_is_the_stock_decoding_but_for_rounding(learnt, monkeypatch, route):
+    """It runs on any CPU: where the hardware has no bf16, torch emulates it, and oneDNN is not used."""
+    if route == "without oneDNN":
+        monkeypatch.setattr(products, "_has_onednn", lambda weight: False)
+        monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    in_bf16 = learnt.load(precision="bf16")
+    batch = learnt.dataset.batch(np.arange(len(learnt.dataset.source)), CPU)
+    got, wanted = reference_logits(in_bf16, batch), reference_logits(learnt.load(tuned=False), batch)
+    error = ((got - wanted).norm(dim=1) / wanted.norm(dim=1)).max().item()  # That of the worst token.
+    if in_bf16.network.tuned:
+        assert 1e-4 < error < 0.05  # Any less, and the products were not in bf16.
+    else:
+        assert error == 0  # The stock decoder takes fp32 at any precision.
+
+    for beam in (1, 5):
+        pairs = zip(learnt.translate(beam, precision="bf16"), learnt.translate(beam, tuned=False), strict=True)
+        assert np.mean([ours == stock for ours, stock in pairs]) >= 0.95  # Rounding may decide a near tie.
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning:onmt")
 def test_its_export_translates_alike_in_stock_opennmt(learnt, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "model.pt").write_bytes(onmt_checkpoint(*learnt.stored))
+    (tmp_path / "model.pt").write_bytes(onmt_checkpoint(learnt.load()))
     (sources, _, tags), channel = learnt.text, learnt.variant.channel
     command = "-model model.pt -src in -output out -max_length_ratio 0 -ban_unk_token"
     if channel == "feature":
@@ -119,9 +154,9 @@ def test_its_export_translates_alike_in_stock_opennmt(learnt, tmp_path, monkeypa
 
 
 def test_an_attention_map_is_the_sentences_own(learnt):
-    dataset = learnt.dataset
-    maps = functools.partial(attention_maps, *learnt.stored, device=CPU)
-    if not learnt.stored[0].options.has_attention:
+    dataset, architecture = learnt.dataset, learnt.load()
+    maps = functools.partial(attention_maps, architecture)
+    if not architecture.network.options.has_attention:
         with pytest.raises(ValueError, match="without attention"):
             maps(dataset)
         return

@@ -3,7 +3,6 @@
 On a bare host: pytest --confcutdir=tests/engine tests/engine/test_gpu.py
 """
 
-import copy
 import re
 
 import numpy as np
@@ -12,18 +11,19 @@ import safetensors.torch
 import torch
 
 from engine import imitation
-from tagbench.data.text.vocabulary import Sequences, Vocabulary
+from tagbench.data.text.vocabulary import Sequences
 from tagbench.engine import training_loop
 from tagbench.engine.batches import padded_length
 from tagbench.engine.device import CPU, has_bf16
 from tagbench.engine.gpu import capture, graphs
-from tagbench.engine.gpu.check import require_near
-from tagbench.engine.gpu.optimizer import CapturableOptimizer
-from tagbench.engine.loss import stock_loss, tuned_loss
+from tagbench.engine.gpu.comparison import require_near
+from tagbench.engine.loading import load_architecture
+from tagbench.engine.model import save_weights
+from tagbench.engine.optimizer import Optimizer
 from tagbench.engine.recipe import TagDropout
 from tagbench.engine.search import Searcher
 from tagbench.engine.training_step import Trainer
-from tagbench.engine.tuned import cell, decoder, products
+from tagbench.engine.tuned import cell, decoder, dropout, products
 
 needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 ROWS = np.arange(8)
@@ -73,11 +73,14 @@ def test_lengths_are_padded_to_few_shapes():
 @pytest.mark.parametrize(
     "options", [{}, {"global_attention": "none"}, {"input_feed": False, "global_attention": "dot"}], ids=str
 )
-def test_padded_the_loss_and_gradients_equal_the_stock_models(recipe, blobs, card, options):
+def test_padded_the_loss_and_gradients_equal_the_stock_models(recipe, blobs, card, tmp_path, options):
     trainer = Trainer(recipe(tuned=False, param_init=1, **options), None, blobs, CPU)
-    batch, theirs = trainer.train_set.batch(ROWS[:5], CPU), trainer.model
-    ours, losses = copy.deepcopy(theirs).to(card), stock_loss(theirs, batch, smoothing=0.1)
-    fixed = tuned_loss(ours, batch.fixed(8).to(card), torch.float32, 0.1)
+    batch = trainer.train_set.batch(ROWS[:5], CPU)
+    save_weights(trainer.model, tmp_path / "weights")
+    tuned = load_architecture(recipe(**options).network, blobs.take(tmp_path / "weights"), blobs, card)
+    ours, theirs = tuned.model.train(), trainer.model
+    losses = trainer.architecture.loss(batch, 0.1)
+    fixed = tuned.loss(batch.to_fixed_shape(8).to(card), 0.1)
     torch.testing.assert_close(fixed, losses, check_device=False, rtol=1e-4, atol=0)
     for loss in (losses, fixed):
         loss.objective.backward()
@@ -92,7 +95,7 @@ def test_a_run_follows_the_stock_pass_on_the_cpu(graphed, recipe, blobs, optim, 
     settings = {"optim": optim, "max_grad_norm": 1.2, "warmup_steps": 3, "epoch_size": 37, "tag_dropout": other_sources}
     ours, stock = graphed(**settings), Trainer(recipe(tuned=False, **settings), None, blobs, CPU)
     for epoch, rate_now in enumerate((rate, rate / 2)):
-        tallies = [(t.update(t.epoch(epoch), 5 * epoch, rate_now), t.validate()) for t in (ours, stock)]
+        tallies = [(t.update(t.begin_epoch(epoch), 5 * epoch, rate_now), t.validate()) for t in (ours, stock)]
         for got, wanted in zip(*tallies, strict=True):
             assert (got.nats, got.tokens) == (pytest.approx(wanted.nats, rel=1e-4), wanted.tokens)
             assert abs(got.correct - wanted.correct) <= 1
@@ -132,7 +135,7 @@ def assert_same_state(blobs, got, wanted):
 
 
 def test_a_run_resumes_and_forks(recipe, train, monitor, blobs, card, monkeypatch):
-    monkeypatch.setattr(training_loop, "GRAPHS_STRIDE", 3)
+    monkeypatch.setattr(training_loop, "GRAPH_STEPS_PER_REPORT", 3)
     job = {"recipe": recipe(optim="adam", dropout=0.3, layers=1), "device": card}
     whole = train(monitor, **job, rates=(0.01, 0.005))
     assert ([snapshot.step for snapshot in monitor.snapshots], whole.machine.step) == ([0, 3, 5, 8], "tuned")
@@ -154,25 +157,34 @@ def _wrong_gradient(monkeypatch):
     monkeypatch.setattr(cell.aten.tanh_backward, "default", lambda *operands: 1.2 * backward(*operands))
 
 
+def _before_each_update_in_a_graph(monkeypatch, fault):
+    step = Optimizer.step
+
+    def faulty_step(optimizer, rate):
+        if isinstance(rate, torch.Tensor):  # Only the graphs give the rate as a tensor.
+            fault(rate)
+        step(optimizer, rate)
+
+    monkeypatch.setattr(Optimizer, "step", faulty_step)
+
+
 def _frozen_rate(monkeypatch):
-    apply = CapturableOptimizer.apply
-    monkeypatch.setattr(CapturableOptimizer, "apply", lambda self: (self.rate.fill_(0.01), apply(self)))
+    _before_each_update_in_a_graph(monkeypatch, lambda rate: rate.fill_(0.01))
 
 
 def _frozen_dropout(monkeypatch):
-    work, mask, masks = graphs.Graphs._work, cell.dropout_mask, {}
+    work, mask, masks = graphs.Graphs._work, dropout.dropout_mask, {}
 
     def with_the_first_masks(*arguments):
         with monkeypatch.context() as patch:
-            patch.setattr(cell, "dropout_mask", lambda like, rate: masks.setdefault(like.shape, mask(like, rate)))
+            patch.setattr(dropout, "dropout_mask", lambda like, rate: masks.setdefault(like.shape, mask(like, rate)))
             work(*arguments)
 
     monkeypatch.setattr(graphs.Graphs, "_work", with_the_first_masks)
 
 
 def _waiting(monkeypatch):
-    apply = CapturableOptimizer.apply
-    monkeypatch.setattr(CapturableOptimizer, "apply", lambda self: (self.rate.item(), apply(self)))
+    _before_each_update_in_a_graph(monkeypatch, lambda rate: rate.item())
 
 
 @pytest.mark.parametrize(
@@ -205,7 +217,7 @@ def test_a_capture_that_fails_within_a_run_loses_no_step(graphed, recipe, blobs,
     _waiting(monkeypatch)
     for trainer in (ours, stock):
         trainer.update(short * 2, 1, 1)
-    assert "capturing a CUDA graph failed" in caplog.text and not ours.network.tuned
+    assert "capturing a CUDA graph failed" in caplog.text and not ours.architecture.network.tuned
     assert (ours.fallback_steps, stock.fallback_steps) == (2, 0)
     torch.testing.assert_close(weights(ours), weights(stock), rtol=1e-3, atol=1e-4)
     torch.rand(1, device=ours.device)  # The generator still draws.
@@ -213,15 +225,14 @@ def test_a_capture_that_fails_within_a_run_loses_no_step(graphed, recipe, blobs,
 
 def test_a_faulty_decoder_gives_way_to_the_stock_one(recipe, train, blobs, card, monkeypatch, caplog):
     trained = recipe(tuned=False, optim="sgd", param_init=1)
-    best = blobs.path(train(recipe=trained, rates=(0.1,)).best)
-    vocabulary = Vocabulary.model_validate_json(blobs.read(trained.network.vocabulary))
+    best = train(recipe=trained, rates=(0.1,)).best
 
     def translate(network, device):
         source = Sequences.from_bytes(blobs.read(trained.train.source))
-        return Searcher(network, vocabulary, best, device).translate(source, 2, 4)
+        return Searcher(load_architecture(network, best, blobs, device)).translate(source, 2, 4)
 
     wanted = translate(trained.network, CPU)
     assert translate(recipe().network, card) == wanted and not caplog.text
     monkeypatch.setattr(decoder, "tanh", torch.sigmoid)
     assert translate(recipe().network, card) == wanted and "OpenNMT's own decoder" in caplog.text
-    assert Searcher(recipe().network, vocabulary, best, card).fell_back
+    assert Searcher(load_architecture(recipe().network, best, blobs, card)).fell_back

@@ -2,6 +2,7 @@ import copy
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from onmt.inputters.inputter import dict_to_vocabs
 from onmt.utils.loss import LossCompute
@@ -9,10 +10,11 @@ from onmt.utils.optimizers import Optimizer as OnmtOptimizer
 from onmt.utils.optimizers import noam_decay
 
 from tagbench.engine import optimizer
-from tagbench.engine.loss import stock_loss, tuned_loss
 from tagbench.engine.model import onmt_options, onmt_vocabulary
-from tagbench.engine.tuned import cell, decoder
-from tagbench.engine.tuned.cell import dropout_mask
+from tagbench.engine.stock import Stock, stock_in_fp32
+from tagbench.engine.tuned import dropout, teacher_forcing
+from tagbench.engine.tuned.dropout import dropout_mask
+from tagbench.engine.tuned.lstm import TunedLstm
 from tagbench.study.options import TrainOptions
 
 CPU = torch.device("cpu")
@@ -27,7 +29,7 @@ TUNED = [
 
 def onmt_loss(trainer, model, batch):
     """The loss as OpenNMT's trainer computes it, and its statistics."""
-    vocabulary = dict_to_vocabs(onmt_vocabulary(trainer.recipe.network, trainer.vocabulary))["tgt"]
+    vocabulary = dict_to_vocabs(onmt_vocabulary(trainer.recipe.network, trainer.architecture.vocabulary))["tgt"]
     options = onmt_options(trainer.recipe.network)
     options.label_smoothing = trainer.recipe.label_smoothing or 0
     compute = LossCompute.from_opts(options, model, vocabulary)
@@ -56,9 +58,11 @@ def test_the_tuned_loss_and_gradients_equal_opennmts_on_ragged_batches(trainer, 
     model, batch = trainer.model, trainer.train_set.batch(np.arange(rows), CPU)
     expected, statistics = onmt_loss(trainer, model, batch)
     wanted = gradients(model, expected)
-    plain = stock_loss(model, batch).nats
-    for compute in (tuned_loss, stock_loss):
-        loss = compute(model, batch, torch.float32, options.get("label_smoothing", 0))
+    tuned, stock = trainer.architecture, stock_in_fp32(trainer.architecture)
+    assert isinstance(tuned, TunedLstm)
+    plain = stock.loss(batch).nats
+    for architecture in (tuned, stock):
+        loss = architecture.loss(batch, options.get("label_smoothing"))
         torch.testing.assert_close(loss.nats, plain)
         torch.testing.assert_close(loss.objective, expected)
         assert_near(gradients(model, loss.objective), wanted, 1e-4)
@@ -67,11 +71,12 @@ def test_the_tuned_loss_and_gradients_equal_opennmts_on_ragged_batches(trainer, 
 
 @pytest.mark.parametrize("options", [{}, {"rnn_type": "GRU"}, {"encoder_type": "transformer"}], ids=str)
 def test_in_bf16_the_gradients_are_close(trainer, options):
-    trainer = trainer(param_init=1, **options)
-    compute, share = (stock_loss, 0.1) if options else (tuned_loss, 0.03)
+    trainer = trainer(param_init=1, precision="bf16", **options)
+    kind, share = (Stock, 0.1) if options else (TunedLstm, 0.03)
+    assert (type(trainer.architecture), trainer.architecture.dtype) == (kind, torch.bfloat16)
     model, batch = trainer.model, trainer.train_set.batch(np.arange(17), CPU)
-    wanted = gradients(model, stock_loss(model, batch).objective)
-    assert_near(gradients(model, compute(model, batch, torch.bfloat16).objective), wanted, share)
+    wanted = gradients(model, stock_in_fp32(trainer.architecture).loss(batch).objective)
+    assert_near(gradients(model, trainer.architecture.loss(batch).objective), wanted, share)
 
 
 @pytest.mark.parametrize("options", [{}, {"global_attention": "none"}], ids=str)
@@ -81,7 +86,7 @@ def test_with_dropout_the_gradient_is_still_the_slope_of_the_loss(trainer, optio
 
     def loss():
         torch.manual_seed(0)
-        return tuned_loss(model, batch, torch.float32).objective
+        return trainer.architecture.loss(batch).objective
 
     for parameter, gradient in zip(model.parameters(), gradients(model, loss()).values(), strict=True):
         step, ends = 0.02 * gradient / gradient.norm(), []
@@ -95,23 +100,23 @@ def test_dropout_falls_where_opennmt_has_it(trainer, monkeypatch):
     """With every mask replaced by a plain factor, the two passes must agree."""
     trainer = trainer(dropout=0.3, param_init=1)
     model, batch = trainer.model, trainer.train_set.batch(np.arange(17), CPU)
-    for module in (cell, decoder):
+    for module in (dropout, teacher_forcing):
         monkeypatch.setattr(module, "dropout_mask", lambda like, rate: torch.full_like(like, rate))
     monkeypatch.setattr(torch.nn.Dropout, "forward", lambda self, values: self.p * values)
-    tuned = tuned_loss(model, batch, torch.float32).nats
+    tuned = trainer.architecture.loss(batch).nats
     rnn = model.encoder.rnn.eval()  # Its dropout between layers is out of reach, but is a factor on these.
     rnn.weight_ih_l1.data *= 0.3
     rnn.weight_ih_l1_reverse.data *= 0.3
-    torch.testing.assert_close(tuned, stock_loss(model, batch).nats)
+    torch.testing.assert_close(tuned, stock_in_fp32(trainer.architecture).loss(batch).nats)
 
 
 @pytest.mark.skipif(torch.__version__ < "2.3", reason="its meta LSTM cell demands biases, unlike its real one")
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_on_a_fixed_shape_the_pass_needs_no_value_and_nothing_of_the_host(trainer, dtype):
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_on_a_fixed_shape_the_pass_needs_no_value_and_nothing_of_the_host(trainer, precision):
     """Meta tensors have no values, and meet the branches and shape checks that a card's do."""
-    trainer, meta = trainer(dropout=0.3), torch.device("meta")
-    model, batch = trainer.model.to(meta), trainer.train_set.batch(np.arange(1), CPU).fixed(2).to(meta)
-    tuned_loss(model, batch, dtype, 0.1).objective.backward()
+    trainer, meta = trainer(dropout=0.3, precision=precision), torch.device("meta")
+    model, batch = trainer.model.to(meta), trainer.train_set.batch(np.arange(1), CPU).to_fixed_shape(2).to(meta)
+    trainer.architecture.loss(batch, 0.1).objective.backward()
     assert all(parameter.grad.shape == parameter.shape for parameter in model.parameters())
 
 
@@ -130,8 +135,8 @@ def test_each_optimizer_with_clipping_and_decay_follows_opennmts(trainer, monkey
     vars(options).update(optim=optim, learning_rate=rate, max_grad_norm=1.2, start_decay_steps=2 * 5 + 1, decay_steps=5)
     stock, norms = OnmtOptimizer.from_opt(theirs, options), []
     for epoch, rate_now in enumerate(TrainOptions(epochs=4, decay_start=2, learning_rate=rate).rates):
-        trainer.update(trainer.epoch(epoch), 5 * epoch, rate_now)
-        for rows in trainer.epoch(epoch):
+        trainer.update(trainer.begin_epoch(epoch), 5 * epoch, rate_now)
+        for rows in trainer.begin_epoch(epoch):
             assert stock.learning_rate() == rate_now
             stock.zero_grad()
             stock.backward(onmt_loss(trainer, theirs, trainer.train_set.batch(rows, CPU))[0])
@@ -141,11 +146,34 @@ def test_each_optimizer_with_clipping_and_decay_follows_opennmts(trainer, monkey
     torch.testing.assert_close(trainer.model.state_dict(), theirs.state_dict(), rtol=1e-3, atol=3e-4)
 
 
+@pytest.mark.parametrize(("optim", "theirs"), [("adam", torch.optim.Adam), ("adadelta", torch.optim.Adadelta)])
+def test_a_saved_state_has_the_names_and_values_of_torchs_own(tmp_path, monkeypatch, optim, theirs):
+    monkeypatch.setattr(optimizer, "CACHE_FLOATS", 4)
+    our_weight, their_weight = torch.zeros(2, 5), torch.zeros(10)
+    ours, stock = optimizer.Optimizer([our_weight], optim, max_grad_norm=0), theirs([their_weight], lr=0.1)
+    for gradient in torch.linspace(-1, 2, 30).view(3, 10):
+        our_weight.grad, their_weight.grad = gradient.view(2, 5).clone(), gradient.clone()
+        ours.step(0.1)
+        stock.step()
+    ours.save(tmp_path / "state")
+    wanted = {f"0.{name}": torch.as_tensor(value).float() for name, value in stock.state[their_weight].items()}
+    torch.testing.assert_close(safetensors.torch.load_file(tmp_path / "state"), wanted)
+
+
+def test_an_empty_state_file_is_the_state_before_the_first_step(trainer, tmp_path):
+    fresh, loaded = trainer(), trainer()
+    safetensors.torch.save_file({}, tmp_path / "state")
+    loaded.optimizer.load(tmp_path / "state")
+    for each in (fresh, loaded):
+        each.update([np.arange(8)], 0, 0.01)
+    torch.testing.assert_close(loaded.model.state_dict(), fresh.model.state_dict(), rtol=0, atol=0)
+
+
 def test_the_warm_up_is_opennmts_noam_schedule_with_the_rate_as_its_peak(trainer, monkeypatch):
     trainer, rates = trainer(warmup_steps=4), []
     monkeypatch.setattr(trainer.optimizer, "step", rates.append)
     for epoch in range(2):
-        trainer.update(trainer.epoch(epoch), 5 * epoch, 0.5)
+        trainer.update(trainer.begin_epoch(epoch), 5 * epoch, 0.5)
     assert rates == pytest.approx([noam_decay(step, warmup_steps=4, model_size=1) for step in range(1, 11)])
 
 

@@ -6,9 +6,10 @@ import pytest
 import torch
 
 from tagbench.data.examples import Examples
-from tagbench.data.text.vocabulary import DRAWS, Sequences, Vocabulary
+from tagbench.data.text.vocabulary import DRAWS, Sequences
 from tagbench.engine import optimizer, search, training_loop
 from tagbench.engine.checkpoint import Checkpoint, Epoch, Tally
+from tagbench.engine.loading import load_architecture
 from tagbench.engine.recipe import TagDropout
 from tagbench.engine.search import Searcher
 
@@ -41,7 +42,7 @@ def test_a_forked_run_equals_the_run_trained_alone_bit_for_bit(recipe, train, mo
     ids=str,
 )
 def test_a_run_resumes_bit_for_bit_from_any_snapshot(recipe, train, monitor, monkeypatch, options):
-    monkeypatch.setattr(training_loop, "STRIDE", 2)
+    monkeypatch.setattr(training_loop, "STEPS_PER_REPORT", 2)
     job = {"recipe": recipe(dropout=0.3, **options), "rates": (0.01, 0.01)}
     whole = train(monitor, **job)
     assert [snapshot.step for snapshot in monitor.snapshots] == [0, 2, 4, 5, 7, 9]
@@ -101,7 +102,7 @@ def test_sampled_subwords_change_every_epoch_and_are_the_same_with_and_without_t
         run = trainer(
             train=Examples(source=source, target=clean), draws=Examples(source=draws, target=draws), **settings
         )
-        batches = run.epoch(number)
+        batches = run.begin_epoch(number)
         assert math.isfinite(run.update(batches, 0, 0.01).nats)
         ids = run.train_set.source.ids
         return np.array(batches).tolist(), ids[ids != 4].tolist(), run.train_set.target.ids.tolist(), sum(ids == 4)
@@ -115,9 +116,8 @@ def test_sampled_subwords_change_every_epoch_and_are_the_same_with_and_without_t
 @pytest.fixture
 def translate(recipe, train, blobs):
     def translate(trained, beam=5, **network):
-        vocabulary = Vocabulary.model_validate_json(blobs.read(trained.network.vocabulary))
-        weights = blobs.path(train(recipe=trained, rates=(0.03,) * 12).best)
-        searcher = Searcher(trained.network.model_copy(update=network), vocabulary, weights, CPU)
+        weights = train(recipe=trained, rates=(0.03,) * 12).best
+        searcher = Searcher(load_architecture(trained.network.model_copy(update=network), weights, blobs, CPU))
         source = Sequences.from_bytes(blobs.read(trained.train.source))
         return [translation.tokens for translation in searcher.translate(source, beam, 15)]
 

@@ -1,4 +1,9 @@
-"""OpenNMT-py models: building, training, decoding and exporting them."""
+"""OpenNMT-py models: building, training, decoding and exporting them. No other package imports torch.
+
+`architecture.py` defines the object that all of these work on, and `loading.py` makes one. `training_loop.py`,
+`search.py`, `attention.py` and `export.py` are what other packages call. Importing this package sets up the
+environment for torch, and does not import it.
+"""
 
 import os
 import warnings
@@ -11,9 +16,9 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # After each parallel step, OpenMP's threads spin for milliseconds before they sleep. Beside other work they spin
-# on the core that the thread they wait for needs, and a job takes many times its CPU time. A thousand turns still
-# bridge the gaps within a training step. A user who has set any of these has chosen how threads wait.
-if not os.environ.keys() & {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME"}:
+# on the core that the thread they wait for needs, and a job takes many times its CPU time. A thousand spins still
+# cover the gaps within a training step. A user who has set any of these has chosen how threads wait.
+if not any(name in os.environ for name in ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME")):
     os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
     os.environ["GOMP_SPINCOUNT"] = "1000"
 # The threads of NumPy's and SciPy's OpenBLAS spin likewise, for two to this power of cycles.

@@ -12,36 +12,40 @@ from torch.nn.functional import pad
 
 from tagbench.data.examples import Examples
 from tagbench.data.text.vocabulary import BOS, EOS, PAD, Integers, Sequences
-from tagbench.engine.model import random_stream
+from tagbench.engine.seeds import random_stream
 from tagbench.study.variants import Channel
 from tagpool.blobs import Blobs
 
-POOL = 100  # Batches sorted together: enough to leave little padding, few enough to differ every epoch.
+# So many batches' sentences are sorted by length together: enough to leave little padding, and few enough that the
+# batches differ every epoch.
+BATCHES_PER_BUCKET = 100
 
 
 def padded_length(length: int) -> int:
-    """The next of 8, 16, 24, 32, 48, 64, 96, 128 and so on: few shapes, with little padding."""
-    step = max(8, 2 ** (length - 1).bit_length() // 4)
-    return math.ceil(length / step) * int(step)
+    """The length rounded up to 8, 16, 24, 32, 48, 64, 96, 128 and so on: few shapes, with little padding."""
+    next_power_of_two = 1 << (length - 1).bit_length()
+    unit = max(8, next_power_of_two // 4)
+    return math.ceil(length / unit) * unit
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Sentence pairs, longest target first, so the rows still alive at any time step are the first ones."""
+    """Sentence pairs, longest target first. At any time step, the rows whose target goes on are the first ones."""
 
-    rows: Integers  # Of the dataset.
+    rows: Integers  # Each pair's row in the dataset.
     source: Tensor  # [batch, source, word and features]
     source_lengths: Tensor  # [batch]
     target: Tensor  # [batch, 1 + target], from <s> to </s>
-    live: list[int]  # For each target time step, how many rows are computed.
-    given: int  # How many leading target tokens are tags: learnt, but left out of accuracy and perplexity.
-    tokens: int  # How many count there.
+    rows_per_step: list[int]  # For each target time step, how many rows are computed.
+    leading_tags: int  # 1 if each target begins with a tag, else 0.
+    tokens: int  # The target tokens that count in accuracy and perplexity: with </s>, and without tags.
 
     @property
     def tensors(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.source, self.source_lengths, self.target
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        """The batch with `change` applied to each of its tensors."""
         source, lengths, target = map(change, self.tensors)
         return replace(self, source=source, source_lengths=lengths, target=target)
 
@@ -49,31 +53,45 @@ class Batch:
         return self.map(lambda tensor: tensor.to(device))
 
     def by_step(self, values: Tensor) -> Tensor:
-        """From [batch, target, ...] to the live rows of one time step after another."""
-        if self.live[-1] == len(self.target):  # Masking would make a card tell the host how many are left.
-            return values.transpose(0, 1).flatten(0, 1)
-        return values.transpose(0, 1)[self.target.T[1:] != PAD]
+        """From [batch, target, ...] to [tokens, ...]: the computed rows of one time step after another."""
+        time_first = values.transpose(0, 1)  # [target, batch, ...]
+        if self.rows_per_step[-1] == len(self.target):  # No mask is needed, and indexing by one waits for a GPU.
+            return time_first.flatten(0, 1)
+        is_token = self.target.T[1:] != PAD  # [target, batch]
+        return time_first[is_token]
 
-    def fixed(self, size: int) -> Self:
-        """Padded to one of a few shapes, with every row live throughout. An added row has no target at all."""
-        rows, steps = size - len(self.target), padded_length(len(self.live))
-        words = padded_length(self.source.shape[1]) - self.source.shape[1]
+    def to_fixed_shape(self, size: int) -> Self:
+        """The batch padded to `size` rows and to lengths of `padded_length`, as a CUDA graph needs it.
+
+        Every row is then computed at every time step. An added row is all padding.
+        """
+        added_rows = size - len(self.target)
+        source_length = self.source.shape[1]
+        added_words = padded_length(source_length) - source_length
+        steps = padded_length(len(self.rows_per_step))
+        added_steps = steps - len(self.rows_per_step)
+        # `pad` takes what to add before and after each dimension, from the last dimension to the first.
         return replace(
             self,
-            source=pad(self.source, (0, 0, 0, words, 0, rows), value=PAD),
-            source_lengths=pad(self.source_lengths, (0, rows), value=1),  # Attention needs somewhere to look.
-            target=pad(self.target, (0, steps - len(self.live), 0, rows), value=PAD),
-            live=[size] * steps,
+            source=pad(self.source, (0, 0, 0, added_words, 0, added_rows), value=PAD),
+            source_lengths=pad(self.source_lengths, (0, added_rows), value=1),  # A softmax needs one position.
+            target=pad(self.target, (0, added_steps, 0, added_rows), value=PAD),
+            rows_per_step=[size] * steps,
         )
 
 
-def cut(rows: Integers, size: int) -> list[Integers]:
+def split_rows(rows: Integers, size: int) -> list[Integers]:
+    """Consecutive parts of `size` rows each. The last may be shorter."""
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def source_tensor(source: Sequences, rows: Integers, channel: Channel | None, device: torch.device) -> Tensor:
-    """[rows, longest, word and features], as OpenNMT's embeddings take it."""
-    layers = [words := source.padded(rows)]
+    """Some sentences as OpenNMT's embeddings take them: [rows, longest, word and features].
+
+    If the tag's channel is "feature", a sentence's tag is the one feature of each of its words.
+    """
+    words = source.padded(rows)  # [rows, longest]
+    layers = [words]
     if channel == "feature" and source.tags is not None:
         layers.append(np.where(words == PAD, PAD, source.tags[rows, None]))
     return torch.as_tensor(np.stack(layers, -1), device=device)
@@ -81,44 +99,76 @@ def source_tensor(source: Sequences, rows: Integers, channel: Channel | None, de
 
 @dataclass(frozen=True)
 class Dataset:
+    """Sentence pairs as token ids. A row is the number of a pair."""
+
     source: Sequences
     target: Sequences
-    channel: Channel | None = None
+    channel: Channel | None = None  # The tag is a feature of every source word, or the first token of the target.
 
     @classmethod
     def load(cls, examples: Examples, blobs: Blobs, channel: Channel | None) -> Self:
-        source, target = (Sequences.from_bytes(blobs.read(side)) for side in (examples.source, examples.target))
+        """Read both sides from their stored files."""
+        source = Sequences.from_bytes(blobs.read(examples.source))
+        target = Sequences.from_bytes(blobs.read(examples.target))
         return cls(source, target, channel)
 
-    def by_length(self, rows: Integers, size: int) -> list[Integers]:
-        """A tag lengthens every sentence alike, so all variants get the same batches."""
-        return cut(rows[np.lexsort((self.target.lengths[rows], self.source.lengths[rows]))], size)
+    def in_order(self, batch_size: int) -> list[Integers]:
+        """The rows of each batch, for all sentences from the shortest to the longest."""
+        return self._batches_by_length(np.arange(len(self.source)), batch_size)
 
-    def in_order(self, size: int) -> list[Integers]:
-        return self.by_length(np.arange(len(self.source)), size)
+    def epoch(self, batch_size: int, seed: int, epoch: int, sentences: int | None = None) -> list[Integers]:
+        """The rows of each batch of one epoch, in random order.
 
-    def epoch(self, size: int, seed: int, epoch: int, sentences: int | None = None) -> list[Integers]:
-        """The rows of each batch. Every sentence is in exactly one, unless so many `sentences` are wanted."""
-        random, corpus = random_stream(seed, "batches", epoch), len(self.source)
+        By default every sentence is in exactly one batch. If `sentences` is given, the epoch has that many: a sample
+        of the corpus, or several passes over it.
+        """
+        random = random_stream(seed, "batches", epoch)
+        corpus_size = len(self.source)
+        epoch_size = corpus_size if sentences is None else sentences
         batches: list[Integers] = []
-        while (wanted := (sentences or corpus) - size * len(batches)) > 0:
-            # A pass before the last gives whole batches only, so that no batch holds a sentence twice.
-            order = random.permutation(corpus)[: wanted if wanted <= corpus else corpus - corpus % size or corpus]
-            batches += [rows for pool in cut(order, POOL * size) for rows in self.by_length(pool, size)]
+        while batch_size * len(batches) < epoch_size:
+            missing = epoch_size - batch_size * len(batches)
+            rows = random.permutation(corpus_size)[: _pass_size(missing, corpus_size, batch_size)]
+            for bucket in split_rows(rows, BATCHES_PER_BUCKET * batch_size):
+                batches += self._batches_by_length(bucket, batch_size)
         return [batches[index] for index in random.permutation(len(batches))]
 
     def batch(self, rows: Integers, device: torch.device) -> Batch:
-        rows = rows[np.argsort(-self.target.lengths[rows], kind="stable")]
-        lengths, given = self.target.lengths[rows], int(self.channel == "target")
-        target = np.full((len(rows), lengths[0] + 2), PAD)
-        target[:, 0], target[:, 1:-1] = BOS, self.target.padded(rows)
+        """The tensors of these rows."""
+        rows = rows[np.argsort(-self.target.lengths[rows], kind="stable")]  # Longest target first.
+        lengths = self.target.lengths[rows]
+        longest = lengths[0]
+        target = np.full((len(rows), longest + 2), PAD)
+        target[:, 0] = BOS
+        target[:, 1:-1] = self.target.padded(rows)
         target[np.arange(len(rows)), lengths + 1] = EOS
+
+        is_computed = lengths >= np.arange(longest + 1)[:, None]  # [time step, row]. A row's last step predicts </s>.
+        leading_tags = 1 if self.channel == "target" else 0
         return Batch(
             rows=rows,
             source=source_tensor(self.source, rows, self.channel, device),
             source_lengths=torch.as_tensor(self.source.lengths[rows], device=device),
             target=torch.as_tensor(target, device=device),
-            live=(lengths >= np.arange(lengths[0] + 1)[:, None]).sum(1).tolist(),
-            given=given,
-            tokens=int(sum(lengths + 1 - given)),
+            rows_per_step=is_computed.sum(1).tolist(),
+            leading_tags=leading_tags,
+            tokens=int(sum(lengths + 1 - leading_tags)),
         )
+
+    def _batches_by_length(self, rows: Integers, batch_size: int) -> list[Integers]:
+        """Sort rows by source length and then by target length, and split them into batches.
+
+        A tag lengthens every sentence alike, so all variants get the same batches.
+        """
+        order = np.lexsort((self.target.lengths[rows], self.source.lengths[rows]))
+        return split_rows(rows[order], batch_size)
+
+
+def _pass_size(missing: int, corpus_size: int, batch_size: int) -> int:
+    """How many sentences to take in the next pass over the corpus, for an epoch that still lacks `missing`."""
+    if missing <= corpus_size:
+        return missing
+    if corpus_size < batch_size:
+        return corpus_size
+    # A pass before the last gives whole batches only. Filling one from the next pass could put a sentence in it twice.
+    return corpus_size - corpus_size % batch_size

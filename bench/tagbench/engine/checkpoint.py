@@ -12,12 +12,12 @@ from tagpool.blobs import Digest
 
 
 class Tally(Frozen):
-    """Sums over target tokens."""
+    """Sums over the target tokens of some batches, from which their loss and accuracy are computed."""
 
     model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
 
-    nats: float = 0
-    correct: int = 0
+    nats: float = 0  # The cross-entropy, without label smoothing.
+    correct: int = 0  # The tokens that were the model's likeliest.
     tokens: int = 0
     seconds: float = 0
 
@@ -26,6 +26,7 @@ class Tally(Frozen):
 
     @property
     def loss(self) -> float:
+        """Nats for each token."""
         return self.nats / self.tokens
 
     @property
@@ -34,17 +35,18 @@ class Tally(Frozen):
 
     @property
     def accuracy(self) -> float:
+        """In percent."""
         return 100 * self.correct / self.tokens
 
 
 class Epoch(Frozen):
-    """One point of a run's curves."""
+    """The results of one whole epoch: a point of a run's learning curves."""
 
-    step: int
-    rate: float
+    step: int  # The number of updates from the start of the run to the end of this epoch.
+    rate: float  # The learning rate.
     train: Tally
     valid: Tally
-    time: float
+    time: float  # When it ended, in Unix time.
 
 
 class Machine(Frozen):
@@ -52,9 +54,9 @@ class Machine(Frozen):
 
     device: str
     precision: Precision
-    step: Literal["tuned", "stock"]
+    step: Literal["tuned", "stock"]  # Our own faster step, or OpenNMT's code.
     threads: int
-    versions: dict[str, str]
+    versions: dict[str, str]  # Of Python and the main packages.
 
 
 class State(Frozen):
@@ -67,10 +69,10 @@ class State(Frozen):
 class Checkpoint(JobResult):
     """A run so far, from its first step: the result of a training job, or a snapshot within one."""
 
-    step: int = 0
+    step: int = 0  # The number of updates so far.
     curve: tuple[Epoch, ...] = ()
     partial: Tally = Tally()  # The steps since the last whole epoch.
-    state: State | None = None
+    state: State | None = None  # None at the start, and where training is not meant to go on.
     best: Digest | None = None  # The weights at `best_epoch`.
     diverged: bool = False
     machine: Machine | None = None
@@ -93,5 +95,6 @@ class Checkpoint(JobResult):
 
     @property
     def blobs(self) -> set[Digest]:
+        """The stored files that it refers to."""
         state = (self.state.weights, self.state.optimizer) if self.state else ()
         return {digest for digest in (*state, self.best) if digest}

@@ -17,7 +17,7 @@ DTYPES: dict[Precision, torch.dtype] = {"bf16": torch.bfloat16, "fp32": torch.fl
 
 
 def claim_device(threads: int | None = None) -> torch.device:
-    """Set this process up for the first visible GPU, or else for the CPU."""
+    """Set this process up for computing, and give its device: the first visible GPU, or else the CPU."""
     if threads:
         torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # Saturated gates make denormals, which some CPUs are very slow at.
@@ -25,12 +25,14 @@ def claim_device(threads: int | None = None) -> torch.device:
 
 
 def device_name(device: torch.device) -> str:
+    """A GPU's model, or a CPU's instruction set, as in "CPU (x86_64, AVX2)"."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
 
 
 def device_memory(device: torch.device) -> int:
+    """The device's total memory, in bytes."""
     if device.type == "cuda":
         return int(torch.cuda.get_device_properties(device).total_memory)
     return psutil.virtual_memory().total
@@ -51,21 +53,20 @@ def has_bf16(device: torch.device) -> bool:
     """Whether the hardware multiplies bf16 itself. Emulating it is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    # torch 2.2 cannot tell, and so counts as having none.
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+    if not hasattr(torch.cpu, "_is_avx512_bf16_supported"):  # torch 2.2 cannot tell.
+        return False
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def seed_dropout(device: torch.device, seed: int) -> None:
-    generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else None
-    (generator or torch.default_generator).manual_seed(seed)
-
-
-def describe(device: torch.device, network: Network) -> Machine:
+def describe_machine(device: torch.device, network: Network) -> Machine:
+    """The record of where and how this process computes `network`."""
+    versions = {"python": platform.python_version()}
+    for package in ("tagbench", "torch", "opennmt-py"):
+        versions[package] = version(package)
     return Machine(
         device=device_name(device),
         precision=network.precision,
         step="tuned" if network.tuned else "stock",
         threads=torch.get_num_threads(),
-        versions={"python": platform.python_version()}
-        | {package: version(package) for package in ("tagbench", "torch", "opennmt-py")},
+        versions=versions,
     )

@@ -1,4 +1,4 @@
-"""Writing a model as the checkpoint that `onmt_translate` loads."""
+"""Exporting a model for `onmt_translate`: the checkpoint that it loads, and the options to run it with."""
 
 import io
 from collections.abc import Sequence
@@ -6,24 +6,24 @@ from pathlib import Path
 
 import torch
 
-from tagbench.data.text.vocabulary import Vocabulary
 from tagbench.data.text.words import ONMT_OPTIONS
-from tagbench.engine.model import onmt_options, onmt_vocabulary, trained_model
-from tagbench.engine.recipe import Network
+from tagbench.engine.architecture import Architecture
+from tagbench.engine.model import onmt_options, onmt_vocabulary
 from tagbench.study.variants import Variant
 
+# The options of OpenNMT's tokenizer for text that is already cut into subwords.
 SEGMENTED = {"mode": "space", "joiner_annotate": True, "no_substitution": True}
 
 
-def onmt_checkpoint(network: Network, vocabulary: Vocabulary, weights: Path) -> bytes:
-    """The content of the model's `.pt` file."""
-    tensors = trained_model(network, vocabulary, weights, torch.device("cpu")).state_dict()  # With its buffers.
+def onmt_checkpoint(architecture: Architecture) -> bytes:
+    """The content of the `.pt` file of a trained model that is on the CPU."""
+    tensors = architecture.model.state_dict()  # The parameters, and buffers such as position encodings.
     generator = {name: tensors.pop(f"generator.{name}") for name in ("weight", "bias")}
     checkpoint = {
         "model": tensors,
         "generator": generator,
-        "vocab": onmt_vocabulary(network, vocabulary),
-        "opt": onmt_options(network),
+        "vocab": onmt_vocabulary(architecture.network, architecture.vocabulary),
+        "opt": onmt_options(architecture.network),
     }
     content = io.BytesIO()
     torch.save(checkpoint, content)
@@ -46,17 +46,23 @@ def onmt_config(
         "max_length_ratio": 0,
         "ban_unk_token": True,
     }
-    for side, number in (("src", 0), ("tgt", -1)):
+    for side, codes_index in (("src", 0), ("tgt", -1)):  # A single file of codes serves both sides.
         config[f"{side}_onmttok_kwargs"] = repr(ONMT_OPTIONS if codes else SEGMENTED)
         if codes:
-            config |= {f"{side}_subword_type": "bpe", f"{side}_subword_model": str(codes[number])}
-    if variant.place:
-        transforms.append("prefix" if variant.is_in_front else "suffix")
-        config[f"src_{transforms[-1]}"] = tag
-    elif variant.channel == "feature":
-        transforms += ["inferfeats"] if codes else []
-        config |= {"n_src_feats": 1, "src_feats_defaults": tag}
-    elif variant.channel == "target":
+            config[f"{side}_subword_type"] = "bpe"
+            config[f"{side}_subword_model"] = str(codes[codes_index])
+
+    if variant.place:  # The tag is a token of the source.
+        transform = "prefix" if variant.is_in_front else "suffix"
+        transforms.append(transform)
+        config[f"src_{transform}"] = tag
+    elif variant.channel == "feature":  # The tag is a feature of every source word.
+        if codes:
+            transforms.append("inferfeats")  # It copies a word's feature to each of its subwords.
+        config["n_src_feats"] = 1
+        config["src_feats_defaults"] = tag
+    elif variant.channel == "target":  # The translation is made to begin with the tag.
         transforms.append("prefix")
-        config |= {"tgt_prefix": tag, "tgt_file_prefix": True}
+        config["tgt_prefix"] = tag
+        config["tgt_file_prefix"] = True
     return config

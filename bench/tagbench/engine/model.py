@@ -1,14 +1,12 @@
 """Building, initialising and storing an OpenNMT-py model."""
 
 import copy
-import hashlib
 import math
 from argparse import Namespace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 import torch
 from onmt import opts
@@ -19,31 +17,24 @@ from torch.overrides import TorchFunctionMode
 
 from tagbench.data.text.vocabulary import BOS, SPECIALS, Vocabulary
 from tagbench.engine.recipe import Network
+from tagbench.engine.seeds import derive_seed
 
 Model = Any  # onmt.models.NMTModel, which has no types
 
 
-def derive_seed(seed: int, *purpose: object) -> int:
-    """A seed of its own for each use, so that no use depends on the draws made before it."""
-    return int.from_bytes(hashlib.sha256(repr((seed, *purpose)).encode()).digest()[:7])
-
-
-def random_stream(seed: int, *purpose: object) -> np.random.RandomState:
-    """Of the kind that NumPy has frozen."""
-    return np.random.RandomState(derive_seed(seed, *purpose) % 2**32)
-
-
 @cache
-def _defaults() -> Namespace:
+def _default_options() -> Namespace:
+    """The default of every option of `onmt_train`."""
     parser = ArgumentParser()
     opts.train_opts(parser)
     return Namespace(**{action.dest: action.default for action in parser._actions})
 
 
 def onmt_options(network: Network) -> Namespace:
-    namespace = copy.deepcopy(_defaults())
+    """The options from which OpenNMT builds this network, as `onmt_train` would have parsed them."""
+    namespace = copy.deepcopy(_default_options())
     vars(namespace).update(network.options.for_onmt)
-    if network.channel == "feature":  # Summed, so that every other weight keeps its shape.
+    if network.channel == "feature":  # The tag's embedding is added to the word's, so other weights keep their shape.
         vars(namespace).update(n_src_feats=1, feat_merge="sum")
     ArgumentParser.update_model_opts(namespace)
     return namespace
@@ -61,11 +52,16 @@ def onmt_vocabulary(network: Network, vocabulary: Vocabulary) -> dict[str, Any]:
     }
 
 
-class _Unfilled(TorchFunctionMode):
-    """Skips torch's own initialisation. On the meta tensors that OpenNMT makes, it would load SymPy for a second."""
+class _SkipInitialisation(TorchFunctionMode):
+    """Within this context, torch leaves new parameters uninitialised.
+
+    OpenNMT builds its layers from meta tensors. Initialising or copying those makes torch spend a second on
+    importing SymPy.
+    """
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+        if kwargs is None:
+            kwargs = {}
         if getattr(function, "__module__", "") == "torch.nn.init":
             return kwargs["tensor"]
         if function is torch.empty_like and args[0].is_meta:
@@ -75,37 +71,48 @@ class _Unfilled(TorchFunctionMode):
 
 def build_model(network: Network, vocabulary: Vocabulary) -> Model:
     """A model on the CPU whose weights are still to be initialised or loaded."""
-    with _Unfilled():
-        return build_base_model(onmt_options(network), dict_to_vocabs(onmt_vocabulary(network, vocabulary)))
+    options = onmt_options(network)
+    vocabularies = dict_to_vocabs(onmt_vocabulary(network, vocabulary))
+    with _SkipInitialisation():
+        return build_base_model(options, vocabularies)
 
 
 @torch.no_grad()
 def initialise(model: Model, bound: float | None, seed: int) -> None:
-    """Uniform within the bound, or else by Glorot's rule. Seeding by name gives a seed's variants the same weights."""
-    words = model.encoder.embeddings.word_lut.weight
+    """Draw every weight uniformly between -bound and bound, or by Glorot's rule if `bound` is None.
+
+    Each parameter is seeded by its name, so the variants of a seed start alike in all the parameters they share.
+    """
     for name, parameter in model.named_parameters():
         if bound is None and parameter.dim() == 1:
-            parameter.fill_(name.endswith("weight"))  # A layer norm's gain, or a bias.
+            is_layer_norm_gain = name.endswith("weight")  # The other vectors are biases.
+            parameter.fill_(1 if is_layer_norm_gain else 0)
             continue
-        # By its own few rows, a tag feature would start large enough to drown the word it is added to.
-        shape = words.shape if name.startswith("encoder.embeddings") else parameter.shape
-        limit = bound or math.sqrt(6 / sum(shape))
-        generator = torch.Generator().manual_seed(derive_seed(seed, name))  # The CPU's, on any device.
-        parameter.copy_(torch.empty(parameter.shape).uniform_(-limit, limit, generator=generator))
+        limit = _glorot_bound(model, name, parameter) if bound is None else bound
+        generator = torch.Generator().manual_seed(derive_seed(seed, name))  # The CPU's, so all devices start alike.
+        values = torch.empty(parameter.shape).uniform_(-limit, limit, generator=generator)
+        parameter.copy_(values)
 
 
-def trained_model(network: Network, vocabulary: Vocabulary, weights: Path, device: torch.device) -> Model:
-    model = build_model(network, vocabulary)
-    load_weights(model, weights)
-    return model.to(device).eval()
+def _glorot_bound(model: Model, name: str, parameter: torch.Tensor) -> float:
+    """The bound for a matrix by Glorot and Bengio 2010: sqrt(6 / (rows + columns))."""
+    shape = parameter.shape
+    if name.startswith("encoder.embeddings"):
+        # A tag feature's embedding has few rows, so by its own shape it would be far larger than the word's,
+        # to which it is added.
+        shape = model.encoder.embeddings.word_lut.weight.shape
+    return math.sqrt(6 / sum(shape))
 
 
 def save_weights(model: Model, path: Path) -> None:
-    safetensors.torch.save_file({name: p.detach().cpu() for name, p in model.named_parameters()}, path)
+    """Write the model's parameters as a safetensors file."""
+    tensors = {name: parameter.detach().cpu() for name, parameter in model.named_parameters()}
+    safetensors.torch.save_file(tensors, path)
 
 
 @torch.no_grad()
 def load_weights(model: Model, path: Path) -> None:
+    """Copy saved weights into the model's parameters, which stay where they are in memory."""
     with safetensors.safe_open(path, "pt") as file:
         for name, parameter in model.named_parameters():
             parameter.copy_(file.get_tensor(name))

@@ -10,17 +10,19 @@ from tagpool.blobs import Digest
 
 
 class Network(Frozen):
-    """What it takes to build a model and compute with it."""
+    """What it takes to build a model and compute with it. A `Digest` names a stored file by its hash."""
 
     options: ModelOptions
     vocabulary: Digest
-    tuned: bool
-    precision: Precision
-    channel: Channel | None = None
+    tuned: bool  # It is computed by our own faster step, in place of OpenNMT's stock code.
+    precision: Precision  # Of the matrix products. The weights are always fp32.
+    channel: Channel | None = None  # Its tag is a feature of every source word, or the first token of the target.
 
 
 class TagDropout(Frozen):
-    rate: float
+    """Training on some sentences without their tag, so that the model also learns to do without one."""
+
+    rate: float  # The share of sentences that lose their tag, drawn afresh every epoch.
     untagged: Digest  # The training source without its tags.
 
 
@@ -31,13 +33,14 @@ class Recipe(Frozen):
     train: Examples
     valid: Examples
     optim: Literal["sgd", "adam", "adadelta"]
-    batch_size: int
-    max_grad_norm: float
-    param_init: float
+    batch_size: int  # In sentences.
+    max_grad_norm: float  # 0 turns gradient clipping off.
+    param_init: float  # The bound of the uniform initial weights. A Transformer does not use it.
     seed: int
     origin: Digest | None = None  # Weights to start from, in place of random ones.
     epoch_size: int | None = None  # Sentences in an epoch, in place of all.
     tag_dropout: TagDropout | None = None
     warmup_steps: int | None = None
     label_smoothing: float | None = None
-    draws: Examples | None = None  # Each side's ways of cutting its words, if they are sampled afresh every epoch.
+    # With subword sampling: for each side, several segmentations of every word, from which each epoch draws.
+    draws: Examples | None = None

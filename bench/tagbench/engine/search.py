@@ -1,8 +1,7 @@
-"""Translating with OpenNMT's beam search."""
+"""Translating with OpenNMT's beam search, over the decoding steps of any architecture."""
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,25 +9,31 @@ import torch
 from onmt.translate import BeamSearch, GNMTGlobalScorer
 from torch import Tensor
 
-from tagbench.data.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Integers, Sequences, Vocabulary
-from tagbench.engine.batches import cut, source_tensor
-from tagbench.engine.device import DTYPES
-from tagbench.engine.gpu.capture import RECORDERS
-from tagbench.engine.gpu.check import TOLERANCE, require_near
-from tagbench.engine.model import trained_model
-from tagbench.engine.recipe import Network
-from tagbench.engine.steps import StockSteps, TunedSteps
+from tagbench.data.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Integers, Sequences
+from tagbench.engine.architecture import Architecture
+from tagbench.engine.batches import source_tensor, split_rows
+from tagbench.engine.gpu.capture import can_capture
+from tagbench.engine.gpu.comparison import error_text
+from tagbench.engine.gpu.decoding_check import check_decoding
+from tagbench.engine.stock import stock_in_fp32
 
 log = logging.getLogger(__name__)
 
-BATCH_ROWS = 320  # Sentences times beams.
-BANNED = -65504  # The log-probability that OpenNMT gives to <unk>, which no beam survives.
+BATCH_ROWS = 320  # The hypotheses in a batch: sentences times the beam size.
+BANNED = -65504  # The log-probability that OpenNMT gives to a banned <unk>. No hypothesis with it stays in the beam.
 
 
 class Translation(NamedTuple):
-    tokens: list[str]
-    tag: str  # What it began with, if the model writes a tag first.
+    """The best hypothesis for one sentence."""
+
+    tokens: list[str]  # Its subwords, without </s> or a tag.
+    tag: str  # The tag that it began with, if the model writes one first. Otherwise empty.
     is_capped: bool  # It reached the limit on its length.
+
+
+def sentences_per_batch(beam_size: int) -> int:
+    """How many sentences are searched together."""
+    return max(1, BATCH_ROWS // beam_size)
 
 
 def _beam_search(sentences: int, beam_size: int, max_length: int) -> Any:
@@ -59,81 +64,96 @@ def _beam_search(sentences: int, beam_size: int, max_length: int) -> Any:
 
 
 class Searcher:
-    """A trained model, ready to translate."""
+    """Translates with a trained model.
+
+    On a GPU, a tuned architecture is checked first. If it fails, the stock one takes its place and `fell_back` is set.
+    """
 
     @torch.no_grad()
-    def __init__(self, network: Network, vocabulary: Vocabulary, weights: Path, device: torch.device) -> None:
-        model = trained_model(network, vocabulary, weights, device)
-        self._device, self._tokens, self._channel = device, vocabulary.target, network.channel
-        self._tags = len(SPECIALS) + torch.arange(len(vocabulary.tags), device=device)
-        self._not_text = torch.cat([torch.tensor([PAD, BOS], device=device), self._tags])
-        self.fell_back = False  # The tuned decoder failed its check, and OpenNMT's took its place.
-        self._steps = TunedSteps(model, DTYPES[network.precision], BATCH_ROWS) if network.tuned else StockSteps(model)
-        if network.tuned and device.type in RECORDERS:  # A card has kernels of its own, as in training.
-            self._check(StockSteps(model), TOLERANCE[network.precision])
+    def __init__(self, architecture: Architecture) -> None:
+        self._device = architecture.device
+        self._channel = architecture.network.channel
+        self._target_tokens = architecture.vocabulary.target
+        # In a vocabulary, the tags follow the special tokens.
+        self._tag_ids = len(SPECIALS) + torch.arange(len(architecture.vocabulary.tags), device=self._device)
+        self._banned_ids = torch.cat([torch.tensor([PAD, BOS], device=self._device), self._tag_ids])
 
-    def _check(self, stock: StockSteps, share: float) -> None:
-        """Two steps on a made-up source. Unless the tuned decoder agrees with OpenNMT's, that takes its place."""
-        ids = torch.arange(len(SPECIALS), device=self._device)
-        source = ids.view(2, 2, 1).expand(-1, -1, 1 + (self._channel == "feature"))
-
-        def logits(steps: StockSteps | TunedSteps) -> dict[str, Tensor]:
-            steps.begin(source, ids[1:3])
-            return {f"the logits of step {number}": steps.logits(ids[BOS].repeat(2)) for number in (1, 2)}
-
-        try:
-            require_near("the tuned decoder differs from it", logits(self._steps), logits(stock), share)
-        except Exception as error:
-            log.warning("Translating by OpenNMT's own decoder, which is slower: %s", str(error) or repr(error))
-            self._steps, self.fell_back = stock, True
+        self.fell_back = False
+        if architecture.network.tuned and can_capture(self._device):
+            try:
+                check_decoding(architecture)
+            except Exception as error:  # The tuned step rests on private parts of torch, which may fail in any way.
+                log.warning("Translating by OpenNMT's own decoder, which is slower: %s", error_text(error))
+                architecture = stock_in_fp32(architecture)
+                self.fell_back = True
+        self._steps = architecture.decoding_steps(BATCH_ROWS)
 
     @torch.no_grad()
     def translate(
         self, source: Sequences, beam_size: int, max_length: int, tick: Callable[[], None] = lambda: None
     ) -> list[Translation]:
-        """Calls `tick` after each batch. No source may be empty."""
-        translations = [Translation([], "", False)] * len(source)
-        for rows in cut(np.argsort(source.lengths, kind="stable"), max(1, BATCH_ROWS // beam_size)):
-            ids = source_tensor(source, rows, self._channel, self._device)
-            lengths = torch.as_tensor(source.lengths[rows], device=self._device)
-            first = (
-                self._first_tokens(source.tags[rows]) if self._channel == "target" and source.tags is not None else None
-            )
-            for row, (best,) in zip(rows, self._search(ids, lengths, first, beam_size, max_length), strict=True):
-                tokens = [self._tokens[token] for token in best.tolist() if token != EOS]
-                tag = "" if first is None else tokens.pop(0)
-                translations[row] = Translation(tokens, tag, is_capped=len(tokens) >= max_length)
+        """A translation of at most `max_length` tokens for each sentence, in the order given.
+
+        No sentence may be empty. `tick` is called after each batch.
+        """
+        translations: dict[int, Translation] = {}
+        shortest_first = np.argsort(source.lengths, kind="stable")
+        for rows in split_rows(shortest_first, sentences_per_batch(beam_size)):
+            batch = self._translate_batch(source, rows, beam_size, max_length)
+            translations.update(zip(rows.tolist(), batch, strict=True))
             tick()
+        return [translations[row] for row in range(len(source))]
+
+    def _translate_batch(self, source: Sequences, rows: Integers, beam_size: int, max_length: int) -> list[Translation]:
+        """The translations of these rows of `source`."""
+        ids = source_tensor(source, rows, self._channel, self._device)
+        lengths = torch.as_tensor(source.lengths[rows], device=self._device)
+        tag_mask = None
+        if self._channel == "target" and source.tags is not None:
+            tag_mask = self._tag_mask(source.tags[rows])
+
+        translations = []
+        for best in self._search(ids, lengths, tag_mask, beam_size, max_length):
+            tokens = [self._target_tokens[token] for token in best.tolist() if token != EOS]
+            tag = "" if tag_mask is None else tokens.pop(0)
+            translations.append(Translation(tokens, tag, is_capped=len(tokens) >= max_length))
         return translations
 
-    def _first_tokens(self, tags: Integers) -> Tensor:
-        """[sentences, vocabulary]: 0 for the sentence's tag, or for every tag if it has none; else a veto."""
-        wanted = torch.as_tensor(tags, device=self._device)[:, None]
-        penalty = torch.full((len(tags), len(self._tokens)), -torch.inf, device=self._device)
-        penalty[:, self._tags] = torch.where((wanted == self._tags) | (wanted == UNK), 0, -torch.inf)
-        return penalty
+    def _tag_mask(self, tags: Integers) -> Tensor:
+        """What makes each translation begin with a tag: [sentences, vocabulary], to add to the first log-probabilities.
+
+        It is 0 for the sentence's own tag, or for every tag if its tag is UNK, and minus infinity for all other tokens.
+        """
+        own_tag = torch.as_tensor(tags, device=self._device)[:, None]  # [sentences, 1]
+        is_allowed = (own_tag == self._tag_ids) | (own_tag == UNK)  # [sentences, tags]
+        mask = torch.full((len(tags), len(self._target_tokens)), -torch.inf, device=self._device)
+        mask[:, self._tag_ids] = torch.where(is_allowed, 0, -torch.inf)
+        return mask
 
     def _search(
-        self, source: Tensor, lengths: Tensor, first: Tensor | None, beam_size: int, max_length: int
-    ) -> list[list[Tensor]]:
-        beam = _beam_search(len(source), beam_size, max_length + (first is not None))
+        self, source: Tensor, lengths: Tensor, tag_mask: Tensor | None, beam_size: int, max_length: int
+    ) -> list[Tensor]:
+        """The token ids of each sentence's best hypothesis. Each hypothesis in the beams is one row of the decoder."""
+        if tag_mask is not None:
+            max_length += 1  # The tag does not count towards the limit.
+        beam = _beam_search(len(source), beam_size, max_length)
         beam.initialize(None, lengths, device=self._device)
         self._steps.begin(source, lengths)
         rows = torch.arange(len(source), device=self._device).repeat_interleave(beam_size)
-        sentences = None  # Those still unfinished, whenever some have just finished.
+        self._steps.select(rows, None)  # From one row for each sentence to a beam of them.
         while True:
-            self._steps.select(rows, sentences)
-            scores = self._steps.logits(beam.current_predictions).log_softmax(-1)
-            if first is not None and len(beam) == 1:
-                scores += first[rows]
+            log_probabilities = self._steps.logits(beam.current_predictions).log_softmax(-1)  # [rows, vocabulary]
+            if tag_mask is not None and len(beam) == 1:  # The hypotheses hold only <s> so far.
+                log_probabilities += tag_mask[rows]
             else:
-                scores.index_fill_(1, self._not_text, BANNED)
-            beam.advance(scores, None)
-            if any(map(any, beam.is_finished_list)):
-                beam.update_finished()
+                log_probabilities.index_fill_(1, self._banned_ids, BANNED)
+            beam.advance(log_probabilities, None)
+            if any(any(is_finished) for is_finished in beam.is_finished_list):
+                beam.update_finished()  # This drops the sentences whose search is over.
             if beam.done:
-                predictions: list[list[Tensor]] = beam.predictions
-                return predictions
-            shrunk = len(beam.select_indices) < len(rows)
-            rows = beam.select_indices
-            sentences = rows[::beam_size] // beam_size if shrunk else None
+                return [hypotheses[0] for hypotheses in beam.predictions]
+
+            some_sentences_ended = len(beam.select_indices) < len(rows)
+            rows = beam.select_indices  # For each hypothesis that goes on, the row that it continues.
+            sentences = rows[::beam_size] // beam_size if some_sentences_ended else None
+            self._steps.select(rows, sentences)

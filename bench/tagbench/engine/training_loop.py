@@ -9,24 +9,26 @@ from typing import Any, Protocol
 import torch
 
 from tagbench.engine.checkpoint import Checkpoint, Epoch, State, Tally
-from tagbench.engine.device import describe
+from tagbench.engine.device import describe_machine
 from tagbench.engine.model import save_weights
 from tagbench.engine.recipe import Recipe
 from tagbench.engine.training_step import Trainer
 from tagpool.blobs import Blobs
 
-STRIDE = 8  # Steps between looks at the loss, each of which makes a GPU wait.
-GRAPHS_STRIDE = 64
+# The steps between looks at the loss, reports of progress and chances to take a snapshot. Each look waits for a GPU.
+STEPS_PER_REPORT = 8
+GRAPH_STEPS_PER_REPORT = 64  # When steps are replayed as CUDA graphs.
 
 
-class Training(Protocol):
+class TrainingJob(Protocol):
     """What is to be trained: from `start` until there has been an epoch at each of `rates`."""
 
     @property
     def recipe(self) -> Recipe: ...
 
     @property
-    def rates(self) -> tuple[float, ...]: ...
+    def rates(self) -> tuple[float, ...]:
+        """The learning rate of every epoch from the run's first, those that `start` has behind it included."""
 
     @property
     def start(self) -> Checkpoint: ...
@@ -37,14 +39,24 @@ class Training(Protocol):
 
 
 class Monitor(Protocol):
-    """Watches a job. Either call may raise to end it."""
+    """Watches a job. `report` and `save` may raise to end it."""
 
     @property
-    def wants_snapshot(self) -> bool: ...
+    def wants_snapshot(self) -> bool:
+        """Whether the job should store its state now, and pass it to `save`."""
 
-    def report(self, progress: Checkpoint) -> None: ...
+    def report(self, progress: Checkpoint) -> None:
+        """Hear how far the job has come. This happens every few steps."""
 
-    def save(self, snapshot: Checkpoint) -> None: ...
+    def save(self, snapshot: Checkpoint) -> None:
+        """Keep a checkpoint from which the job can be resumed."""
+
+
+def train(job: TrainingJob, blobs: Blobs, device: torch.device, monitor: Monitor) -> Checkpoint:
+    """Run a training job to its last epoch, or until it diverges. The files of the result are stored in `blobs`."""
+    trainer = Trainer(job.recipe, job.start.state, blobs, device)
+    with blobs.scratch() as scratch:
+        return _TrainingLoop(job, trainer, monitor, blobs, scratch).run()
 
 
 def has_diverged(curve: Sequence[Epoch], vocabulary_size: int) -> bool:
@@ -56,67 +68,90 @@ def has_diverged(curve: Sequence[Epoch], vocabulary_size: int) -> bool:
     return len(curve) >= 2 and all(point.valid.perplexity > 2 * vocabulary_size for point in curve[-2:])
 
 
-def train(job: Training, blobs: Blobs, device: torch.device, monitor: Monitor) -> Checkpoint:
-    trainer = Trainer(job.recipe, job.start.state, blobs, device)
-    with blobs.scratch() as scratch:
-        return _Session(job, trainer, blobs, scratch).run(monitor)
+class _Diverged(Exception):
+    """The loss is not finite, or has stayed far worse than a uniform guess's."""
 
 
-class _Session:
-    def __init__(self, job: Training, trainer: Trainer, blobs: Blobs, scratch: Path) -> None:
-        self.job, self.trainer, self.blobs, self.scratch = job, trainer, blobs, scratch
-        self.now = job.start
-        self._set(state=None)
-        self._note_machine()
+class _TrainingLoop:
+    """Takes a trainer through a job's epochs, and keeps the checkpoint that says how far it has come."""
 
-    def run(self, monitor: Monitor) -> Checkpoint:
-        for rate in self.job.rates[len(self.now.curve) :]:
-            if not self._epoch(rate, monitor):
-                return self._set(diverged=True, best=None)
-        return self._store(with_state=self.job.keep_state)
+    def __init__(self, job: TrainingJob, trainer: Trainer, monitor: Monitor, blobs: Blobs, scratch: Path) -> None:
+        self._job = job
+        self._trainer = trainer
+        self._monitor = monitor
+        self._blobs = blobs
+        self._scratch = scratch  # A folder for files that are not yet in `blobs`.
+        self._best_weights = scratch / "best"
+        self._progress = job.start
+        self._record(state=None)  # The files of `start` are out of date after the first step.
+        self._record_machine()
 
-    def _epoch(self, rate: float, monitor: Monitor) -> bool:
-        """Train to the end of the current epoch and validate. False if the run has diverged."""
-        batches = self.trainer.epoch(len(self.now.curve))
-        steps = GRAPHS_STRIDE if self.trainer.graphs else STRIDE
-        for first in range(self.now.step - len(self.now.curve) * len(batches), len(batches), steps):
-            if monitor.wants_snapshot:
-                monitor.save(self._store(with_state=True))
-            stride = batches[first : first + steps]
-            tally = self.trainer.update(stride, self.now.step, rate)
+    def run(self) -> Checkpoint:
+        epochs_done = len(self._progress.curve)
+        try:
+            for rate in self._job.rates[epochs_done:]:
+                self._train_epoch(rate)
+                self._end_epoch(rate)
+        except _Diverged:
+            self._record(diverged=True, best=None)
+            return self._progress
+        return self._store(with_state=self._job.keep_state)
+
+    def _train_epoch(self, rate: float) -> None:
+        """Train to the end of the current epoch. A resumed job may begin in the middle of one."""
+        epoch = len(self._progress.curve)
+        batches = self._trainer.begin_epoch(epoch)
+        batches_done = self._progress.step - epoch * len(batches)  # Every epoch has the same number of batches.
+        steps_per_report = GRAPH_STEPS_PER_REPORT if self._trainer.graphs else STEPS_PER_REPORT
+        for first in range(batches_done, len(batches), steps_per_report):
+            if self._monitor.wants_snapshot:
+                self._monitor.save(self._store(with_state=True))
+            next_batches = batches[first : first + steps_per_report]
+            tally = self._trainer.update(next_batches, self._progress.step, rate)
             if not math.isfinite(tally.nats):
-                return False
-            monitor.report(self._set(step=self.now.step + len(stride), partial=self.now.partial + tally))
+                raise _Diverged
+            self._record(step=self._progress.step + len(next_batches), partial=self._progress.partial + tally)
+            self._monitor.report(self._progress)
 
-        valid = self.trainer.validate()
-        self._note_machine()
+    def _end_epoch(self, rate: float) -> None:
+        """Validate, add the epoch to the curve, and keep its weights if they are the best so far."""
+        valid = self._trainer.validate()
+        self._record_machine()
         if not math.isfinite(valid.nats):
-            return False
-        point = Epoch(step=self.now.step, rate=rate, train=self.now.partial, valid=valid, time=time.time())
-        self._set(curve=(*self.now.curve, point), partial=Tally())
-        if self.now.best_epoch == len(self.now.curve):
-            save_weights(self.trainer.model, self.scratch / "best")
-        return not has_diverged(self.now.curve, len(self.trainer.vocabulary.target))
+            raise _Diverged
+        point = Epoch(step=self._progress.step, rate=rate, train=self._progress.partial, valid=valid, time=time.time())
+        curve = (*self._progress.curve, point)
+        self._record(curve=curve, partial=Tally())
+        if self._progress.best_epoch == len(curve):
+            save_weights(self._trainer.model, self._best_weights)
+        if has_diverged(curve, len(self._trainer.architecture.vocabulary.target)):
+            raise _Diverged
 
     def _store(self, with_state: bool) -> Checkpoint:
-        self._note_machine()
-        if (self.scratch / "best").exists():
-            self._set(best=self.blobs.take(self.scratch / "best"))
+        """The progress so far, with its best weights in `blobs`, and with the files to go on from if wanted."""
+        self._record_machine()
+        if self._best_weights.exists():
+            self._record(best=self._blobs.take(self._best_weights))  # This moves the file.
         if not with_state:
-            return self.now
-        save_weights(self.trainer.model, self.scratch / "weights")
+            return self._progress
+        return self._progress.model_copy(update={"state": self._store_state()})
+
+    def _store_state(self) -> State:
+        """Put the present weights and the optimizer's state into `blobs`."""
+        save_weights(self._trainer.model, self._scratch / "weights")
         optimizer = None
-        if not self.trainer.optimizer.is_stateless:
-            self.trainer.optimizer.save(self.scratch / "optimizer")
-            optimizer = self.blobs.take(self.scratch / "optimizer")
-        state = State(weights=self.blobs.take(self.scratch / "weights"), optimizer=optimizer)
-        return self.now.model_copy(update={"state": state})
+        if not self._trainer.optimizer.is_stateless:
+            self._trainer.optimizer.save(self._scratch / "optimizer")
+            optimizer = self._blobs.take(self._scratch / "optimizer")
+        weights = self._blobs.take(self._scratch / "weights")
+        return State(weights=weights, optimizer=optimizer)
 
-    def _note_machine(self) -> None:
-        """Record how the run is computed. That can change at any step, when a capture fails."""
-        fallback_steps = self.job.start.fallback_steps + self.trainer.fallback_steps
-        self._set(machine=describe(self.trainer.device, self.trainer.network), fallback_steps=fallback_steps)
+    def _record_machine(self) -> None:
+        """Record how the run is computed. On a GPU, the trainer can fall back to the stock step at any time."""
+        machine = describe_machine(self._trainer.device, self._trainer.architecture.network)
+        fallback_steps = self._job.start.fallback_steps + self._trainer.fallback_steps
+        self._record(machine=machine, fallback_steps=fallback_steps)
 
-    def _set(self, **changes: Any) -> Checkpoint:
-        self.now = self.now.model_copy(update=changes)
-        return self.now
+    def _record(self, **changes: Any) -> None:
+        """Change these fields of the progress."""
+        self._progress = self._progress.model_copy(update=changes)

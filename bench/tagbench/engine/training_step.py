@@ -1,120 +1,148 @@
-"""A model with its data and optimizer: the single steps of a run."""
+"""A model with its data and its optimizer, which takes the training and validation steps of a run."""
 
 import logging
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import replace
 
 import torch
 
-from tagbench.data.text.vocabulary import Integers, Sequences, Vocabulary
-from tagbench.engine.batches import Dataset
+from tagbench.data.text.vocabulary import Integers
+from tagbench.engine.batch_step import take_step
+from tagbench.engine.batches import Batch, Dataset
 from tagbench.engine.checkpoint import State, Tally
-from tagbench.engine.device import CPU, DTYPES, seed_dropout
-from tagbench.engine.gpu.capture import RECORDERS
-from tagbench.engine.gpu.check import SelfCheck
+from tagbench.engine.device import CPU
+from tagbench.engine.gpu.capture import can_capture
+from tagbench.engine.gpu.comparison import error_text
 from tagbench.engine.gpu.graphs import CaptureFailed, Graphs
-from tagbench.engine.loss import Counts, stock_loss, tuned_loss
-from tagbench.engine.model import build_model, derive_seed, initialise, load_weights, random_stream
+from tagbench.engine.gpu.training_check import TrainingCheck
+from tagbench.engine.loading import build_architecture
+from tagbench.engine.loss import Counts
+from tagbench.engine.model import Model, initialise, load_weights
 from tagbench.engine.optimizer import Optimizer
 from tagbench.engine.recipe import Recipe
+from tagbench.engine.seeds import derive_seed, seed_dropout
+from tagbench.engine.stock import stock_in_fp32
+from tagbench.engine.training_data import TrainingData
 from tagpool.blobs import Blobs
 
 log = logging.getLogger(__name__)
 
 
-def warmed_up(peak: float, step: int, warmup_steps: int | None) -> float:
+def warmed_up_rate(peak: float, step: int, warmup_steps: int | None) -> float:
     """The rate at a step, counted from 1: a linear rise, then the inverse square root (Vaswani et al. 2017)."""
-    return peak * min(step / warmup_steps, math.sqrt(warmup_steps / step)) if warmup_steps else peak
+    if not warmup_steps:
+        return peak
+    return peak * min(step / warmup_steps, math.sqrt(warmup_steps / step))
 
 
 class Trainer:
+    """Trains a model by a recipe, from a saved `state` or else from the start.
+
+    On a GPU, a tuned architecture is checked first, and its steps are then replayed as CUDA graphs. If the check or
+    a capture fails, the stock architecture in fp32 takes its place for the rest of the job.
+    """
+
     def __init__(self, recipe: Recipe, state: State | None, blobs: Blobs, device: torch.device) -> None:
-        self.recipe, self.device = recipe, device
-        self.vocabulary = Vocabulary.model_validate_json(blobs.read(recipe.network.vocabulary))
-        self._whole, self.valid_set = (
-            Dataset.load(ids, blobs, recipe.network.channel) for ids in (recipe.train, recipe.valid)
-        )
-        self.train_set = self._whole
-        self._untagged = recipe.tag_dropout and Sequences.from_bytes(blobs.read(recipe.tag_dropout.untagged))
-        self._draws = recipe.draws and Dataset.load(recipe.draws, blobs, None)
-        self.model = build_model(recipe.network, self.vocabulary).to(device)
-        self.network = recipe.network  # As it is really computed.
+        self.recipe = recipe
+        self.device = device
+        self.architecture = build_architecture(recipe.network, blobs, device)
+        self._data = TrainingData(recipe, self.architecture.vocabulary, blobs)
+        self.train_set = self._data.stored  # `begin_epoch` replaces it with that epoch's sentences.
+        self.valid_set = Dataset.load(recipe.valid, blobs, recipe.network.channel)
         self.fallback_steps = 0  # The updates that were not computed as the recipe asks.
+        self._fell_back = False
+
         self.graphs: Graphs | None = None
-        if self.network.tuned and device.type in RECORDERS:
-            self.epoch(0)  # Sampled words have no ids before.
-            try:
-                self.graphs = SelfCheck(self.model, recipe, self.train_set, device).graphs()
-            except Exception as error:  # It rests on private parts of torch, which may fail in any way.
-                self._fall_back(error)
-        if weights := state.weights if state else recipe.origin:
-            load_weights(self.model, blobs.path(weights))
+        if recipe.network.tuned and can_capture(device):
+            self._set_up_graphs()  # Its check overwrites the weights, so it comes before they are set.
+        self._set_weights(state, blobs)
+        self.optimizer: Optimizer
+        if self.graphs:
+            self.optimizer = self.graphs.optimizer
         else:
-            initialise(self.model, None if recipe.network.options.is_transformer else recipe.param_init, recipe.seed)
-        settings = self.model.parameters(), recipe.optim, recipe.max_grad_norm
-        self.optimizer = self.graphs.optimizer if self.graphs else Optimizer(*settings)
+            self.optimizer = Optimizer(self.model.parameters(), recipe.optim, recipe.max_grad_norm)
         if state and state.optimizer:
             self.optimizer.load(blobs.path(state.optimizer))
 
-    def epoch(self, number: int) -> list[Integers]:
-        """Begin an epoch, and give its batches. Which sentences lose their tag has no bearing on those."""
-        recipe, whole = self.recipe, self._whole
-        source, target = self._sampled(whole.source, "source", number), self._sampled(whole.target, "target", number)
-        self.train_set = replace(whole, source=source, target=target)
-        batches = self.train_set.epoch(recipe.batch_size, recipe.seed, number, recipe.epoch_size)
-        if recipe.tag_dropout and self._untagged:
-            dropped = random_stream(recipe.seed, "tags", number).random_sample(len(source)) < recipe.tag_dropout.rate
-            untagged = self._sampled(self._untagged, "source", number)
-            self.train_set = replace(self.train_set, source=source.replacing(dropped, untagged))
+    @property
+    def model(self) -> Model:
+        """OpenNMT's model, which stays the same object if the architecture is replaced."""
+        return self.architecture.model
+
+    def begin_epoch(self, number: int) -> list[Integers]:
+        """Switch to the sentences of an epoch, counted from 0, and give the rows of each of its batches."""
+        self.train_set, batches = self._data.epoch(number)
         return batches
 
-    def _sampled(self, sentences: Sequences, side: str, epoch: int) -> Sequences:
-        """With their words cut into this epoch's subwords, if those are sampled."""
-        if not self._draws:
-            return sentences
-        random = random_stream(self.recipe.seed, "subwords", side, epoch)
-        return sentences.sampled(getattr(self._draws, side), len(getattr(self.vocabulary, side)), random)
-
     def update(self, batches: Iterable[Integers], first_step: int, rate: float) -> Tally:
-        """Take a step on each batch. Dropout derives from the step, so a resumed run draws the same."""
+        """Take a training step on each batch. Dropout is seeded by the step, so a resumed run draws the same."""
         self.model.train()
-        began, steps = time.perf_counter(), []
+        began = time.perf_counter()
+        counts = []
+        tokens = 0
         for step, rows in enumerate(batches, first_step):
             seed_dropout(self.device, derive_seed(self.recipe.seed, "dropout", step))
-            steps.append(self._step(self.train_set, rows, warmed_up(rate, step + 1, self.recipe.warmup_steps)))
-        return _tally(steps, began)
+            batch = self.train_set.batch(rows, CPU)
+            step_rate = warmed_up_rate(rate, step + 1, self.recipe.warmup_steps)
+            counts.append(self._step(batch, step_rate))
+            tokens += batch.tokens
+            if self._fell_back:
+                self.fallback_steps += 1
+        return _tally(counts, tokens, began)
 
     @torch.no_grad()
     def validate(self) -> Tally:
+        """The loss and accuracy on the whole validation set."""
         self.model.eval()
-        began, batches = time.perf_counter(), self.valid_set.in_order(self.recipe.batch_size)
-        return _tally([self._step(self.valid_set, rows) for rows in batches], began)
+        began = time.perf_counter()
+        counts = []
+        tokens = 0
+        for rows in self.valid_set.in_order(self.recipe.batch_size):
+            batch = self.valid_set.batch(rows, CPU)
+            counts.append(self._step(batch, rate=0))
+            tokens += batch.tokens
+        return _tally(counts, tokens, began)
 
-    def _step(self, dataset: Dataset, rows: Integers, rate: float = 0) -> tuple[Counts, int]:
-        """The batch's counts and tokens. In training, it also updates the weights."""
-        batch = dataset.batch(rows, CPU)
+    def _set_up_graphs(self) -> None:
+        """Check the tuned step and its graphs on this device, and fall back if they fail."""
+        dataset, _ = self._data.epoch(0)  # If subwords are sampled, only an epoch's sentences are token ids.
+        try:
+            self.graphs = TrainingCheck(self.architecture, self.recipe, dataset).checked_graphs()
+        except Exception as error:  # The tuned step rests on private parts of torch, which may fail in any way.
+            self._fall_back(error)
+
+    def _set_weights(self, state: State | None, blobs: Blobs) -> None:
+        """Load the weights to go on from, or draw random ones if there are none."""
+        recipe = self.recipe
+        weights = state.weights if state else recipe.origin
+        if weights:
+            load_weights(self.model, blobs.path(weights))
+        elif recipe.network.options.is_transformer:
+            initialise(self.model, bound=None, seed=recipe.seed)  # By Glorot's rule.
+        else:
+            initialise(self.model, bound=recipe.param_init, seed=recipe.seed)
+
+    def _step(self, batch: Batch, rate: float) -> Counts:
+        """One step on a batch in the host's memory. In training mode it updates the weights."""
         if self.graphs:
             try:
-                return self.graphs.step(batch, rate), batch.tokens
+                return self.graphs.step(batch, rate)
             except CaptureFailed as error:
                 self._fall_back(error)
-        compute, dtype = tuned_loss if self.network.tuned else stock_loss, DTYPES[self.network.precision]
-        loss = compute(self.model, batch.to(self.device), dtype, self.recipe.label_smoothing or 0)
-        if self.model.training:
-            loss.objective.backward()
-            self.optimizer.step(rate)
-            self.fallback_steps += self.network.tuned != self.recipe.network.tuned
-        return loss.counts, batch.tokens
+        return take_step(self.architecture, self.optimizer, batch.to(self.device), rate, self.recipe.label_smoothing)
 
     def _fall_back(self, error: Exception) -> None:
-        log.warning("Training by OpenNMT's own pass in fp32, which is slower: %s", str(error) or repr(error))
-        self.graphs, self.network = None, self.network.model_copy(update={"tuned": False, "precision": "fp32"})
+        """Go on with the stock architecture in fp32, and without graphs."""
+        log.warning("Training by OpenNMT's own pass in fp32, which is slower: %s", error_text(error))
+        self.architecture = stock_in_fp32(self.architecture)
+        self.graphs = None
+        self._fell_back = True
         self.model.zero_grad()
 
 
-def _tally(steps: list[tuple[Counts, int]], began: float) -> Tally:
-    counts, tokens = zip(*steps, strict=True)
-    nats, correct = (sum(torch.stack(series).tolist()) for series in zip(*counts, strict=True))
-    return Tally(nats=nats, correct=correct, tokens=sum(tokens), seconds=time.perf_counter() - began)
+def _tally(counts: list[Counts], tokens: int, began: float) -> Tally:
+    """Add up the steps' counts. They are read all at once, because each reading waits for a GPU."""
+    nats = torch.stack([each.nats for each in counts]).tolist()
+    correct = torch.stack([each.correct for each in counts]).tolist()
+    return Tally(nats=sum(nats), correct=sum(correct), tokens=tokens, seconds=time.perf_counter() - began)

@@ -7,7 +7,6 @@ import safetensors.numpy
 
 from tagbench.common.values import JobResult
 from tagbench.data.examples import Examples
-from tagbench.data.text.vocabulary import Vocabulary
 from tagbench.engine.recipe import Network
 from tagbench.jobs.spec import Context, Spec, TestedModel
 from tagbench.study.variants import VARIANTS
@@ -56,16 +55,20 @@ class Attend(Spec[Attended]):
     def run(self, context: Context) -> Attended:
         from tagbench.engine.attention import attention_maps
         from tagbench.engine.batches import Dataset
+        from tagbench.engine.loading import load_architecture
 
         blobs = context.blobs
-        vocabulary = Vocabulary.model_validate_json(blobs.read(self.network.vocabulary))
+        architecture = load_architecture(self.network, self.weights, blobs, context.device)
         dataset = Dataset.load(self.examples, blobs, self.network.channel)
-        maps = attention_maps(self.network, vocabulary, blobs.path(self.weights), dataset, context.device, context.tick)
-        first, last = np.array([each[:, [0, -1]].mean(0) for each in maps]).T.copy()
+        maps = attention_maps(architecture, dataset, context.tick)  # Each is [target, source].
+        shares = np.array([each[:, [0, -1]].mean(0) for each in maps])  # [sentences, first and last source token]
+        first, last = shares.T.copy()
         arrays = {"first": first, "last": last, "length": dataset.source.lengths}
 
+        # Of each domain, keep the whole map of the sentence whose two sides are nearest to MAP_TOKENS long.
         distance = abs(dataset.source.lengths - MAP_TOKENS) + abs(dataset.target.lengths - MAP_TOKENS)
-        for lines in np.split(np.arange(len(maps)), np.cumsum(self.domains)[:-1]):
+        domain_starts = np.cumsum(self.domains)[:-1]
+        for lines in np.split(np.arange(len(maps)), domain_starts):
             nearest = lines[distance[lines].argmin()]
             arrays[str(nearest)] = maps[nearest].copy()
         return Attended(arrays=blobs.write(safetensors.numpy.save(arrays)))

@@ -5,7 +5,7 @@ from typing import Literal
 from tagbench.common.lines import as_bytes
 from tagbench.common.values import JobResult
 from tagbench.data.text.marks import join
-from tagbench.data.text.vocabulary import Sequences, Vocabulary
+from tagbench.data.text.vocabulary import Sequences
 from tagbench.engine.recipe import Network
 from tagbench.jobs.spec import Context, MakeDigest, Spec
 from tagpool.blobs import Digest
@@ -51,11 +51,11 @@ def decode(
     source: Sequences, network: Network, weights: Digest, beam_size: int, max_length: int, context: Context
 ) -> Decoded:
     """Translate sentences with a stored model, and store the translations."""
+    from tagbench.engine.loading import load_architecture
     from tagbench.engine.search import Searcher
 
     blobs = context.blobs
-    vocabulary = Vocabulary.model_validate_json(blobs.read(network.vocabulary))
-    searcher = Searcher(network, vocabulary, blobs.path(weights), context.device)
+    searcher = Searcher(load_architecture(network, weights, blobs, context.device))
     outputs = searcher.translate(source, beam_size, max_length, context.tick)
     tags = blobs.write(as_bytes(output.tag for output in outputs)) if network.channel == "target" else None
     return Decoded(

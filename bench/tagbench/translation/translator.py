@@ -16,15 +16,17 @@ from tagbench.data.text.segmenter import Segmentation, Segmenter
 from tagbench.data.text.sentences import split_sentences
 from tagbench.data.text.tagging import encode_sources
 from tagbench.data.text.vocabulary import Vocabulary
-from tagbench.engine.device import claim_device
+from tagbench.engine.device import CPU, claim_device
 from tagbench.engine.export import onmt_checkpoint, onmt_config
-from tagbench.engine.search import BATCH_ROWS, Searcher, Translation
+from tagbench.engine.loading import load_architecture
+from tagbench.engine.search import Searcher, Translation, sentences_per_batch
 from tagbench.store.layout import SEGMENTATION
 from tagbench.store.results import Results, load_results
 from tagbench.study.schema import languages
 from tagbench.study.variants import VARIANTS, tag
 from tagbench.sweep.evaluation import length_cap
 from tagbench.sweep.runs import Run
+from tagpool.blobs import Digest
 
 MAX_SOURCE = 2000  # Subwords in a line.
 MAX_OUTPUT = 4990  # OpenNMT's Transformer has 5,000 positions.
@@ -96,13 +98,13 @@ class Translator:
         is_needed = variant.per_domain or (variant.has_tags and not can_guess)
         return _one_of("domain", domain, self._study.domains) if domain or is_needed else None
 
-    def _weights(self, domain: str | None) -> Path:
+    def _weights(self, domain: str | None) -> Digest:
         best = next(model for model in self.run.models if model.domain == domain).checkpoint.best
         if not best:
             raise UsageError(f"the {domain} model of {self.run.name} diverged")
         if best not in self._blobs:
             raise UsageError(f"the weights of {self.run.name} are not here: a pool sends back only the tested models'")
-        return self._blobs.path(best)
+        return best
 
     def translate(self, sentences: Iterable[str], domain: str | None = None, watch: Watch = None) -> list[str]:
         """Raw text to raw text, one for one. A blank sentence stays blank.
@@ -149,12 +151,13 @@ class Translator:
         """Sentences with the same limit on their length are searched together."""
         part = domain if self._variant.per_domain else None
         if part not in self._searchers:
-            self._searchers[part] = Searcher(self._network, self._vocabulary, self._weights(part), claim_device())
+            architecture = load_architecture(self._network, self._weights(part), self._blobs, claim_device())
+            self._searchers[part] = Searcher(architecture)
         rows_by_cap: dict[int, list[int]] = {}
         for row, source in enumerate(sources):
             rows_by_cap.setdefault(self._length_cap(source), []).append(row)
         beam = self.run.cell.decode.beam_size
-        batches = sum(math.ceil(len(rows) / max(1, BATCH_ROWS // beam)) for rows in rows_by_cap.values())
+        batches = sum(math.ceil(len(rows) / sentences_per_batch(beam)) for rows in rows_by_cap.values())
         finished = count(1)
 
         def tick() -> None:
@@ -200,7 +203,8 @@ class Translator:
         checkpoints = {}
         for model in self.run.models:
             name = f"model.{model.domain}.pt" if model.domain else "model.pt"
-            files[name] = onmt_checkpoint(self._network, self._vocabulary, self._weights(model.domain))
+            architecture = load_architecture(self._network, self._weights(model.domain), self._blobs, CPU)
+            files[name] = onmt_checkpoint(architecture)
             checkpoints[model.domain] = folder / name
         beam = self.run.cell.decode.beam_size
         for domain in self._study.domains:

@@ -1,4 +1,4 @@
-"""Capturing work as a CUDA graph. All that only a card can run is here."""
+"""Capturing a function as a CUDA graph, which can then be replayed. Everything that needs a real GPU is here."""
 
 import gc
 from collections.abc import Callable, Iterator
@@ -14,26 +14,28 @@ Work = Callable[[], None]
 
 @cache
 def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    """The default stream cannot be captured. One serves the process, since cuBLAS keeps memory for each."""
+    """The stream to capture on, since the default one cannot be. There is only one, as cuBLAS keeps memory for each."""
     return torch.cuda.Stream(device)
 
 
 class Recorder:
-    """Its graphs share their memory, so none may keep anything there from one replay to the next."""
+    """Captures CUDA graphs. They share one pool of memory, so none may keep anything there between replays."""
 
     def __init__(self, device: torch.device) -> None:
-        gc.collect()  # An earlier run's graph that is freed during a capture would spoil it.
-        self._stream, self._pool = _side_stream(device), torch.cuda.graph_pool_handle()
+        gc.collect()  # If an earlier run's graph were freed during a capture, the capture would fail.
+        self._stream = _side_stream(device)
+        self._memory_pool = torch.cuda.graph_pool_handle()
 
-    def upload(self, values: Tensor, place: Tensor) -> None:
-        place.copy_(values.pin_memory(), non_blocking=True)  # From other memory the host would wait for the card.
+    def upload(self, values: Tensor, destination: Tensor) -> None:
+        """Copy from the host to the GPU. It goes through pinned memory, so that the host need not wait."""
+        destination.copy_(values.pin_memory(), non_blocking=True)
 
-    def rehearse(self, work: Work) -> None:
-        """Really do the work, so that libraries set up what they cannot during a capture.
+    def run_uncaptured(self, work: Work) -> None:
+        """Do the work kernel by kernel. Before a capture, this lets libraries set up what they cannot during one.
 
-        Waiting for the card raises here, where that is harmless. In a capture it would break the stream.
+        Work that waits for the GPU raises here, where that is harmless. In a capture it would break the stream.
         """
-        with self._aside():
+        with self._on_side_stream():
             torch.cuda.set_sync_debug_mode("error")
             try:
                 work()
@@ -41,20 +43,27 @@ class Recorder:
                 torch.cuda.set_sync_debug_mode("default")
 
     def record(self, work: Work) -> Work:
-        """Does none of the work, and gives what replays it. Each replay draws from the generator as it then is."""
+        """Capture the work without doing it, and give a function that replays it.
+
+        Each replay draws its random numbers from the generator as it is at that time.
+        """
         torch.cuda.synchronize()
-        torch.cuda.empty_cache()  # A capture cannot take back what rehearsals have cached.
+        torch.cuda.empty_cache()  # A capture cannot reuse the memory that uncaptured work has left in torch's cache.
         try:
-            return self._capture(work, self._pool)
+            return self._capture(work, self._memory_pool)
         except Exception:
-            with suppress(RuntimeError):  # The generator refuses all draws until some capture has ended well.
-                self._capture(lambda: torch.zeros(1, device=self._stream.device), torch.cuda.graph_pool_handle())
+            self._repair_generator()
             raise
 
-    def _capture(self, work: Callable[[], object], pool: Any) -> Work:
+    def _repair_generator(self) -> None:
+        """Capture a trivial graph. After a failed capture, the generator refuses to draw until one has succeeded."""
+        with suppress(RuntimeError):
+            self._capture(lambda: torch.zeros(1, device=self._stream.device), torch.cuda.graph_pool_handle())
+
+    def _capture(self, work: Callable[[], object], memory_pool: Any) -> Work:
         graph = torch.cuda.CUDAGraph()
-        with self._aside():
-            graph.capture_begin(pool)
+        with self._on_side_stream():
+            graph.capture_begin(memory_pool)
             try:
                 work()
             finally:
@@ -62,8 +71,11 @@ class Recorder:
         return graph.replay
 
     @contextmanager
-    def _aside(self) -> Iterator[None]:
-        """Unlike `torch.cuda.graph` on torch 2.2, this returns to the usual stream after a failure too."""
+    def _on_side_stream(self) -> Iterator[None]:
+        """Launch kernels on the side stream, in order with those of the usual one.
+
+        Unlike `torch.cuda.graph` on torch 2.2, this returns to the usual stream after a failure too.
+        """
         usual = torch.cuda.current_stream()
         self._stream.wait_stream(usual)
         with torch.cuda.stream(self._stream):
@@ -71,4 +83,9 @@ class Recorder:
         usual.wait_stream(self._stream)
 
 
-RECORDERS = {"cuda": Recorder}  # By type of device.
+RECORDERS = {"cuda": Recorder}  # By type of device. Tests add an imitation for the CPU.
+
+
+def can_capture(device: torch.device) -> bool:
+    """Whether the device has graphs. On such a device, a tuned architecture is checked before it is used."""
+    return device.type in RECORDERS

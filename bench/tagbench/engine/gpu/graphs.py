@@ -1,65 +1,84 @@
-"""Steps of training and validation, each replayed from the graph of its batch's shape."""
+"""Steps of training and validation, each replayed from the CUDA graph for its batch's shape."""
 
 from functools import partial
+from typing import NamedTuple
 
 import torch
 
+from tagbench.engine.architecture import Architecture
+from tagbench.engine.batch_step import take_step
 from tagbench.engine.batches import Batch
-from tagbench.engine.device import DTYPES
 from tagbench.engine.gpu.capture import RECORDERS, Work
-from tagbench.engine.gpu.optimizer import CapturableOptimizer
-from tagbench.engine.loss import Counts, tuned_loss
-from tagbench.engine.model import Model
+from tagbench.engine.loss import Counts
+from tagbench.engine.optimizer import Optimizer
 from tagbench.engine.recipe import Recipe
 
 MAX_GRAPHS = 128  # Each holds thousands of kernels. Further shapes are launched kernel by kernel.
 
-Kind = tuple[bool, int, int]  # Whether it trains, and the padded lengths.
-
 
 class CaptureFailed(RuntimeError):
-    """The step was not taken, so it can still be taken another way."""
+    """A step could not be captured. It was not taken either, so it can still be taken another way."""
+
+
+class _Shape(NamedTuple):
+    """What decides which graph a step needs. The lengths are the padded ones."""
+
+    is_training: bool
+    source_length: int
+    target_length: int
 
 
 class Graphs:
-    """A shape's first step is its rehearsal, and its second is captured: none is taken only to warm up."""
+    """Takes an architecture's steps as CUDA graphs, with an optimizer of its own.
 
-    def __init__(self, model: Model, recipe: Recipe, device: torch.device) -> None:
-        self._model, self._recipe, self._device = model, recipe, device
+    The first step of a shape runs uncaptured, as CUDA needs before a capture. The second is captured, and from then
+    on that graph is replayed. So every step is a real one, and none is taken only to warm up.
+    """
+
+    def __init__(self, architecture: Architecture, recipe: Recipe) -> None:
+        device = architecture.device
+        self._architecture = architecture
+        self._recipe = recipe
         self._recorder = RECORDERS[device.type](device)
-        self.optimizer = CapturableOptimizer(model.parameters(), recipe.optim, recipe.max_grad_norm)
-        # What goes into a graph or comes out of it lies outside the memory that they share.
-        self._inputs: dict[Kind, Batch] = {}
-        self._counts = torch.zeros((), device=device), torch.zeros((), dtype=torch.int64, device=device)
-        self._replays: dict[Kind, Work] = {}
+        self.optimizer = Optimizer(architecture.model.parameters(), recipe.optim, recipe.max_grad_norm)
+        self._replays: dict[_Shape, Work] = {}
+        # A graph reads and writes fixed addresses. These tensors lie outside the memory that the graphs share.
+        self._inputs: dict[_Shape, Batch] = {}
+        self._rate = torch.zeros((), device=device)
+        self._nats = torch.zeros((), device=device)
+        self._correct = torch.zeros((), dtype=torch.int64, device=device)
 
     def step(self, batch: Batch, rate: float) -> Counts:
-        """On a batch in the host's memory, without waiting for the card. In validation the rate is not used."""
-        batch = batch.fixed(self._recipe.batch_size)
-        kind = self._model.training, batch.source.shape[1], batch.target.shape[1]
-        if is_new := kind not in self._inputs:
-            self._inputs[kind] = batch.map(partial(torch.empty_like, device=self._device))
-        for values, place in zip(batch.tensors, self._inputs[kind].tensors, strict=True):
-            self._recorder.upload(values, place)
-        self.optimizer.rate.fill_(rate)
+        """Take a step on a batch in the host's memory, without waiting for the GPU. Validation ignores `rate`."""
+        batch = batch.to_fixed_shape(self._recipe.batch_size)
+        shape = _Shape(self._architecture.model.training, batch.source.shape[1], batch.target.shape[1])
+        is_first_step = shape not in self._inputs
+        if is_first_step:
+            self._inputs[shape] = batch.map(partial(torch.empty_like, device=self._architecture.device))
+        inputs = self._inputs[shape]
+        for values, destination in zip(batch.tensors, inputs.tensors, strict=True):
+            self._recorder.upload(values, destination)
+        self._rate.fill_(rate)
 
-        work = partial(self._work, self._inputs[kind])
-        if not is_new and kind not in self._replays and len(self._replays) < MAX_GRAPHS:
-            try:
-                self._replays[kind] = self._recorder.record(work)
-            except RuntimeError as error:
-                raise CaptureFailed(f"capturing a CUDA graph failed: {error.__context__ or error}") from error
-        if kind in self._replays:
-            self._replays[kind]()
+        work = partial(self._work, inputs)
+        if not is_first_step and shape not in self._replays and len(self._replays) < MAX_GRAPHS:
+            self._replays[shape] = self._capture(work)
+        if shape in self._replays:
+            self._replays[shape]()
         else:
-            self._recorder.rehearse(work)
-        return Counts(*(count.clone() for count in self._counts))
+            self._recorder.run_uncaptured(work)
+        return Counts(self._nats.clone(), self._correct.clone())
 
     def _work(self, batch: Batch) -> None:
-        recipe = self._recipe
-        loss = tuned_loss(self._model, batch, DTYPES[recipe.network.precision], recipe.label_smoothing or 0)
-        if self._model.training:
-            loss.objective.backward()
-            self.optimizer.apply()
-        for place, count in zip(self._counts, loss.counts, strict=True):
-            place.copy_(count)
+        """What a graph holds: the whole step, and the copying of its counts to their fixed addresses."""
+        counts = take_step(self._architecture, self.optimizer, batch, self._rate, self._recipe.label_smoothing)
+        self._nats.copy_(counts.nats)
+        self._correct.copy_(counts.correct)
+
+    def _capture(self, work: Work) -> Work:
+        try:
+            return self._recorder.record(work)
+        except RuntimeError as error:
+            # Ending a broken capture raises an error of its own, whose context is the one that broke it.
+            cause = error if error.__context__ is None else error.__context__
+            raise CaptureFailed(f"capturing a CUDA graph failed: {cause}") from error

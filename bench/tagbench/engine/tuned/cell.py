@@ -1,4 +1,7 @@
-"""One LSTM time step after its matrix products, forwards and backwards; and dropout."""
+"""The element-wise part of one LSTM time step, which follows its matrix products: forwards and backwards.
+
+A GPU has one fused kernel for each of the two. On a CPU they are written out. `d_x` is the gradient of `x`.
+"""
 
 from typing import NamedTuple
 
@@ -9,75 +12,89 @@ aten = torch.ops.aten
 _MINUS_ONE = torch.tensor(-1.0)
 
 
-def _finish_tanh(sigmoid: Tensor) -> Tensor:
-    """tanh(x) = 2 sigmoid(2x) - 1. On a CPU, torch's sigmoid is up to nine times faster than its tanh."""
+def tanh(values: Tensor) -> Tensor:
+    """tanh(x), which a CPU computes as 2 sigmoid(2x) - 1: torch's sigmoid is up to nine times faster there."""
+    if not values.is_cpu:
+        return values.tanh()
+    doubled = values + values
+    return _sigmoid_to_tanh(doubled.sigmoid_())
+
+
+def _sigmoid_to_tanh(sigmoid: Tensor) -> Tensor:
+    """Turn sigmoid(2x) into tanh(x), in place."""
     return torch.add(_MINUS_ONE, sigmoid, alpha=2, out=sigmoid)
 
 
-def tanh(values: Tensor) -> Tensor:
-    return _finish_tanh((values + values).sigmoid_()) if values.is_cpu else values.tanh()
+class CellStep(NamedTuple):
+    """What an LSTM cell computed in one time step. The states are [..., hidden]."""
+
+    hidden: Tensor
+    cell_state: Tensor
+    previous_cell_state: Tensor
+    activations: tuple[Tensor, ...]  # The gates after activation, in the form that `cell_backward` needs.
+
+
+def cell_forward(gates: Tensor, offset: Tensor, previous_cell_state: Tensor) -> CellStep:
+    """The new states of an LSTM whose gates, before activation, are `gates + offset`.
+
+    That sum is [..., 4 * hidden], in torch's order: input, forget, candidate, output. `gates` is overwritten.
+    """
+    if _has_fused_cell(gates):
+        return _fused_forward(gates, offset, previous_cell_state)
+    gates = gates.add_(offset).float()
+    input_gate, forget_gate, candidate, output_gate = gates.chunk(4, -1)  # Views of `gates`.
+    # The candidate needs tanh. Doubled, it can share one call of sigmoid with the other three.
+    candidate.add_(candidate)
+    gates.sigmoid_()
+    _sigmoid_to_tanh(candidate)
+
+    cell_state = forget_gate * previous_cell_state
+    cell_state.addcmul_(input_gate, candidate)
+    tanh_cell_state = tanh(cell_state)
+    hidden = output_gate * tanh_cell_state
+    activations = (input_gate, forget_gate, candidate, output_gate, tanh_cell_state)
+    return CellStep(hidden, cell_state, previous_cell_state, activations)
+
+
+def cell_backward(step: CellStep, d_hidden: Tensor, d_cell_state: Tensor) -> Tensor:
+    """The gradient of the gates before activation, [..., 4 * hidden].
+
+    `d_cell_state` is overwritten with the gradient of the previous cell state.
+    """
+    if _has_fused_cell(d_hidden):
+        return _fused_backward(step, d_hidden, d_cell_state)
+    input_gate, forget_gate, candidate, output_gate, tanh_cell_state = step.activations
+    d_cell_state.add_(aten.tanh_backward.default(d_hidden * output_gate, tanh_cell_state))
+    d_gates = (
+        aten.sigmoid_backward.default(d_cell_state * candidate, input_gate),
+        aten.sigmoid_backward.default(d_cell_state * step.previous_cell_state, forget_gate),
+        aten.tanh_backward.default(d_cell_state * input_gate, candidate),
+        aten.sigmoid_backward.default(d_hidden * tanh_cell_state, output_gate),
+    )
+    d_cell_state.mul_(forget_gate)
+    return torch.cat(d_gates, -1)
 
 
 def _has_fused_cell(tensor: Tensor) -> bool:
     return not tensor.is_cpu
 
 
-class Cell(NamedTuple):
-    """What a step computed. The states are [..., hidden]."""
-
-    hidden: Tensor
-    memory: Tensor
-    previous_memory: Tensor
-    activations: tuple[Tensor, ...]  # For the backward pass, in the form that its kernel takes.
-
-
-def _rows(*tensors: Tensor) -> list[Tensor]:
-    """The fused kernels take matrices, all of one type."""
+def _as_matrices(*tensors: Tensor) -> list[Tensor]:
+    """Each tensor as [rows, width] in fp32, which is how the fused kernels take them."""
     return [tensor.float().flatten(end_dim=-2) for tensor in tensors]
 
 
-def cell_forward(gates: Tensor, offset: Tensor, previous_memory: Tensor) -> Cell:
-    """`gates + offset` is [..., 4 * hidden], before activation and in torch's order. `gates` is overwritten."""
-    if _has_fused_cell(gates):
-        operands = _rows(gates, offset.expand_as(gates), previous_memory)
-        hidden, memory, activations = aten._thnn_fused_lstm_cell.default(*operands)
-        return Cell(hidden.view_as(previous_memory), memory.view_as(previous_memory), previous_memory, (activations,))
-    gates = gates.add_(offset).float()
-    input, forget, candidate, output = gates.chunk(4, -1)
-    candidate.add_(candidate)
-    gates.sigmoid_()
-    _finish_tanh(candidate)
-    memory = (forget * previous_memory).addcmul_(input, candidate)
-    squashed = tanh(memory)
-    return Cell(output * squashed, memory, previous_memory, (input, forget, candidate, output, squashed))
+def _fused_forward(gates: Tensor, offset: Tensor, previous_cell_state: Tensor) -> CellStep:
+    operands = _as_matrices(gates, offset.expand_as(gates), previous_cell_state)
+    hidden, cell_state, activations = aten._thnn_fused_lstm_cell.default(*operands)
+    shape = previous_cell_state.shape
+    return CellStep(hidden.view(shape), cell_state.view(shape), previous_cell_state, (activations,))
 
 
-def cell_backward(cell: Cell, d_hidden: Tensor, d_memory: Tensor) -> Tensor:
-    """Give the gradient of the gates, and turn `d_memory` into that of the previous memory."""
-    if _has_fused_cell(d_hidden):
-        operands = _rows(d_hidden, d_memory, cell.previous_memory, cell.memory, *cell.activations)
-        fused: list[Tensor] = aten._thnn_fused_lstm_cell_backward_impl.default(*operands, False)
-        d_memory.copy_(fused[1].view_as(d_memory))
-        return fused[0].view(*d_memory.shape[:-1], -1)
-    input, forget, candidate, output, squashed = cell.activations
-    d_memory.add_(aten.tanh_backward.default(d_hidden * output, squashed))
-    d_gates = (
-        aten.sigmoid_backward.default(d_memory * candidate, input),
-        aten.sigmoid_backward.default(d_memory * cell.previous_memory, forget),
-        aten.tanh_backward.default(d_memory * input, candidate),
-        aten.sigmoid_backward.default(d_hidden * squashed, output),
-    )
-    d_memory.mul_(forget)
-    return torch.cat(d_gates, -1)
-
-
-def dropout_mask(like: Tensor, rate: float) -> Tensor:
-    """0 or 1 / (1 - rate) for each element. One 64-bit draw serves four: `bernoulli_` is far slower."""
-    size = like.numel()
-    draws = torch.empty((size + 3) // 4, dtype=torch.int64, device=like.device).random_(-(2**63), None)
-    uniform = draws.view(torch.int16)[:size].view(like.shape).to(torch.float32)
-    return uniform.ge_(round(rate * 2**16) - 2**15).mul_(1 / (1 - rate))
-
-
-def dropout(values: Tensor, rate: float) -> Tensor:
-    return values * dropout_mask(values, rate) if rate else values
+def _fused_backward(step: CellStep, d_hidden: Tensor, d_cell_state: Tensor) -> Tensor:
+    operands = _as_matrices(d_hidden, d_cell_state, step.previous_cell_state, step.cell_state, *step.activations)
+    has_bias = False
+    gradients: list[Tensor] = aten._thnn_fused_lstm_cell_backward_impl.default(*operands, has_bias)
+    d_gates, d_previous_cell_state, _ = gradients
+    d_cell_state.copy_(d_previous_cell_state.view_as(d_cell_state))
+    return d_gates.view(*d_cell_state.shape[:-1], -1)

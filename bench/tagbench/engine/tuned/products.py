@@ -8,51 +8,63 @@ from torch.nn import functional
 
 
 def _has_onednn(weight: Tensor) -> bool:
-    if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
+    """Whether oneDNN, the CPU library that torch calls `mkldnn`, can multiply by this weight."""
+    if not weight.is_cpu or not torch.backends.mkldnn.is_available():
         return False
     return weight.dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`rows @ weight.T + bias`, without autograd.
+    """`rows @ weight.T + bias`, without autograd. The weight may be one that `pack` gave.
 
-    torch sends bf16 to oneDNN itself but fp32 to MKL, which leaves half of an AMD core unused.
+    torch sends bf16 to oneDNN itself, but fp32 to MKL, which leaves half of an AMD core unused.
+    So fp32 is sent to oneDNN here.
     """
     rows = rows.to(weight.dtype)
-    if weight.is_mkldnn or (weight.dtype == torch.float32 and _has_onednn(weight)):
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    is_packed = weight.is_mkldnn
+    if is_packed or (weight.dtype == torch.float32 and _has_onednn(weight)):
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")  # No activation.
         return result
     return functional.linear(rows, weight, bias)
 
 
 def pack(weight: Tensor, rows: int) -> Tensor:
-    """Lay a weight out once for a loop of products with about so many rows, instead of in each."""
+    """The weight in oneDNN's own layout, for a loop of products with about so many rows.
+
+    oneDNN would otherwise reorder it in each product. Without oneDNN, this gives the weight as it is.
+    """
     if not _has_onednn(weight):
         return weight
     packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, rows)
     return packed
 
 
-def weight_gradient(output_gradient: Tensor, rows: Tensor) -> Tensor:
-    """The gradient of a product's weight, in the precision of `rows`."""
-    return product(output_gradient.T, rows.T)
+def weight_gradient(d_outputs: Tensor, rows: Tensor) -> Tensor:
+    """The gradient of the weight in `outputs = product(rows, weight)`, in the precision of `rows`."""
+    return product(d_outputs.T, rows.T)
 
 
 class _Linear(torch.autograd.Function):
+    """`product` on a matrix of rows, with a backward pass that takes the same route."""
+
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(rows, weight)
         return product(rows, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+    def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         rows, weight = ctx.saved_tensors
-        bias = gradient.sum(0) if ctx.needs_input_grad[2] else None
-        return product(gradient, weight.T), weight_gradient(gradient, rows), bias
+        d_rows = product(d_outputs, weight.T)
+        d_weight = weight_gradient(d_outputs, rows)
+        d_bias = d_outputs.sum(0) if ctx.needs_input_grad[2] else None
+        return d_rows, d_weight, d_bias
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`product` over the last dimension, with autograd."""
-    rows = inputs.to(weight.dtype).flatten(end_dim=-2)
-    outputs: Tensor = _Linear.apply(rows, weight, bias if bias is None else bias.to(weight.dtype))
+    """`inputs @ weight.T + bias` with autograd: from [..., in] to [..., out]."""
+    rows = inputs.to(weight.dtype).flatten(end_dim=-2)  # [rows, in]
+    if bias is not None:
+        bias = bias.to(weight.dtype)
+    outputs: Tensor = _Linear.apply(rows, weight, bias)  # [rows, out]
     return outputs.view(*inputs.shape[:-1], -1)

@@ -1,0 +1,28 @@
+"""A run's random numbers. Each purpose has a seed of its own, so none depends on the draws made before it.
+
+That is why a checkpoint needs no generator's state, and a resumed run draws what an unbroken one would.
+"""
+
+import hashlib
+
+import numpy as np
+import torch
+
+
+def derive_seed(seed: int, *purpose: object) -> int:
+    """The seed for one purpose of a run, as in `derive_seed(run_seed, "dropout", step)`."""
+    digest = hashlib.sha256(repr((seed, *purpose)).encode()).digest()
+    return int.from_bytes(digest[:7])
+
+
+def random_stream(seed: int, *purpose: object) -> np.random.RandomState:
+    """A generator for one purpose of a run. RandomState draws the same in every NumPy version."""
+    return np.random.RandomState(derive_seed(seed, *purpose) % 2**32)
+
+
+def seed_dropout(device: torch.device, seed: int) -> None:
+    """Seed torch's default generator for this device, from which dropout draws."""
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+    else:
+        torch.default_generator.manual_seed(seed)
