@@ -7,14 +7,15 @@ from pathlib import Path
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
-    """A connection that creates no database, and needs no right to write."""
+    """Open a database for reading. This never creates one, and needs no right to write."""
     if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
         options = "mode=rw"  # A read-only connection would leave the files of its write-ahead log behind.
     elif Path(f"{path}-wal").exists():
         options = "mode=ro"
     else:
         options = "immutable=1"  # Otherwise SQLite would have to create that log.
-    return sqlite3.connect(f"{path.absolute().as_uri()}?{options}", uri=True, timeout=60, isolation_level=None)
+    uri = f"{path.absolute().as_uri()}?{options}"
+    return sqlite3.connect(uri, uri=True, timeout=60, isolation_level=None)
 
 
 def is_damaged(path: Path) -> bool:
@@ -23,8 +24,9 @@ def is_damaged(path: Path) -> bool:
         return False
     try:
         with closing(connect_to_read(path)) as database:
-            return bool(database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",))
+            verdict = database.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.OperationalError:  # A lock or a permission, which says nothing about the content.
         raise
     except (sqlite3.DatabaseError, UnicodeDecodeError):
         return True
+    return bool(verdict != ("ok",))

@@ -1,17 +1,23 @@
-"""Who runs what: the coordinator's decisions, with no socket and no clock."""
+"""The coordinator's decisions: which worker runs which job, and what follows when an attempt ends.
+
+The dispatcher has no socket and no clock. It is given each message and the time, and returns the messages to send.
+
+1. A free worker sends a heartbeat, and gets an offer of a job. The job is now leased to that worker.
+2. Each heartbeat during the job renews the lease. If the lease runs out, the job goes back to the queue.
+3. The worker sends an outcome, which is a result or an error, and gets a release as the acknowledgement.
+"""
 
 import logging
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from tagpool.ledger import Entry, Failure, Ledger
+from tagpool.machines import CRASH_LIMIT, MachineHealth
 from tagpool.protocol import Heartbeat, Job, Json, Lease, Message, Offer, Outcome, Profile, Refusal, Release
 
-TRIES = 3
-STRIKES = 3  # Jobs in a row that crash on one machine and finish on another, before it is set aside.
+TRIES = 3  # The failed attempts after which a job may be given up.
 
-Orders = list[tuple[str, Message]]  # Each for the worker of that name.
+Orders = list[tuple[str, Message]]  # Messages to send, each with the name of the worker that it is for.
 Check = Callable[[Job, Json], object]  # Raises ValueError unless this is a result, progress or snapshot of the job.
 
 log = logging.getLogger(__name__)
@@ -19,24 +25,30 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Peer:
-    """A worker that has been heard from."""
+    """A worker, as its last heartbeat described it."""
 
     profile: Profile
-    heard: float
-    refusal: str | None
-    waiting: str
+    heard: float  # When that heartbeat came.
+    refusal: str | None  # Why it gets no work, if it gets none.
+    waiting: str  # What holds its job up, if anything does.
     lease: Lease | None  # The attempt that it was running, of this coordinator or another.
 
 
 @dataclass
-class _Held:
+class _Assignment:
+    """A lease that a worker holds, or has been offered."""
+
     lease: Lease
     machine: str
     renewed: float
 
 
 class Dispatcher:
-    """All that must outlast a crash is in the ledger. The rest is learnt again from heartbeats."""
+    """Leases the ledger's queued jobs to workers, and records how the attempts end.
+
+    All that must outlast a crash is in the ledger. The rest is learnt again from heartbeats.
+    `owner` is this coordinator's name in its leases, and `version` is what a worker must run to get work.
+    """
 
     def __init__(
         self,
@@ -47,100 +59,166 @@ class Dispatcher:
         now: float,
         check: Check = lambda job, value: None,
     ) -> None:
-        self._check = check
-        self.ledger, self.owner, self.version, self.lease_seconds = ledger, owner, version, lease_seconds
-        self.peers: dict[str, Peer] = {}
+        self.ledger = ledger
+        self.owner = owner
+        self.version = version
+        self.lease_seconds = lease_seconds
+        self.peers: dict[str, Peer] = {}  # By the worker's name.
         self.changes = 0  # Counts the attempts that have finished or failed.
-        self._free: dict[str, None] = {}
-        self._held = {
-            entry.worker: _Held(self._lease(entry), entry.machine, now) for entry in ledger.entries("running")
-        }
-        self._proven: set[str] = set()  # Machines that have finished a job.
-        self._suspect: dict[str, set[str]] = {}  # The jobs that each machine has failed since it finished one.
-        self._strikes: Counter[str] = Counter()
+        self._check = check
+        self._health = MachineHealth()
+        self._free_workers: dict[str, None] = {}  # A set of names that keeps its order.
+        self._assignments: dict[str, _Assignment] = {}  # By the worker's name.
+        # Workers go on while a coordinator restarts, so their leases are still good.
+        for entry in ledger.entries("running"):
+            self._assignments[entry.worker] = _Assignment(self._lease_of(entry), entry.machine, now)
 
     def hear(self, message: Message, now: float) -> Orders:
+        """Act on a message from a worker, and give the answers."""
         with self.ledger.transaction():
             if isinstance(message, Heartbeat):
-                return self._heartbeat(message, now)
+                return self._on_heartbeat(message, now)
             if isinstance(message, Outcome) and message.lease.owner == self.owner:
-                self._outcome(message)
+                self._on_outcome(message)
+                # A late or repeated outcome is released too, or its worker would send it for ever.
                 return [(message.worker, Release(lease=message.lease))]
         return []
 
     def tick(self, now: float) -> Orders:
-        """End the leases that have run out, and offer work to the free."""
+        """End the leases that have run out, and give offers for the free workers."""
         with self.ledger.transaction():
-            for name in [name for name, peer in self.peers.items() if now - peer.heard > self.lease_seconds]:
-                self._forget(name)
-            for name in [name for name, held in self._held.items() if now - held.renewed > self.lease_seconds]:
-                self._take_back(name, f"worker {name} was silent for {self.lease_seconds:g} seconds")
-            orders = []
-            for name in list(self._free):
+            self._drop_silent_workers(now)
+            orders: Orders = []
+            for name in list(self._free_workers):
                 if not any(self.ledger.entries("queued")):
                     break
-                orders += self._offer(name, now)
+                orders += self._offer_next_job(name, now)
             return orders
 
     def renew(self, now: float) -> None:
-        """Start every lease afresh: it was the coordinator that could not listen."""
-        for held in self._held.values():
-            held.renewed = now
+        """Start every lease afresh. This is for when the coordinator could not listen, so silence proves nothing."""
+        for assignment in self._assignments.values():
+            assignment.renewed = now
         for peer in self.peers.values():
             peer.heard = now
 
     def lose(self, name: str, error: str | None) -> None:
-        """A worker is known to be gone. With an error, its job's attempt counts as a failure."""
+        """Drop a worker that is known to be gone. With an error, the attempt that it ran counts as a failure."""
         with self.ledger.transaction():
-            self._forget(name)
-            self._take_back(name, error)
+            self._forget_worker(name)
+            self._revoke_lease(name, error)
 
     @property
     def has_live_attempts(self) -> bool:
-        """Whether some worker still runs an attempt of this coordinator, be it one that has been released."""
-        return any(peer.lease and peer.lease.owner == self.owner for peer in self.peers.values())
+        """Whether some worker still runs an attempt of this coordinator, even one that has been released."""
+        leases = (peer.lease for peer in self.peers.values() if peer.lease)
+        return any(lease.owner == self.owner for lease in leases)
 
-    def _lease(self, entry: Entry) -> Lease:
+    # Leases
+
+    def _lease_of(self, entry: Entry) -> Lease:
         return Lease(owner=self.owner, job=entry.job.id, attempt=entry.attempt)
 
-    def _current(self, lease: Lease, worker: str) -> Entry | None:
+    def _running_entry(self, lease: Lease, worker: str) -> Entry | None:
+        """The job's entry in the ledger, if the worker holds this lease on it now.
+
+        A message can come after its lease has ended: the job may have been cancelled, or have gone to another
+        worker, or to the same one again. The attempt number in the lease tells such a message from a current one.
+        """
         entry = self.ledger.entry(lease.job)
-        is_current = entry and (entry.state, entry.worker, self._lease(entry)) == ("running", worker, lease)
-        return entry if is_current else None
+        if entry is None or entry.state != "running":
+            return None
+        if entry.worker != worker or self._lease_of(entry) != lease:
+            return None
+        return entry
 
-    def _heartbeat(self, beat: Heartbeat, now: float) -> Orders:
-        name = beat.worker.name
-        self._free.pop(name, None)
-        peer = self.peers[name] = Peer(beat.worker, now, self._refusal(beat.worker), beat.waiting, beat.lease)
-        if beat.lease and beat.lease.owner == self.owner:
-            entry = self._current(beat.lease, name)
-            if not entry:
-                return [(name, Release(lease=beat.lease))]
-            self._held[name] = _Held(beat.lease, entry.machine, now)
-            self._note(entry, beat)
-            return []
-        if beat.lease or beat.leaving:  # Another coordinator's offer came first, or it will take no more.
-            self._take_back(name, None)
-            if beat.leaving:
-                self._forget(name)
-            return []
-        if peer.refusal:
-            return [(name, Refusal(reason=peer.refusal))]
-        # The offer was lost, or else the outcome was; the worker answers a repeated offer with that.
-        if (held := self._held.get(name)) and (entry := self._current(held.lease, name)):
-            return [(name, Offer(lease=held.lease, job=entry.job, snapshot=entry.snapshot))]
-        self._held.pop(name, None)
-        self._free[name] = None
-        return self._offer(name, now)
+    def _assigned_entry(self, worker: str) -> Entry | None:
+        """The entry of the job that is leased to a worker, if one is."""
+        assignment = self._assignments.get(worker)
+        if assignment is None:
+            return None
+        return self._running_entry(assignment.lease, worker)
 
-    def _refusal(self, worker: Profile) -> str | None:
+    def _revoke_lease(self, worker: str, error: str | None) -> None:
+        """End the worker's lease, if it has one. With an error, the attempt counts as a failure."""
+        entry = self._assigned_entry(worker)
+        self._assignments.pop(worker, None)
+        if entry is not None:
+            self._requeue_or_fail(entry, error)
+
+    def _forget_worker(self, name: str) -> None:
+        self.peers.pop(name, None)
+        self._free_workers.pop(name, None)
+
+    def _drop_silent_workers(self, now: float) -> None:
+        for name, peer in list(self.peers.items()):
+            if now - peer.heard > self.lease_seconds:
+                self._forget_worker(name)
+        for name, assignment in list(self._assignments.items()):
+            if now - assignment.renewed > self.lease_seconds:
+                self._revoke_lease(name, f"worker {name} was silent for {self.lease_seconds:g} seconds")
+
+    # Heartbeats
+
+    def _on_heartbeat(self, heartbeat: Heartbeat, now: float) -> Orders:
+        name = heartbeat.worker.name
+        refusal = self._reason_to_refuse(heartbeat.worker)
+        self.peers[name] = Peer(heartbeat.worker, now, refusal, heartbeat.waiting, heartbeat.lease)
+        self._free_workers.pop(name, None)
+
+        if heartbeat.lease and heartbeat.lease.owner == self.owner:
+            return self._on_running_job(heartbeat, heartbeat.lease, now)
+        if heartbeat.leaving:
+            self._revoke_lease(name, error=None)
+            self._forget_worker(name)
+            return []
+        if heartbeat.lease:
+            # Every coordinator answers a free worker, which takes the first offer. That was another's.
+            self._revoke_lease(name, error=None)
+            return []
+        if refusal:
+            return [(name, Refusal(reason=refusal))]
+        return self._on_request_for_work(name, now)
+
+    def _on_running_job(self, heartbeat: Heartbeat, lease: Lease, now: float) -> Orders:
+        """Renew the lease and record the progress, or tell the worker to stop if the lease has ended."""
+        name = heartbeat.worker.name
+        entry = self._running_entry(lease, name)
+        if entry is None:
+            return [(name, Release(lease=lease))]
+        self._assignments[name] = _Assignment(lease, entry.machine, now)
+        self._record_progress(entry, heartbeat.progress, heartbeat.snapshot)
+        return []
+
+    def _on_request_for_work(self, name: str, now: float) -> Orders:
+        entry = self._assigned_entry(name)
+        if entry is not None:
+            # The worker is free although it has a lease, so the offer or the outcome is lost or on its way.
+            # Repeating the offer is safe: a worker that has run this attempt ignores it, and repeats its outcome.
+            return [(name, Offer(lease=self._lease_of(entry), job=entry.job, snapshot=entry.snapshot))]
+        self._assignments.pop(name, None)
+        self._free_workers[name] = None
+        return self._offer_next_job(name, now)
+
+    def _reason_to_refuse(self, worker: Profile) -> str | None:
+        """Why this worker can have no job at all, or None if it can have one."""
         if worker.version != self.version:
             return f"the worker runs {worker.version:.200} but the coordinator {self.version}: install the same on both"
-        if self._strikes[worker.machine] >= STRIKES:
-            return f"{worker.machine:.200} is set aside: {STRIKES} jobs in a row crashed there and finished elsewhere"
+        if self._health.is_set_aside(worker.machine):
+            reason = f"{CRASH_LIMIT} jobs in a row crashed there and finished elsewhere"
+            return f"{worker.machine:.200} is set aside: {reason}"
         return None
 
+    def _record_progress(self, entry: Entry, progress: Json | None, snapshot: Json | None) -> None:
+        if self._is_malformed(entry.job, progress, snapshot):
+            return
+        self.ledger.note(entry.job.id, progress, snapshot)
+        if snapshot and snapshot != entry.snapshot:
+            # The job has got further, so its tries start again. A long job can thus outlast any number of workers.
+            self.ledger.forgive(id=entry.job.id)
+
     def _is_malformed(self, job: Job, *values: Json | None) -> bool:
+        """Whether one of the values that a worker sent about a job fails the check. That is logged."""
         try:
             for value in values:
                 if value is not None:
@@ -150,93 +228,117 @@ class Dispatcher:
             return True
         return False
 
-    def _note(self, entry: Entry, message: Heartbeat | Outcome) -> None:
-        progress = message.progress if isinstance(message, Heartbeat) else None
-        if self._is_malformed(entry.job, progress, message.snapshot):
-            return
-        self.ledger.note(entry.job.id, progress, message.snapshot)
-        if message.snapshot and message.snapshot != entry.snapshot:
-            self.ledger.forgive(id=entry.job.id)  # A job that gets further can outlast any number of workers.
+    # Outcomes
 
-    def _outcome(self, outcome: Outcome) -> None:
-        entry = self._current(outcome.lease, outcome.worker)
-        if not entry:
+    def _on_outcome(self, outcome: Outcome) -> None:
+        entry = self._running_entry(outcome.lease, outcome.worker)
+        if entry is None:
             return
-        self._held.pop(outcome.worker, None)
+        self._assignments.pop(outcome.worker, None)
         if self._is_malformed(entry.job, outcome.result):
             outcome = Outcome(worker=outcome.worker, lease=outcome.lease, error="the worker sent a malformed result")
-        if outcome.result is not None:
-            self._finish(entry, outcome)
-            return
-        self._note(entry, outcome)
-        if outcome.error and not outcome.out_of_memory:  # Neither silence nor a small device is a broken machine.
-            self._suspect.setdefault(entry.machine, set()).add(entry.job.id)
-        peer = self.peers.get(outcome.worker)
-        self._requeue(entry, outcome.error, peer.profile.memory if peer and outcome.out_of_memory else 0)
+        if outcome.result is None:
+            self._on_unfinished(entry, outcome)
+        else:
+            self._on_result(entry, outcome.result, outcome.seconds)
 
-    def _finish(self, entry: Entry, outcome: Outcome) -> None:
-        self.ledger.finish(entry.job, outcome.result or {}, outcome.seconds)
+    def _on_result(self, entry: Entry, result: Json, seconds: float) -> None:
+        self.ledger.finish(entry.job, result, seconds)
         self.changes += 1
-        self._proven.add(entry.machine)
-        self._suspect.pop(entry.machine, None)
-        del self._strikes[entry.machine]
-        for machine, failed in self._suspect.items():
-            self._strikes[machine] += entry.job.id in failed
-            if self._strikes[machine] >= STRIKES:
-                self.ledger.forgive(machine=machine)
+        self._health.record_success(entry.machine, entry.job.id)
+        for machine in self._health.machines_set_aside():
+            self.ledger.forgive(machine=machine)  # What failed there says nothing about the jobs.
         self.ledger.forgive(id=entry.job.id)
 
-    def _take_back(self, name: str, error: str | None) -> None:
-        if (held := self._held.pop(name, None)) and (entry := self._current(held.lease, name)):
-            self._requeue(entry, error)
+    def _on_unfinished(self, entry: Entry, outcome: Outcome) -> None:
+        """Handle an attempt that failed, or that its worker handed back."""
+        self._record_progress(entry, None, outcome.snapshot)
+        too_little_memory = 0
+        if outcome.out_of_memory:  # The device is small, which does not make its machine a broken one.
+            peer = self.peers.get(outcome.worker)
+            if peer is not None:
+                too_little_memory = peer.profile.memory
+        elif outcome.error:
+            self._health.record_crash(entry.machine, entry.job.id)
+        self._requeue_or_fail(entry, outcome.error, too_little_memory)
 
-    def _requeue(self, entry: Entry, error: str | None, too_little_memory: int = 0) -> None:
-        """A job fails only once it cannot be the machine: sound ones failed it, or no other is left."""
-        id, failed = entry.job.id, False
-        if error is not None:
-            self.ledger.add_failure(Failure(id, entry.machine, error, too_little_memory))
-            tries = self.ledger.tries(id)
-            sound = {failure.machine for failure in tries if not failure.too_little_memory} & self._proven
-            failed = len(tries) >= TRIES and (len(sound) >= TRIES or not self._untried(entry.job, tries))
-        self.ledger.move([id], "failed" if failed else "queued")
-        self.changes += error is not None
+    def _requeue_or_fail(self, entry: Entry, error: str | None, too_little_memory: int = 0) -> None:
+        """End an attempt that has no result. `too_little_memory` is the memory of a device that ran out of it."""
+        job = entry.job
+        if error is None:
+            self.ledger.move([job.id], "queued")
+            return
+        self.ledger.add_failure(Failure(job.id, entry.machine, error, too_little_memory))
+        self.ledger.move([job.id], "failed" if self._should_give_up(job) else "queued")
+        self.changes += 1
 
-    def _untried(self, job: Job, tries: list[Failure]) -> set[str]:
-        """The machines that could run a job, and are neither one that failed it nor as small."""
-        too_little = max(failure.too_little_memory for failure in tries)
-        return {
-            peer.profile.machine
-            for peer in self.peers.values()
-            if self._can_run(peer, job) and (not too_little or peer.profile.memory > too_little)
-        } - {failure.machine for failure in tries}
+    def _should_give_up(self, job: Job) -> bool:
+        """Whether a job has used its tries, and another machine is no longer worth trying.
 
-    def _can_run(self, peer: Peer, job: Job) -> bool:
-        return not self._refusal(peer.profile) and set(job.needs) <= set(peer.profile.features)
-
-    def _suits(self, peer: Peer, job: Job) -> bool:
-        if not self._can_run(peer, job):
+        That is so once it has failed on `TRIES` machines that finish other jobs, or no other machine is left.
+        """
+        failures = self.ledger.tries(job.id)
+        if len(failures) < TRIES:
             return False
-        tries = self.ledger.tries(job.id)
-        untried = self._untried(job, tries) if tries else set()
-        return not untried or peer.profile.machine in untried
+        machines = {failure.machine for failure in failures if not failure.too_little_memory}
+        working_machines = [machine for machine in machines if self._health.has_finished_a_job(machine)]
+        if len(working_machines) >= TRIES:
+            return True
+        return not self._untried_machines(job, failures)
 
-    def _must_wait(self, peer: Peer, job: Job) -> bool:
-        """A job that has run out of memory gets its machine to itself."""
-        others = [held.lease.job for held in self._held.values() if held.machine == peer.profile.machine]
-        failures = (failure for id in (job.id, *others) for failure in self.ledger.tries(id))
-        return bool(others) and any(failure.too_little_memory for failure in failures)
+    def _untried_machines(self, job: Job, failures: list[Failure]) -> set[str]:
+        """The machines that could run a job, have not failed it, and have more memory than any that had too little."""
+        too_little_memory = max(failure.too_little_memory for failure in failures)
+        machines = set()
+        for peer in self.peers.values():
+            worker = peer.profile
+            is_too_small = too_little_memory > 0 and worker.memory <= too_little_memory
+            if _has_features(worker, job) and not is_too_small and not self._reason_to_refuse(worker):
+                machines.add(worker.machine)
+        return machines - {failure.machine for failure in failures}
 
-    def _offer(self, name: str, now: float) -> Orders:
-        peer = self.peers[name]
-        entry = next((entry for entry in self.ledger.entries("queued") if self._suits(peer, entry.job)), None)
-        if not entry or self._must_wait(peer, entry.job):
+    # Offers
+
+    def _offer_next_job(self, name: str, now: float) -> Orders:
+        """Lease a job to a free worker, and give the offer. Gives nothing if the worker has to wait."""
+        worker = self.peers[name].profile
+        entry = self._next_job_for(worker)
+        if entry is None or self._must_wait_for_memory(worker, entry.job):
             return []
-        self.ledger.lease(entry.job.id, name, peer.profile.machine)
-        lease = self._lease(entry._replace(attempt=entry.attempt + 1))
-        self._held[name] = _Held(lease, peer.profile.machine, now)
-        del self._free[name]
+        self.ledger.lease(entry.job.id, name, worker.machine)  # This raises the attempt number by one.
+        lease = Lease(owner=self.owner, job=entry.job.id, attempt=entry.attempt + 1)
+        self._assignments[name] = _Assignment(lease, worker.machine, now)
+        del self._free_workers[name]
         return [(name, Offer(lease=lease, job=entry.job, snapshot=entry.snapshot))]
 
-    def _forget(self, name: str) -> None:
-        self.peers.pop(name, None)
-        self._free.pop(name, None)
+    def _next_job_for(self, worker: Profile) -> Entry | None:
+        """The queued job of highest priority that suits a worker."""
+        if self._reason_to_refuse(worker):  # Its machine may have been set aside since its last heartbeat.
+            return None
+        for entry in self.ledger.entries("queued"):
+            if _has_features(worker, entry.job) and not self._is_kept_for_another_machine(worker, entry.job):
+                return entry
+        return None
+
+    def _is_kept_for_another_machine(self, worker: Profile, job: Job) -> bool:
+        """Whether a job has failed before, and waits for an untried machine that is not this worker's."""
+        failures = self.ledger.tries(job.id)
+        if not failures:
+            return False
+        untried = self._untried_machines(job, failures)
+        return bool(untried) and worker.machine not in untried
+
+    def _must_wait_for_memory(self, worker: Profile, job: Job) -> bool:
+        """Whether starting a job would make one that has run out of memory share its machine with another."""
+        running = [each.lease.job for each in self._assignments.values() if each.machine == worker.machine]
+        if not running:
+            return False
+        return any(self._has_run_out_of_memory(job_id) for job_id in [job.id, *running])
+
+    def _has_run_out_of_memory(self, job_id: str) -> bool:
+        return any(failure.too_little_memory for failure in self.ledger.tries(job_id))
+
+
+def _has_features(worker: Profile, job: Job) -> bool:
+    """Whether the worker has every feature that the job needs, such as bf16."""
+    return set(job.needs) <= set(worker.features)

@@ -21,6 +21,7 @@ def write_folder(folder: Path, files: Mapping[str, str]) -> None:
         if folder.exists():  # It may be a mount point or the current folder, so it is not replaced.
             _write_files(folder, files)
             return
+        # The files are written next to the folder, and then appear all at once.
         folder.parent.mkdir(parents=True, exist_ok=True)
         staging = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
         try:
@@ -33,6 +34,7 @@ def write_folder(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def _write_files(folder: Path, files: Mapping[str, str]) -> None:
+    """Create the files in a folder that exists. No file is replaced, and an error removes those written so far."""
     with ExitStack() as undo:
         for name, content in files.items():
             descriptor = os.open(folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -42,17 +44,18 @@ def _write_files(folder: Path, files: Mapping[str, str]) -> None:
                 file.flush()
                 os.fsync(descriptor)
         folder.chmod(0o700)
-        undo.pop_all()
+        undo.pop_all()  # All went well, so nothing is undone.
 
 
 def _damaged(path: Path, problem: str) -> PoolError:
+    """The error to raise for one of the pool's files."""
     return PoolError(f"{path} {problem}: restore it, or make a new pool with `tagbench pool init`")
 
 
 def _read(path: Path) -> str:
     if not path.is_file():
         raise _damaged(path, "is missing")
-    return path.read_text("utf-8-sig", "replace")
+    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def read_mlflow_settings(folder: Path) -> dict[str, str]:

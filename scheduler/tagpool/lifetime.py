@@ -30,14 +30,16 @@ def _run_at_exit(command: str, *arguments: str) -> subprocess.Popen[bytes]:
 
 @contextmanager
 def process_group() -> Iterator[int]:
-    """The id of a new process group, whose members are killed when the block ends or this process dies."""
+    """The id of a new process group, whose processes are killed when the block ends or this process dies."""
     with _run_at_exit("kill -s KILL 0") as shell:
         yield shell.pid
 
 
 class TemporaryFolder(NamedTuple):
+    """A folder, and the open files that keep it. A child process that inherits those keeps the folder too."""
+
     path: Path
-    descriptors: tuple[int, ...]  # The folder also stays for as long as a child process that inherits these.
+    descriptors: tuple[int, ...]
 
 
 @contextmanager
@@ -51,8 +53,10 @@ def temporary_folder(prefix: str) -> Iterator[TemporaryFolder]:
     with _run_at_exit('rm -rf -- "$1"', str(path)) as shell, (path / "new.lock").open("w") as lock:
         assert shell.stdin
         with suppress(OSError):  # On a file system without locks, the folder is never taken for abandoned.
+            # Another process removes a folder whose LOCK_FILE is not locked. So the file is locked first,
+            # and only then gets that name.
             fcntl.flock(lock, fcntl.LOCK_EX)
-            (path / "new.lock").rename(path / LOCK_FILE)  # Others look for this name, so it is never seen unlocked.
+            (path / "new.lock").rename(path / LOCK_FILE)
         yield TemporaryFolder(path, (shell.stdin.fileno(), lock.fileno()))
 
 

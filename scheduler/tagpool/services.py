@@ -17,13 +17,14 @@ from tagpool.errors import PoolError
 from tagpool.lifetime import process_group
 
 LOOPBACK = "127.0.0.1"
-STOP_SECONDS = 10
+STOP_SECONDS = 10  # How long a server has to end after SIGTERM, before it is killed.
 RELEASE_SECONDS = 1  # How long a server that has just been killed may still hold its port.
 
 Service = subprocess.Popen[bytes]
 
 
 def free_port() -> int:
+    """A loopback port on which nothing listens at this moment."""
     with socket.create_server((LOOPBACK, 0)) as probe:
         port: int = probe.getsockname()[1]
         return port
@@ -68,18 +69,22 @@ def _service(
                 time.sleep(0.1)
             yield service
         finally:
-            for stop in (signal.SIGTERM, signal.SIGKILL):
+            for stop_signal in (signal.SIGTERM, signal.SIGKILL):
                 with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                    os.killpg(group, stop)
+                    os.killpg(group, stop_signal)
                     service.wait(STOP_SECONDS)
 
 
 def find_mosquitto() -> str | None:
-    return shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin:/usr/local/sbin")
+    """The path of the Mosquitto program, if it is installed. Packages put it in sbin, which PATH often lacks."""
+    on_path = shutil.which("mosquitto")
+    if on_path:
+        return on_path
+    return shutil.which("mosquitto", path="/usr/sbin:/usr/local/sbin")
 
 
 def mosquitto(folder: Path, port: int) -> AbstractContextManager[Service]:
-    """With the folder's `mosquitto.conf`."""
+    """Run Mosquitto for the length of a `with` block. The folder's `mosquitto.conf` must name this port."""
     program = find_mosquitto()
     if not program:
         raise PoolError("mosquitto is not on PATH: install it, as with `apt install mosquitto`")
@@ -87,10 +92,13 @@ def mosquitto(folder: Path, port: int) -> AbstractContextManager[Service]:
 
 
 def mlflow_store(folder: Path) -> str:
-    return f"sqlite:///{quote(str((folder / 'mlflow.sqlite').absolute()))}"
+    """The URI of MLflow's database of experiments and runs in a folder."""
+    path = (folder / "mlflow.sqlite").absolute()
+    return f"sqlite:///{quote(str(path))}"
 
 
 def mlflow_artifacts(folder: Path) -> Path:
+    """Where MLflow keeps uploaded files in a folder."""
     return folder / "artifacts"
 
 
@@ -101,16 +109,16 @@ def check_database(path: Path) -> None:
 
 
 def mlflow_server(folder: Path, port: int, log: Path, settings: Mapping[str, str]) -> AbstractContextManager[Service]:
-    """On the folder's store, and on loopback unless `settings`, its environment variables, say otherwise."""
+    """Run an MLflow server on the folder's database and artifacts, for the length of a `with` block.
+
+    `settings` are its environment variables. It listens on loopback unless they say otherwise.
+    """
     check_database(folder / "mlflow.sqlite")
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--port", str(port)]
-    command += [
-        "--backend-store-uri",
-        mlflow_store(folder),
-        "--artifacts-destination",
-        mlflow_artifacts(folder).absolute().as_uri(),
-    ]
-    command += ["--app-name", "basic-auth"] if "MLFLOW_AUTH_CONFIG_PATH" in settings else []
+    command += ["--backend-store-uri", mlflow_store(folder)]
+    command += ["--artifacts-destination", mlflow_artifacts(folder).absolute().as_uri()]
+    if "MLFLOW_AUTH_CONFIG_PATH" in settings:
+        command += ["--app-name", "basic-auth"]
     defaults = {
         "MLFLOW_HOST": LOOPBACK,
         "MLFLOW_DISABLE_TELEMETRY": "true",

@@ -18,9 +18,9 @@ from tagpool.protocol import Name, Value
 
 log = logging.getLogger(__name__)
 
-TIMEOUTS = (5, 60)  # To connect, and for each next byte.
+TIMEOUTS = (5, 60)  # Seconds to connect, and to wait for each next byte.
 RETRY_SECONDS = 2
-PASSING = {429, 502, 503, 504}  # What a busy server says, or the proxy of one that is down.
+TEMPORARY_STATUSES = {429, 502, 503, 504}  # What a busy server says, or the proxy of one that is down.
 
 Result = TypeVar("Result")
 
@@ -30,34 +30,44 @@ class Unreachable(PoolError):
 
 
 class Server(Value):
-    """How to reach an MLflow server."""
+    """The address of an MLflow server, and how to log in there."""
 
     url: str = Field(pattern=r"^https?://[^/@\s]+(/\S*[^/\s])?$")
     username: str = ""
     password: str = Field("", repr=False)
     ca: str | None = Field(None, repr=False)  # PEM. Without it, the system's authorities are trusted.
-    folder: Name = "tagpool"  # Among the server's artifacts.
+    folder: Name = "tagpool"  # The pool's folder among the server's artifacts.
 
     def ca_file(self, folder: Path) -> str | None:
-        """HTTP clients take an authority only as a file."""
+        """Write the certificate authority to a file in `folder`, as HTTP clients need it, and give its path.
+
+        Gives None if the server has no authority of its own.
+        """
         if not self.ca:
             return None
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "ca.pem").write_text(self.ca)
-        return str(folder / "ca.pem")
+        path = folder / "ca.pem"
+        path.write_text(self.ca)
+        return str(path)
 
 
 class RemoteFolder:
-    """A folder of files under the server's `folder`. The server's authority is written to `scratch`."""
+    """The folder `name` inside the pool's folder on the server. Its certificate authority is written to `scratch`.
+
+    A method raises `Unreachable` if trying again later may help, and `PoolError` if it will not.
+    """
 
     def __init__(self, server: Server, name: str, scratch: Path) -> None:
-        self._server, self._folder = server, f"{server.folder}/{name}"
-        self._session, self._verify = requests.Session(), server.ca_file(scratch) or True
-        self._session.auth = (
-            HTTPBasicAuth(server.username.encode(), server.password.encode()) if server.password else None
-        )
+        self._server = server
+        self._folder = f"{server.folder}/{name}"
+        ca_file = server.ca_file(scratch)
+        self._verify: str | bool = True if ca_file is None else ca_file  # True trusts the system's authorities.
+        self._session = requests.Session()
+        if server.password:
+            self._session.auth = HTTPBasicAuth(server.username.encode(), server.password.encode())
 
     def names(self) -> set[str]:
+        """The names of the files in the folder."""
         with self._request("GET", None, params={"path": self._folder}) as response:
             if not response.ok:
                 raise PoolError(f"{self._server.url} serves no artifacts: start MLflow with --serve-artifacts")
@@ -81,41 +91,57 @@ class RemoteFolder:
 
     @contextmanager
     def _request(self, method: str, name: str | None, **options: Any) -> Iterator[requests.Response]:
-        server = f"MLflow at {self._server.url}"
+        """The response to a request about the file `name`, or without a name, about the server's artifacts."""
         url = f"{self._server.url}/api/2.0/mlflow-artifacts/artifacts"
-        url += f"/{self._folder}/{name}" if name else ""
+        if name:
+            url += f"/{self._folder}/{name}"
         try:
             with self._session.request(method, url, timeout=TIMEOUTS, verify=self._verify, **options) as response:
-                if response.status_code == requests.codes.unauthorized:
-                    raise PoolError(f"{server} refused the user name or password")
-                if response.status_code == requests.codes.forbidden:
-                    raise PoolError(
-                        f"{server} forbids the request: its --allowed-hosts must have this host name, "
-                        f"and the user must be allowed to write artifacts under {self._server.folder}"
-                    )
-                if response.status_code in PASSING:
-                    raise Unreachable(f"{server} answers with status {response.status_code}")
-                if response.status_code >= requests.codes.internal_server_error:
-                    raise PoolError(f"{server} fails with status {response.status_code}: is its disk full?")
+                self._check_status(response.status_code)
                 yield response
         except requests.RequestException as error:
-            cause: BaseException = error
-            while cause.__context__:
-                cause = cause.__context__
-            raise Unreachable(f"{server} cannot be reached: {cause}") from None
+            raise Unreachable(f"MLflow at {self._server.url} cannot be reached: {_first_cause(error)}") from None
+
+    def _check_status(self, status: int) -> None:
+        """Raise for an HTTP status that means the same for every request. "Not found" is left to the caller."""
+        server = f"MLflow at {self._server.url}"
+        if status == requests.codes.unauthorized:
+            raise PoolError(f"{server} refused the user name or password")
+        if status == requests.codes.forbidden:
+            raise PoolError(
+                f"{server} forbids the request: its --allowed-hosts must have this host name, "
+                f"and the user must be allowed to write artifacts under {self._server.folder}"
+            )
+        if status in TEMPORARY_STATUSES:
+            raise Unreachable(f"{server} answers with status {status}")
+        if status >= requests.codes.internal_server_error:
+            raise PoolError(f"{server} fails with status {status}: is its disk full?")
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """The exception at the start of a chain, such as "Connection refused" under the wrappers of `requests`."""
+    while error.__context__:
+        error = error.__context__
+    return error
 
 
 class RemoteBlobs(Blobs):
-    """One named store on the server. The local directory is its cache, and holds what is yet to be sent."""
+    """A store of blobs on the server, with the local directory `root` as its cache.
+
+    Reading a blob downloads it if the cache lacks it. A new blob is only in the cache, until `send` uploads it.
+    """
 
     def __init__(self, root: Path, server: Server, store: Name) -> None:
         super().__init__(root)
         root.mkdir(parents=True, exist_ok=True)
-        self._server, self._folder = server, RemoteFolder(server, store, root)
-        self._inherited: dict[Digest, RemoteFolder] = {}  # Those yet to be copied, each with the store that has it.
-        self.remote: set[Digest] = set()  # Those known to be on the server.
-        self.used: set[Digest] = set()
-        self.pause: Callable[[str], None] | None = None  # If set, an outage is waited out, and this is told of it.
+        self.remote: set[Digest] = set()  # The blobs that are known to be on the server.
+        # If this is set, a transfer waits for an unreachable server, and calls this with the reason after each try.
+        # It may raise to end the wait.
+        self.pause: Callable[[str], None] | None = None
+        self._server = server
+        self._folder = RemoteFolder(server, store, root)
+        self._used: set[Digest] = set()  # The blobs that were read or written through this object.
+        self._inherited: dict[Digest, RemoteFolder] = {}  # The blobs yet to be copied, each with the store that has it.
 
     def __contains__(self, digest: Digest) -> bool:
         return digest in self.remote or digest in self._inherited or self.is_cached(digest)
@@ -124,17 +150,20 @@ class RemoteBlobs(Blobs):
         return super().__contains__(digest)
 
     def path(self, digest: Digest) -> Path:
-        self.used.add(digest)
+        """The blob's file in the cache, after downloading it if need be."""
+        self._used.add(digest)
         if not self.is_cached(digest):
-            self._patiently(partial(self._download, digest))
+            self._retry_during_outage(partial(self._download, digest))
         return super().path(digest)
 
     def take(self, path: Path) -> Digest:
+        """Move a file from a scratch folder into the cache, and give its digest."""
         digest = super().take(path)
-        self.used.add(digest)
+        self._used.add(digest)
         return digest
 
     def remove(self, digest: Digest) -> None:
+        """Delete a blob from both the cache and the server."""
         super().remove(digest)
         self._inherited.pop(digest, None)
         if digest in self.remote:
@@ -147,46 +176,53 @@ class RemoteBlobs(Blobs):
             self._delete(digest)
 
     def inherit(self, store: Name, digests: set[Digest]) -> None:
-        """Count those of these that only another store has as present. `copy_inherited` then fetches them."""
+        """Count as present those of these blobs that this store lacks and the other `store` has.
+
+        This is for a copy of a study, whose blobs are in the original's store. `copy_inherited` then fetches them.
+        """
         folder = RemoteFolder(self._server, store, self.root)
-        for digest in (folder.names() & digests) - self.remote:
+        available = folder.names() & digests
+        for digest in available - self.remote:
             self._inherited[digest] = folder
 
     def copy_inherited(self, leaving_out: set[Digest]) -> None:
         """Copy the inherited blobs into this store. The stores that they come from are only read."""
         for digest in self._inherited.keys() - leaving_out:
-            with self.scratch() as scratch:
-                if self.is_cached(digest):
-                    self._upload(digest)
-                elif _fetch(self._inherited[digest], digest, scratch / "blob") == "whole":
-                    with (scratch / "blob").open("rb") as file:
-                        self._folder.upload(digest, file)
-                    self.remote.add(digest)
-                else:
-                    self.remote.discard(digest)
+            if self.is_cached(digest):
+                self._upload(digest)
+            else:
+                self._copy_from(self._inherited[digest], digest)
             del self._inherited[digest]
 
     def uncache(self, digest: Digest) -> None:
+        """Delete a blob from the cache alone."""
         super().remove(digest)
 
     def trim(self) -> None:
-        """Keep in the cache only what was used through this object."""
-        for digest in self.listing() - self.used:
+        """Keep in the cache only the blobs that were read or written through this object."""
+        for digest in self.listing() - self._used:
             self.uncache(digest)
 
     def refresh(self) -> None:
-        """Learn what the server has."""
-        self.remote = digests_in(list(self._patiently(self._folder.names)))
+        """Set `remote` to the blobs that the server has now."""
+        names = self._retry_during_outage(self._folder.names)
+        self.remote = digests_in(list(names))
 
     def send(self, digests: Iterable[Digest], patiently: bool = True) -> None:
-        """Upload those of these that only the cache has."""
+        """Upload those of these blobs that only the cache has.
+
+        With `patiently` off, an outage raises `Unreachable` at once, even if `pause` is set.
+        """
         for digest in set(digests) - self.remote:
-            if self.is_cached(digest):
-                upload = partial(self._upload, digest)
-                self._patiently(upload) if patiently else upload()
+            if not self.is_cached(digest):
+                continue
+            if patiently:
+                self._retry_during_outage(partial(self._upload, digest))
+            else:
+                self._upload(digest)
 
     def check(self) -> None:
-        """Write, read and delete a blob. A health check would pass even where all else is refused."""
+        """Upload, download and delete a blob. MLflow's health check would pass even where all else is refused."""
         self.refresh()
         digest = self.write(f"{time.time_ns()}".encode())
         self.send([digest])
@@ -194,23 +230,37 @@ class RemoteBlobs(Blobs):
         self.path(digest)
         self.remove(digest)
 
-    def _patiently(self, action: Callable[[], Result]) -> Result:
+    def _retry_during_outage(self, action: Callable[[], Result]) -> Result:
+        """Call `action` until the server answers. If `pause` is not set, it is called only once."""
         while True:
             try:
                 return action()
             except Unreachable as error:
-                if not self.pause:
+                if self.pause is None:
                     raise
                 log.warning("Waiting: %s", error)
                 self.pause(str(error))
                 time.sleep(RETRY_SECONDS)
 
+    def _copy_from(self, other_store: RemoteFolder, digest: Digest) -> None:
+        """Copy a blob from another store into this one, without keeping it in the cache."""
+        with self.scratch() as scratch:
+            state = _fetch(other_store, digest, scratch / "blob")
+            if state != "whole":  # The other store's study may have deleted it since `inherit` saw it.
+                self.remote.discard(digest)
+                return
+            self._upload_file(digest, scratch / "blob")
+
     def _upload(self, digest: Digest) -> None:
-        with super().path(digest).open("rb") as file:
+        self._upload_file(digest, super().path(digest))
+
+    def _upload_file(self, digest: Digest, path: Path) -> None:
+        with path.open("rb") as file:
             self._folder.upload(digest, file)
         self.remote.add(digest)
 
     def _download(self, digest: Digest) -> None:
+        """Fetch a blob into the cache. A damaged one is deleted from the server, so that it can be made again."""
         with self.scratch() as scratch:
             state = _fetch(self._folder, digest, scratch / "blob")
             if state == "missing":
@@ -230,11 +280,15 @@ class RemoteBlobs(Blobs):
 
 
 def _fetch(folder: RemoteFolder, digest: Digest, path: Path) -> Literal["whole", "missing", "damaged"]:
-    """Download a blob to `path`. A wrong hash is the network's fault once, and the second time the stored file's."""
+    """Download a blob to `path`, and say how it arrived.
+
+    A wrong hash may be the network's fault, so the stored file counts as damaged only after a second download.
+    """
     for _ in range(2):
         with path.open("wb") as file:
-            if not folder.download(digest, file):
-                return "missing"
+            found = folder.download(digest, file)
+        if not found:
+            return "missing"
         if digest_of(path) == digest:
             return "whole"
     return "damaged"

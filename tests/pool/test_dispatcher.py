@@ -5,7 +5,7 @@ from tagpool.ledger import Ledger
 from tagpool.protocol import Heartbeat, Job, Lease, Offer, Outcome, Profile, Refusal, Release
 
 
-class WorkerState:
+class Harness:
     """A dispatcher, and shorthand for what workers say to it."""
 
     def __init__(self, *jobs):
@@ -32,135 +32,135 @@ class WorkerState:
 
 
 def test_long_jobs_go_first_to_workers_that_can_run_them():
-    desk = WorkerState(
+    pool = Harness(
         "short", Job(id="long", kind="k", priority=5), Job(id="special", kind="k", priority=9, needs=("bf16",))
     )
-    assert [desk.beat("a").job.id, desk.beat("b", features=("bf16",)).job.id] == ["long", "special"]
+    assert [pool.beat("a").job.id, pool.beat("b", features=("bf16",)).job.id] == ["long", "special"]
 
 
 def test_a_lost_offer_is_repeated():
-    desk = WorkerState("j", "k")
-    assert desk.beat("a") == desk.beat("a")
+    pool = Harness("j", "k")
+    assert pool.beat("a") == pool.beat("a")
 
 
 def test_a_silent_workers_job_resumes_elsewhere_and_its_late_result_is_ignored():
-    desk = WorkerState("j")
-    first = desk.beat("a")
-    desk.beat("a", first.lease, now=5, snapshot={"step": 7})
-    assert desk.beat("b", now=14) is None
-    assert desk.dispatcher.tick(14) == []
-    ((name, second),) = desk.dispatcher.tick(16)
+    pool = Harness("j")
+    first = pool.beat("a")
+    pool.beat("a", first.lease, now=5, snapshot={"step": 7})
+    assert pool.beat("b", now=14) is None
+    assert pool.dispatcher.tick(14) == []
+    ((name, second),) = pool.dispatcher.tick(16)
     assert (name, second.snapshot, second.lease.attempt) == ("b", {"step": 7}, 2)
-    assert desk.beat("a", first.lease, now=17) == Release(lease=first.lease)
-    desk.end("a", first, result={"by": "a"})
-    desk.end("b", second, result={"by": "b"})
-    assert desk.results() == {"j": {"by": "b"}}
+    assert pool.beat("a", first.lease, now=17) == Release(lease=first.lease)
+    pool.end("a", first, result={"by": "a"})
+    pool.end("b", second, result={"by": "b"})
+    assert pool.results() == {"j": {"by": "b"}}
 
 
 def test_a_restarted_coordinator_takes_the_results_of_running_jobs():
-    desk = WorkerState("j")
-    offer = desk.beat("a")
-    desk.restart(now=1000)
-    assert desk.dispatcher.tick(1001) == []
-    desk.end("a", offer, result={})
-    assert desk.results() == {"j": {}}
+    pool = Harness("j")
+    offer = pool.beat("a")
+    pool.restart(now=1000)
+    assert pool.dispatcher.tick(1001) == []
+    pool.end("a", offer, result={})
+    assert pool.results() == {"j": {}}
 
 
 def test_a_job_that_always_crashes_fails_after_three_tries_until_retried():
-    desk = WorkerState("j")
+    pool = Harness("j")
     for _ in range(3):
-        desk.end("a", desk.beat("a"), error="Traceback")
-    assert (desk.beat("a"), desk.ledger.ids("failed")) == (None, {"j": "failed"})
-    desk.ledger.retry(["j"])
-    desk.end("a", desk.beat("a"), error="Traceback")
-    assert isinstance(desk.beat("a"), Offer)
+        pool.end("a", pool.beat("a"), error="Traceback")
+    assert (pool.beat("a"), pool.ledger.ids("failed")) == (None, {"j": "failed"})
+    pool.ledger.retry(["j"])
+    pool.end("a", pool.beat("a"), error="Traceback")
+    assert isinstance(pool.beat("a"), Offer)
 
 
 def test_handing_back_and_getting_further_use_no_tries():
-    desk = WorkerState("j")
+    pool = Harness("j")
     for step in range(9):
-        desk.end("a", desk.beat("a"))
-        desk.end("a", desk.beat("a"), error="killed", snapshot={"step": step})
-    assert desk.beat("a").snapshot == {"step": 8}
+        pool.end("a", pool.beat("a"))
+        pool.end("a", pool.beat("a"), error="killed", snapshot={"step": step})
+    assert pool.beat("a").snapshot == {"step": 8}
 
 
 def test_a_machine_on_which_everything_crashes_is_set_aside_and_fails_no_job():
-    desk = WorkerState(*"abcdefgh")
-    offer = desk.beat("good")
-    while crash := desk.beat("bad"):
-        desk.end("bad", crash, error="no driver")
+    pool = Harness(*"abcdefgh")
+    offer = pool.beat("good")
+    while crash := pool.beat("bad"):
+        pool.end("bad", crash, error="no driver")
     for _ in range(4):
-        desk.end("good", offer, result={})
-        offer = desk.beat("good")
-    assert "set aside" in desk.beat("bad").reason
-    assert not any(map(desk.ledger.tries, "abcdefgh"))
-    assert not desk.ledger.ids("failed")
+        pool.end("good", offer, result={})
+        offer = pool.beat("good")
+    assert "set aside" in pool.beat("bad").reason
+    assert not any(map(pool.ledger.tries, "abcdefgh"))
+    assert not pool.ledger.ids("failed")
 
 
 def test_jobs_that_crash_everywhere_set_no_machine_aside():
-    desk = WorkerState(*"abcd")
+    pool = Harness(*"abcd")
     for name in "xy" * 12:
-        if offer := desk.beat(name):
-            desk.end(name, offer, error="bug")
-    assert len(desk.ledger.ids("failed")) == 4
-    assert desk.beat("x") is desk.beat("y") is None
+        if offer := pool.beat(name):
+            pool.end(name, offer, error="bug")
+    assert len(pool.ledger.ids("failed")) == 4
+    assert pool.beat("x") is pool.beat("y") is None
 
 
 def test_a_job_that_ran_out_of_memory_waits_unchanged_for_a_larger_device():
-    desk = WorkerState("j")
-    first = desk.beat("small", memory=4)
-    desk.beat("large", Lease(owner="another", job="x", attempt=1), memory=80)
-    desk.end("small", first, error="full", out_of_memory=True)
-    assert desk.beat("small", memory=4) is desk.beat("twin", memory=4) is None
-    assert desk.beat("large", memory=80).job == first.job
+    pool = Harness("j")
+    first = pool.beat("small", memory=4)
+    pool.beat("large", Lease(owner="another", job="x", attempt=1), memory=80)
+    pool.end("small", first, error="full", out_of_memory=True)
+    assert pool.beat("small", memory=4) is pool.beat("twin", memory=4) is None
+    assert pool.beat("large", memory=80).job == first.job
 
 
 def test_a_job_that_ran_out_of_memory_is_retried_alone():
-    desk = WorkerState(*"jkl")
+    pool = Harness(*"jkl")
     card = {"machine": "card", "memory": 4}
-    first, second = desk.beat("a", **card), desk.beat("b", **card)
-    desk.end("a", first, error="full", out_of_memory=True)
-    assert desk.beat("a", **card) is None
-    desk.end("b", second, result={})
-    assert (desk.beat("a", **card).job.id, desk.beat("b", **card)) == ("j", None)
+    first, second = pool.beat("a", **card), pool.beat("b", **card)
+    pool.end("a", first, error="full", out_of_memory=True)
+    assert pool.beat("a", **card) is None
+    pool.end("b", second, result={})
+    assert (pool.beat("a", **card).job.id, pool.beat("b", **card)) == ("j", None)
 
 
 def test_a_malformed_result_or_snapshot_never_reaches_the_ledger():
-    desk = WorkerState("j")
-    offer = desk.beat("a")
-    desk.beat("a", offer.lease, snapshot={"step": "many"})
-    desk.end("a", offer, result={"step": "many"})
-    assert (desk.results(), desk.beat("a").snapshot, len(desk.ledger.tries("j"))) == ({}, None, 1)
+    pool = Harness("j")
+    offer = pool.beat("a")
+    pool.beat("a", offer.lease, snapshot={"step": "many"})
+    pool.end("a", offer, result={"step": "many"})
+    assert (pool.results(), pool.beat("a").snapshot, len(pool.ledger.tries("j"))) == ({}, None, 1)
 
 
 def test_a_machine_that_was_only_cut_off_is_welcome_back():
-    desk = WorkerState(*"jklm")
+    pool = Harness(*"jklm")
     for name in "abc":
-        desk.beat(name, machine="host")
-    desk.dispatcher.tick(11)
+        pool.beat(name, machine="host")
+    pool.dispatcher.tick(11)
     for _ in range(3):
-        desk.end("other", desk.beat("other"), result={})
-    assert isinstance(desk.beat("a", machine="host"), Offer)
+        pool.end("other", pool.beat("other"), result={})
+    assert isinstance(pool.beat("a", machine="host"), Offer)
 
 
 def test_another_version_is_turned_away_with_the_reason():
-    answer = WorkerState("j").beat("a", version="v0")
+    answer = Harness("j").beat("a", version="v0")
     assert isinstance(answer, Refusal)
     assert "runs v0 but the coordinator v1" in answer.reason
 
 
 def test_an_offer_that_lost_to_another_studys_is_taken_back():
-    desk = WorkerState("j")
-    desk.beat("a")
-    assert desk.beat("a", Lease(owner="another", job="j", attempt=1)) is None
-    assert (desk.beat("b").job.id, desk.ledger.failures()) == ("j", [])
+    pool = Harness("j")
+    pool.beat("a")
+    assert pool.beat("a", Lease(owner="another", job="j", attempt=1)) is None
+    assert (pool.beat("b").job.id, pool.ledger.failures()) == ("j", [])
 
 
 def test_a_job_that_is_no_longer_wanted_is_released():
-    desk = WorkerState("j")
-    offer = desk.beat("a")
-    desk.ledger.want([])
-    assert desk.beat("a", offer.lease) == Release(lease=offer.lease)
+    pool = Harness("j")
+    offer = pool.beat("a")
+    pool.ledger.want([])
+    assert pool.beat("a", offer.lease) == Release(lease=offer.lease)
 
 
 @pytest.mark.parametrize("name", ["a/b", "#", "+", "", "../x"])

@@ -1,4 +1,4 @@
-"""The real dispatcher and desks, over a network that loses, repeats and reorders, with crashes on both sides."""
+"""The real dispatcher and workers, over a network that loses, repeats and reorders, with crashes on both sides."""
 
 import random
 from collections import Counter
@@ -17,49 +17,49 @@ JOBS = [f"job{number}" for number in range(8)]
 def test_each_job_ends_once_with_one_result(seed):
     draw, ledger, accepted = random.Random(seed), Ledger(":memory:"), Counter()
     ledger.want(Job(id=id, kind="k") for id in JOBS)
-    finish, flying, now = ledger.finish, [], 0
+    finish, in_transit, now = ledger.finish, [], 0
 
     def checked_finish(job, result, seconds):
         accepted[job.id] += 1
         assert result == {"job": job.id, "attempt": ledger.entry(job.id).attempt}
         finish(job, result, seconds)
 
-    def new_desk():
+    def new_worker():
         return WorkerState(
             Profile(name=f"w{draw.getrandbits(40)}", machine=f"m{draw.randrange(3)}", version="v"), Pace()
         )
 
     ledger.finish = checked_finish
-    dispatcher, desks = Dispatcher(ledger, "me", "v", 30, now), [new_desk() for _ in range(3)]
+    dispatcher, workers = Dispatcher(ledger, "me", "v", 30, now), [new_worker() for _ in range(3)]
     for step in range(20_000):
-        is_storm, desk, now = step < 600, draw.choice(desks), now + 0.1
+        has_faults, worker, now = step < 600, draw.choice(workers), now + 0.1
         event = draw.choices(
-            ["report", "work", "tick", "deliver", "kill", "restart", "stall"], [6, 1, 2, 25, *[0.15 * is_storm] * 3]
+            ["report", "work", "tick", "deliver", "kill", "restart", "stall"], [6, 1, 2, 25, *[0.15 * has_faults] * 3]
         )[0]
         if event == "report":
-            flying += [(None, message) for message in desk.reports()]
-        elif event == "work" and (attempt := desk.attempt):
+            in_transit += [(None, message) for message in worker.reports()]
+        elif event == "work" and (attempt := worker.attempt):
             result = {"job": attempt.job.id, "attempt": attempt.lease.attempt}
-            ending = draw.choice([{}, {"error": "crash"}, {"result": result}]) if is_storm else {"result": result}
-            desk.conclude(Outcome(worker=desk.profile.name, lease=attempt.lease, **ending))
+            ending = draw.choice([{}, {"error": "crash"}, {"result": result}]) if has_faults else {"result": result}
+            worker.conclude(Outcome(worker=worker.profile.name, lease=attempt.lease, **ending))
         elif event == "tick":
-            flying += dispatcher.tick(now)
+            in_transit += dispatcher.tick(now)
             ledger.retry(ledger.ids("failed"))
-        elif event == "deliver" and flying:
-            to, message = letter = flying.pop(draw.randrange(len(flying)) if is_storm else 0)
-            flying += [letter] * (is_storm and draw.random() < 0.3)
-            if is_storm and draw.random() < 0.3:
+        elif event == "deliver" and in_transit:
+            to, message = delivery = in_transit.pop(draw.randrange(len(in_transit)) if has_faults else 0)
+            in_transit += [delivery] * (has_faults and draw.random() < 0.3)
+            if has_faults and draw.random() < 0.3:
                 continue
-            flying += dispatcher.hear(message, now) if to is None else []
-            for listener in desks:
+            in_transit += dispatcher.hear(message, now) if to is None else []
+            for listener in workers:
                 listener.hear(message if listener.profile.name == to else None)
         elif event == "kill":
-            desks[desks.index(desk)] = new_desk()
+            workers[workers.index(worker)] = new_worker()
         elif event == "restart":
             dispatcher = Dispatcher(ledger, "me", "v", 30, now)
         elif event == "stall":
             now += 40
-        if not is_storm and len(accepted) == len(JOBS) and not any(d.attempt or d.unacknowledged for d in desks):
+        if not has_faults and len(accepted) == len(JOBS) and not any(w.attempt or w.unacknowledged for w in workers):
             break
     else:
         pytest.fail("the pool never came to rest")

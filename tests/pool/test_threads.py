@@ -18,7 +18,7 @@ def run_python(script, **settings):
 @pytest.mark.skipif(sys.platform != "linux", reason="only there does torch use GNU OpenMP")
 @pytest.mark.parametrize(
     "script",
-    ["import tagbench.runner.worker_process, tagbench.worker.work", "from tagbench import Translator"],
+    ["import tagbench.runner.worker_process, tagbench.runner.job_runner", "from tagbench import Translator"],
     ids=["worker", "translator"],
 )
 def test_idle_threads_sleep_after_a_short_spin(script):
