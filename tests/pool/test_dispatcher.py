@@ -97,6 +97,22 @@ def test_a_machine_on_which_everything_crashes_is_set_aside_and_fails_no_job():
     assert not pool.ledger.ids("failed")
 
 
+def test_a_tick_does_not_read_through_the_queue_for_a_machine_that_has_just_been_set_aside(monkeypatch):
+    pool = Harness(*"abcd")
+    offer = pool.beat("good")
+    while crash := pool.beat("bad"):
+        pool.end("bad", crash, error="no driver")
+    pool.end("good", offer, result={})
+    for _ in range(3):
+        pool.end("good", pool.beat("good"), result={})
+    pool.ledger.want(Job(id=str(number), kind="k") for number in range(100))
+    read = []
+    parse = Job.model_validate_json
+    monkeypatch.setattr(Job, "model_validate_json", lambda text: read.append(text) or parse(text))
+    assert pool.dispatcher.tick(1) == []
+    assert len(read) <= 1
+
+
 def test_jobs_that_crash_everywhere_set_no_machine_aside():
     pool = Harness(*"abcd")
     for name in "xy" * 12:

@@ -32,10 +32,13 @@ def test_each_job_ends_once_with_one_result(seed):
     ledger.finish = checked_finish
     dispatcher, workers = Dispatcher(ledger, "me", "v", 30, now), [new_worker() for _ in range(3)]
     for step in range(20_000):
-        has_faults, worker, now = step < 600, draw.choice(workers), now + 0.1
-        event = draw.choices(
-            ["report", "work", "tick", "deliver", "kill", "restart", "stall"], [6, 1, 2, 25, *[0.15 * has_faults] * 3]
-        )[0]
+        has_faults = step < 600
+        worker = draw.choice(workers)
+        now += 0.1
+        fault_weight = 0.15 if has_faults else 0
+        (event,) = draw.choices(
+            ["report", "work", "tick", "deliver", "kill", "restart", "stall"], [6, 1, 2, 25, *[fault_weight] * 3]
+        )
         if event == "report":
             in_transit += [(None, message) for message in worker.reports()]
         elif event == "work" and (attempt := worker.attempt):
@@ -46,13 +49,15 @@ def test_each_job_ends_once_with_one_result(seed):
             in_transit += dispatcher.tick(now)
             ledger.retry(ledger.ids("failed"))
         elif event == "deliver" and in_transit:
-            to, message = delivery = in_transit.pop(draw.randrange(len(in_transit)) if has_faults else 0)
-            in_transit += [delivery] * (has_faults and draw.random() < 0.3)
-            if has_faults and draw.random() < 0.3:
+            recipient, message = in_transit.pop(draw.randrange(len(in_transit)) if has_faults else 0)
+            if has_faults and draw.random() < 0.3:  # It is repeated.
+                in_transit.append((recipient, message))
+            if has_faults and draw.random() < 0.3:  # It is lost.
                 continue
-            in_transit += dispatcher.hear(message, now) if to is None else []
+            if recipient is None:
+                in_transit += dispatcher.hear(message, now)
             for listener in workers:
-                listener.hear(message if listener.profile.name == to else None)
+                listener.hear(message if listener.profile.name == recipient else None)
         elif event == "kill":
             workers[workers.index(worker)] = new_worker()
         elif event == "restart":

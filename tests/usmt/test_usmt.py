@@ -109,7 +109,7 @@ def test_text_without_any_repeated_phrase_is_enough():
 def test_a_seed_gives_the_same_bytes_in_another_process():
     script = """
 import hashlib
-from tagbench.backtranslation.usmt import learn
+from tagbench.usmt import learn
 from tagbench.cli.demo.grammar import sentence_pairs
 print(hashlib.sha256(learn(*zip(*sentence_pairs("Law", "qaa", 200)), seed=3)).hexdigest())
 """

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tagbench.usmt import language as languages
 from tagbench.usmt import neighbours, ngrams, tokens
-from tagbench.usmt.extraction import extract
+from tagbench.usmt.extraction import extract_pairs
 from tagbench.usmt.language import BITS, EDGE, phrase_words
-from tagbench.usmt.phrases import Pairs, phrase_table, pooled
-from tagbench.usmt.refinement import agreed
+from tagbench.usmt.phrases import Pairs, merge_pairs, phrase_table
+from tagbench.usmt.refinement import combine_directions
 from tagbench.usmt.search import decode
 
 
@@ -25,7 +25,7 @@ def as_text(sentences):
 
 def as_pairs(weights):
     keys = [[sum(word << BITS * place for place, word in enumerate(side)) for side in pair] for pair in weights]
-    return pooled([Pairs(*np.array(keys).T, np.array([*weights.values()], dtype=np.float32))])
+    return merge_pairs([Pairs(*np.array(keys).T, np.array([*weights.values()], dtype=np.float32))])
 
 
 def as_dict(pairs):
@@ -69,14 +69,14 @@ def test_the_next_words_probabilities_sum_to_one_however_the_model_is_pruned(mon
     monkeypatch.setattr(ngrams, "MAX_NGRAMS", limit)
     draw = random.Random(0)
     text = as_text(draw.choices(range(2, 10), range(1, 9), k=draw.randint(1, 7)) for _ in range(200))
-    model = ngrams.estimate(text, 10, idle)
+    model = ngrams.estimate_language_model(text, 10, idle)
     assert len(model.words) <= 10 + 3 * limit
     for state in range(ngrams.NO_CONTEXT, len(model.words)):
         assert sum(math.exp(ngrams.advance(model, state, word)[0]) for word in range(10)) == pytest.approx(1, abs=1e-4)
 
 
 def translated(sentence, scores, target_text, reorder=True):
-    text, model = as_text([sentence]), ngrams.estimate(as_text(target_text), 30, idle)
+    text, model = as_text([sentence]), ngrams.estimate_language_model(as_text(target_text), 30, idle)
     segments = decode(text, text, phrase_table(as_pairs(scores)), model, idle, reorder=reorder)
     return [word for word in segments.targets.ravel().tolist() if word], text, segments
 
@@ -99,12 +99,12 @@ def test_extracted_phrases_never_cut_a_link():
     """2 3 becomes 13 12, word for word, and 4 becomes the two words 14 15."""
     scores = {((2,), (12,)): -5, ((3,), (13,)): -5, ((4,), (14, 15)): 0, ((2, 3), (13, 12)): 0}
     _, text, segments = translated((2, 3, 4), scores, [(13, 12, 14, 15)])
-    assert as_dict(extract(text, segments, as_pairs(dict.fromkeys(scores, 1)), idle)) == dict.fromkeys(scores, 1)
+    assert as_dict(extract_pairs(text, segments, as_pairs(dict.fromkeys(scores, 1)), idle)) == dict.fromkeys(scores, 1)
 
 
 def test_what_only_one_direction_used_counts_for_little_or_nothing():
     both, word, phrase = ((2,), (12,)), ((2,), (13,)), ((2, 3), (12,))
-    weights = as_dict(agreed(as_pairs({both: 4, word: 50, phrase: 50}), as_pairs({both: 9})))
+    weights = as_dict(combine_directions(as_pairs({both: 4, word: 50, phrase: 50}), as_pairs({both: 9})))
     assert weights[both] == pytest.approx(6, abs=0.01)
     assert 0 < weights[word] < 1
     assert phrase not in weights

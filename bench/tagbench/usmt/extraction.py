@@ -1,52 +1,91 @@
-"""Phrase pairs counted in a text and its translation (Koehn, Och and Marcu 2003).
+"""Counting the phrase pairs in a text and its machine translation (Koehn, Och and Marcu 2003).
 
-The search says which phrase became which, so only the words within those need aligning.
+The search has already said which source phrase became which target phrase. Such a pair is a segment, and words are
+aligned only within their segment. Every pair of phrases that is consistent with the alignment is then counted.
 """
 
 import numpy as np
 
-from tagbench.usmt.arrays import Ids, Indices, Tick
+from tagbench.usmt.arrays import Ids, Indices, Mask, Tick
 from tagbench.usmt.language import EDGE, MAX_LENGTH, phrase_keys
-from tagbench.usmt.phrases import Pairs, pooled, word_affinities
+from tagbench.usmt.phrases import Pairs, merge_pairs, word_pair_weights
 from tagbench.usmt.search import Segments
 
-
-def _links(text: Ids, segments: Segments, known: Pairs) -> tuple[Indices, Indices]:
-    """Each word with its best match on the other side of its segment, as places in the text and the translation."""
-    places = np.arange(MAX_LENGTH)
-    in_source, in_target = places < segments.lengths[:, None], (segments.targets != EDGE) | (places == 0)
-    source = text[(segments.starts[:, None] + places).clip(max=len(text) - 1)] * in_source
-    affinities = word_affinities(known, source, segments.targets) - 1e-9 * abs(places[:, None] - places)
-    possible = in_source[:, :, None] & in_target[:, None, :]
-    affinities[~possible] = -1
-    best = (affinities == affinities.max(1, keepdims=True)) | (affinities == affinities.max(2, keepdims=True))
-    segment, left, right = np.nonzero(best & possible)
-    widths = in_target.sum(1)
-    return segments.starts[segment] + left, (np.cumsum(widths) - widths)[segment] + right
+DIAGONAL_PREFERENCE = 1e-9  # Between equally likely links, the one that keeps the word order wins.
 
 
-def _reach(places: Indices, linked: Indices, size: int) -> tuple[Indices, Indices]:
-    """[lengths, places]: the first and the last word linked to the phrase of each length that starts there."""
-    low, high = np.full(size + MAX_LENGTH, linked.max()), np.zeros(size + MAX_LENGTH, dtype=np.int64)
-    np.minimum.at(low, places, linked)
-    np.maximum.at(high, places, linked)
-    lows, highs = ([side[shift : shift + size] for shift in range(MAX_LENGTH)] for side in (low, high))
-    return np.minimum.accumulate(lows), np.maximum.accumulate(highs)
+def extract_pairs(text: Ids, segments: Segments, known: Pairs, tick: Tick) -> Pairs:
+    """The count of each phrase pair in which no word is aligned to a word outside the pair.
 
-
-def extract(text: Ids, segments: Segments, known: Pairs, tick: Tick) -> Pairs:
-    """Every pair of phrases that no link leaves. The `known` pairs, pooled, decide the links."""
-    translation = segments.targets[(segments.targets != EDGE) | (np.arange(MAX_LENGTH) == 0)]
-    left, right = _links(text, segments, known)
+    `segments` are the translation of `text`. The weights of the word pairs in `known`, which must be merged, decide
+    the alignment.
+    """
+    translation = segments.targets[_is_target_word(segments)]  # [target positions]
+    source_links, target_links = _align_words(text, segments, known)
     tick()
-    (lows, highs), (back_lows, back_highs) = _reach(left, right, len(text)), _reach(right, left, len(translation))
-    target_keys = np.stack([phrase_keys(translation, length + 1) for length in range(MAX_LENGTH)])
-    found = []
-    for extra in range(MAX_LENGTH):
-        keys, widths = phrase_keys(text, extra + 1), highs[extra] - lows[extra]
-        starts = np.flatnonzero((keys > 0) & (widths < MAX_LENGTH))
-        other = widths[starts], lows[extra, starts]
-        closed = (back_lows[other] == starts) & (back_highs[other] == starts + extra) & (target_keys[other] > 0)
-        found.append(pooled([Pairs(keys[starts], target_keys[other], np.ones(len(starts), np.float32)).where(closed)]))
+    # Each of these is [lengths, positions]: the first two over the text, and the rest over the translation.
+    first_targets, last_targets = _aligned_spans(source_links, target_links, len(text))
+    first_sources, last_sources = _aligned_spans(target_links, source_links, len(translation))
+    target_keys = np.stack([phrase_keys(translation, length) for length in range(1, MAX_LENGTH + 1)])
+    counted = []
+    for length in range(1, MAX_LENGTH + 1):
+        source_keys = phrase_keys(text, length)
+        target_starts = first_targets[length - 1]
+        target_lengths = last_targets[length - 1] - target_starts + 1
+        starts = np.flatnonzero((source_keys > 0) & (target_lengths <= MAX_LENGTH))  # [candidates]
+        ends = starts + length - 1
+        # For each candidate, the row and the column of its target phrase in the arrays of the translation.
+        target_phrases = (target_lengths[starts] - 1, target_starts[starts])
+        candidates = Pairs(source_keys[starts], target_keys[target_phrases], np.ones(len(starts), np.float32))
+        is_consistent = (first_sources[target_phrases] == starts) & (last_sources[target_phrases] == ends)
+        pairs = candidates.where(is_consistent & (candidates.target > 0))
+        counted.append(merge_pairs([pairs]))
         tick()
-    return pooled(found)
+    return merge_pairs(counted)
+
+
+def _is_target_word(segments: Segments) -> Mask:
+    """[segments, MAX_LENGTH]: which targets are not padding. An EDGE in first place is the end of a sentence."""
+    is_first = np.arange(MAX_LENGTH) == 0
+    return np.asarray((segments.targets != EDGE) | is_first)
+
+
+def _align_words(text: Ids, segments: Segments, known: Pairs) -> tuple[Indices, Indices]:
+    """Link each word to its best match on the other side of its segment.
+
+    Gives two arrays of [links]: each link's position in the text, and its position in the translation.
+    """
+    offsets = np.arange(MAX_LENGTH)
+    is_source_word = offsets < segments.lengths[:, None]  # [segments, MAX_LENGTH]
+    is_target_word = _is_target_word(segments)
+    source_positions = (segments.starts[:, None] + offsets).clip(max=len(text) - 1)
+    source_words = np.where(is_source_word, text[source_positions], EDGE)
+
+    # From here, the arrays are [segments, source offset, target offset].
+    distances = abs(offsets[:, None] - offsets)
+    weights = word_pair_weights(known, source_words, segments.targets) - DIAGONAL_PREFERENCE * distances
+    is_possible = is_source_word[:, :, None] & is_target_word[:, None, :]
+    weights[~is_possible] = -1
+    is_best_for_target = weights == weights.max(axis=1, keepdims=True)
+    is_best_for_source = weights == weights.max(axis=2, keepdims=True)
+    is_link = (is_best_for_target | is_best_for_source) & is_possible
+
+    segment, source_offset, target_offset = np.nonzero(is_link)  # [links]
+    target_lengths = is_target_word.sum(axis=1)
+    target_starts = np.cumsum(target_lengths) - target_lengths
+    return segments.starts[segment] + source_offset, target_starts[segment] + target_offset
+
+
+def _aligned_spans(own_links: Indices, other_links: Indices, size: int) -> tuple[Indices, Indices]:
+    """For each phrase of a text of `size` words, the first and the last position that it is linked to in the other.
+
+    Both arrays are [lengths, positions], where [n - 1, p] is for the phrase of n words that starts at p.
+    """
+    first_of_word = np.full(size + MAX_LENGTH, other_links.max())
+    last_of_word = np.zeros(size + MAX_LENGTH, dtype=np.int64)
+    np.minimum.at(first_of_word, own_links, other_links)
+    np.maximum.at(last_of_word, own_links, other_links)
+    # Row i is for the word i places into the phrase, so accumulating down the rows covers ever longer phrases.
+    firsts = [first_of_word[offset : offset + size] for offset in range(MAX_LENGTH)]
+    lasts = [last_of_word[offset : offset + size] for offset in range(MAX_LENGTH)]
+    return np.minimum.accumulate(firsts), np.maximum.accumulate(lasts)

@@ -1,34 +1,53 @@
-"""A round of back-translation: each text is translated, and phrase pairs are counted in the results."""
+"""Improving the phrase pairs by back-translation: each text is translated, and pairs are counted in the results."""
 
 import numpy as np
 
-from tagbench.usmt.arrays import Tick
-from tagbench.usmt.extraction import extract
+from tagbench.usmt.arrays import Ids, Tick
+from tagbench.usmt.extraction import extract_pairs
 from tagbench.usmt.language import EDGE, Language, same_spelling
 from tagbench.usmt.ngrams import LanguageModel
-from tagbench.usmt.phrases import Pairs, phrase_table, pooled
+from tagbench.usmt.phrases import Pairs, merge_pairs, phrase_table
 from tagbench.usmt.search import decode
 
-SAMPLE = 2_000_000  # Tokens of each language that a round translates.
-UNSEEN = 0.01  # The count of a pair in the direction that never used it.
+SAMPLE_TOKENS = 2_000_000  # How much of each text a round translates.
+UNSEEN_COUNT = 0.01  # Stands for the count of a pair in a direction that never used it.
 
 
 def back_translate(
-    source: Language, target: Language, scores: Pairs, model: LanguageModel, tick: Tick, *, reorder: bool
+    source: Language, target: Language, scored: Pairs, model: LanguageModel, tick: Tick, *, reorder: bool
 ) -> Pairs:
-    """How often each pair is used when the source's text is translated with these scores."""
-    edges = np.flatnonzero(source.text == EDGE)
-    text = source.text[: edges[np.searchsorted(edges[:-1], SAMPLE)] + 1]
-    segments = decode(text, same_spelling(source, target)[text], phrase_table(scores), model, tick, reorder=reorder)
-    return extract(text, segments, pooled([scores._replace(weights=np.exp(scores.weights))]), tick)
+    """The counts of the phrase pairs in a sample of the source's text and its translation.
 
-
-def agreed(forward: Pairs, backward: Pairs) -> Pairs:
-    """The geometric mean of the two directions' counts, since a direction alone repeats its own mistakes.
-
-    A longer phrase must be seen in both, and so be real text in both languages (Artetxe, Labaka and Agirre 2019).
+    It is translated with the `scored` pairs and the target's language `model`.
     """
-    there = pooled([forward, backward._replace(weights=np.zeros_like(backward.weights))])
-    back = pooled([backward, forward._replace(weights=np.zeros_like(forward.weights))])
-    means = np.sqrt((there.weights + UNSEEN) * (back.weights + UNSEEN)) - UNSEEN
-    return there._replace(weights=means).where((there.weights * back.weights > 0) | there.of_words)
+    text = _first_sentences(source.text, SAMPLE_TOKENS)
+    copies = same_spelling(source, target)[text]
+    segments = decode(text, copies, phrase_table(scored), model, tick, reorder=reorder)
+    probabilities = scored.with_weights(np.exp(scored.weights))
+    return extract_pairs(text, segments, merge_pairs([probabilities]), tick)
+
+
+def _first_sentences(text: Ids, tokens: int) -> Ids:
+    """The text up to the first sentence boundary after this many tokens, or all of a shorter one."""
+    edges = np.flatnonzero(text == EDGE)
+    last_edge = edges[np.searchsorted(edges[:-1], tokens)]
+    return text[: last_edge + 1]
+
+
+def combine_directions(forward: Pairs, backward: Pairs) -> Pairs:
+    """The geometric mean of the two directions' counts, since one direction alone repeats its own mistakes.
+
+    Both are given as source-target pairs. A pair of longer phrases is kept only if both directions have it, and so is
+    real text in both languages (Artetxe, Labaka and Agirre 2019).
+    """
+    # Each side gets the other's pairs with a count of 0, so that both have the same pairs in the same order.
+    all_forward = merge_pairs([forward, _with_zero_counts(backward)])
+    all_backward = merge_pairs([backward, _with_zero_counts(forward)])
+    product = (all_forward.weights + UNSEEN_COUNT) * (all_backward.weights + UNSEEN_COUNT)
+    combined = all_forward.with_weights(np.sqrt(product) - UNSEEN_COUNT)
+    is_in_both = (all_forward.weights > 0) & (all_backward.weights > 0)
+    return combined.where(is_in_both | combined.is_word_pair)
+
+
+def _with_zero_counts(pairs: Pairs) -> Pairs:
+    return pairs.with_weights(np.zeros_like(pairs.weights))
