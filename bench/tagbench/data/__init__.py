@@ -1,1 +1,1 @@
-"""From slices to the token ids that jobs read, each made once."""
+"""Preparing a study's data: from its corpora to slices, subwords and the token ids that jobs read."""

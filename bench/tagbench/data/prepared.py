@@ -1,10 +1,10 @@
-"""A study's data, once it is prepared."""
+"""A study's prepared data: the slices and token ids of each language pair, named by their digests."""
 
-from itertools import accumulate, pairwise, starmap
+from pydantic import Field
 
 from tagbench.common.values import Frozen
 from tagbench.data.corpus.monolingual import Supplement
-from tagbench.data.corpus.slices import DomainSlice
+from tagbench.data.corpus.slices import DomainSlice, HeldOutSizes, Text
 from tagbench.data.encoding import Encoding
 from tagbench.data.examples import Examples
 from tagbench.data.text.segmenter import Segmentation
@@ -14,61 +14,79 @@ from tagpool.blobs import Blobs, Digest
 
 
 class PairData(Frozen):
-    domains: dict[str, DomainSlice]
+    """The prepared data of one language pair."""
+
+    domains: dict[str, DomainSlice]  # Those that are trained on.
     unseen: dict[str, DomainSlice]  # With a test set only.
-    pooled: dict[Split, Examples]  # The held-out sets as text, with the domains one after another.
-    blanks: dict[str, dict[Split, Digest]]  # Each domain's output from a model that diverged.
+    pooled: dict[Split, Examples]  # The held-out sets as text, with the trained domains one after another.
+    blanks: dict[str, dict[Split, Digest]]  # By domain: empty lines, which stand for a diverged model's output.
     encodings: dict[str, Encoding]  # By `Cell.encoding`.
-    supplements: dict[str, Supplement]  # By domain.
+    supplements: dict[str, Supplement]  # By domain: its monolingual and synthetic text.
     embeddings: Examples | None  # The user's word vectors.
-    stopwords: Digest | None
+    stopwords: Digest | None  # Of the target language, if content words are scored.
     # These are part of the ids of jobs. Their defaults find the results that release 0.1.0 stored.
     tokenizations: tuple[str | None, str | None] = (None, None)  # How source and target are cut for scoring.
     bans_tags: bool = False  # A model that writes its tag first is kept from writing another.
 
     def encoding(self, cell: Cell) -> Encoding:
+        """The token ids that a cell's models read."""
         return self.encodings[cell.encoding]
 
     def sizes(self, split: Split) -> dict[str, int]:
+        """The number of sentence pairs that each trained domain has in a split."""
         return {name: domain.texts[split].size for name, domain in self.domains.items()}
 
     def size(self, split: Split) -> int:
+        """The number of sentence pairs in a split, over all trained domains."""
         return sum(self.sizes(split).values())
 
     def lines(self, split: Split) -> dict[str, range]:
-        """Where each domain lies in the pooled set."""
-        ends = accumulate(self.sizes(split).values())
-        return dict(zip(self.domains, starmap(range, pairwise([0, *ends])), strict=True))
+        """The line numbers of each domain in the pooled set."""
+        lines = {}
+        start = 0
+        for name, size in self.sizes(split).items():
+            lines[name] = range(start, start + size)
+            start += size
+        return lines
 
     def near_repeats(self, split: Split) -> tuple[int, ...]:
-        lines = self.lines(split)
-        return tuple(lines[name][n] for name, domain in self.domains.items() for n in domain.texts[split].near_repeats)
+        """The line numbers in the pooled set of the sentences that closely resemble training text."""
+        numbers = []
+        for name, lines in self.lines(split).items():
+            numbers += [lines[number] for number in self.domains[name].texts[split].near_repeats]
+        return tuple(numbers)
 
 
 class Data(Frozen):
+    """The prepared data of a study."""
+
     pairs: dict[str, PairData]
-    sources: dict[str, Digest]  # The SHA-256 of each file read.
+    sources: dict[str, Digest]  # The SHA-256 of each of the user's files that was read, by its path.
+    # If the held-out sets were resized: the sizes of the first cut, and then those of each step before the present one.
+    earlier_sizes: tuple[HeldOutSizes, ...] = ()
+    # For the user, if only held-out sets changed and yet the directory's slices could not be kept. It is not stored.
+    why_cut_anew: str | None = Field(default=None, exclude=True)
 
 
 def data_files(data: Data, blobs: Blobs) -> dict[str, bytes]:
-    """What the `data` folder shows, by path."""
+    """The content of a study's `data` folder, by path: the slices, the subword models and each variant's subwords."""
     files: dict[str, bytes] = {}
     for pair, prepared in data.pairs.items():
-        parts = (prepared.domains | prepared.unseen).items()
-        texts = {
-            f"{pair}/{split}.{name}": (text.source, text.target)
-            for name, part in parts
-            for split, text in part.texts.items()
-        }
+        for name, part in (prepared.domains | prepared.unseen).items():
+            for split, text in part.texts.items():
+                files |= _parallel_files(f"{pair}/{split}.{name}", pair, text, blobs)
         for name, encoding in prepared.encodings.items():
             folder = f"{pair}/{name}" if len(prepared.encodings) > 1 else pair
-            models = Segmentation.model_validate_json(blobs.read(encoding.segmentation)).files
-            files |= {f"{folder}/{file}": content for file, content in models.items()}
-            texts |= {
-                f"{folder}/{variant}/{split}": (corpus[split].text.source, corpus[split].text.target)
-                for variant, corpus in encoding.corpora.items()
-                for split in SPLITS
-            }
-        for stem, sides in texts.items():
-            files |= {f"{stem}.{code}": blobs.read(side) for code, side in zip(languages(pair), sides, strict=True)}
+            segmentation = Segmentation.model_validate_json(blobs.read(encoding.segmentation))
+            for file, content in segmentation.files.items():
+                files[f"{folder}/{file}"] = content
+            for variant, corpus in encoding.corpora.items():
+                for split in SPLITS:
+                    files |= _parallel_files(f"{folder}/{variant}/{split}", pair, corpus[split].text, blobs)
     return files
+
+
+def _parallel_files(prefix: str, pair: str, text: Text | Examples, blobs: Blobs) -> dict[str, bytes]:
+    """A text as two files, such as `PREFIX.de` and `PREFIX.en`."""
+    source, target = languages(pair)
+    return {f"{prefix}.{source}": blobs.read(text.source), f"{prefix}.{target}": blobs.read(text.target)}

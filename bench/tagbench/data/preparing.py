@@ -1,42 +1,44 @@
-"""Preparing a study's data: slices, subwords and each variant's token ids, each made once."""
+"""Preparing a study's data. Each step uses what the directory or its cache has, and makes only what is missing.
+
+1. The trained domains are cut into training, validation and test sets.
+2. Monolingual and synthetic text is sampled, without the sentences of those validation and test sets.
+3. Each unseen corpus gets its test set, which has no bearing on the steps before.
+4. Subwords are learnt, and each variant's text is stored as token ids.
+"""
 
 import gc
-import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from tagbench.common.extras import require
-from tagbench.common.languages import base_language
-from tagbench.common.lines import as_bytes, as_lines
+from tagbench.common.lines import as_bytes
 from tagbench.common.progress import Progress
 from tagbench.data.cache import Cache
-from tagbench.data.corpus.monolingual import Supplement
-from tagbench.data.corpus.slices import DomainSlice, Slices
-from tagbench.data.encoding import Encoding, Sides, encode_pair
+from tagbench.data.cell_encoding import CellEncoder
+from tagbench.data.corpus.monolingual import Supplement, sample_files
+from tagbench.data.corpus.reading import Corpora
+from tagbench.data.corpus.resizing import CannotResize
+from tagbench.data.corpus.slices import HELD_OUT, DomainSlice, Slices
+from tagbench.data.corpus.unseen import TrainingText
 from tagbench.data.examples import Examples
 from tagbench.data.kept import TrainedOn, slices_of_first_release
 from tagbench.data.prepared import Data, PairData
-from tagbench.data.slicing import locate_corpora, slices_of
-from tagbench.data.supplements import Supplements
-from tagbench.data.text.korean import read_dictionary
-from tagbench.data.text.segmenter import Segmentation
-from tagbench.data.text.words import WordModel
+from tagbench.data.slicing import corpora_of, locate_corpora, slice_sizes, trained_slices, unseen_slices
+from tagbench.data.supplements import Sampler
+from tagbench.data.word_vectors import store_word_vectors
 from tagbench.evaluation.metrics.languages import check_scorable, stopwords, tokenization
 from tagbench.evaluation.metrics.names import CONTENT_METRICS
-from tagbench.study.cell import Cell
-from tagbench.study.schema import SPLITS, Split, Study, languages
-from tagbench.study.text_options import KOREAN_METHODS
-from tagpool.blobs import Blobs
+from tagbench.study.schema import Split, Study, languages
+from tagpool.blobs import Blobs, Digest
 
-VERSION = 2  # Raised whenever the same slices would give other token ids.
+Supplements = dict[str, dict[str, Supplement]]  # By pair, then domain.
 
 
 @contextmanager
 def without_collections() -> Iterator[None]:
-    """The millions of token lists hold no cycles, but looking for some would take a quarter of the time."""
+    """Pause the garbage collector. The millions of token lists hold no cycles, and it would take long to find that."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -48,118 +50,149 @@ def without_collections() -> Iterator[None]:
 
 @without_collections()
 def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progress, kept: TrainedOn | None) -> Data:
-    """`kept` is what the directory has trained on. It is used again wherever the study still asks for the same."""
+    """All data of a study. `kept` is what the directory has trained on, and is used again wherever it still serves."""
+    _check_requirements(study)
+    return _Preparer(study, Cache(cache_folder, blobs), progress, kept).data()
+
+
+def _check_requirements(study: Study) -> None:
+    """Refuse a study that lacks a package for scoring or back-translation, before any work is done."""
+    methods = {cell.backtranslation.method for cell in study.cells}
     for pair in study.pairs:
-        check_scorable(languages(pair)[1], study.test_metrics)
-        if any(cell.backtranslation.method in {"nmt", "usmt"} for cell in study.cells):
-            check_scorable(languages(pair)[0], ())
-    if any(cell.backtranslation.method == "usmt" for cell in study.cells):
+        source, target = languages(pair)
+        check_scorable(target, study.test_metrics)
+        if methods & {"nmt", "usmt"}:  # The reverse system is scored in the source language.
+            check_scorable(source, ())
+    if "usmt" in methods:
         require("usmt", "Unsupervised back-translation")
-    preparer = _Preparer(study, blobs, Cache(cache_folder, blobs), progress, kept)
-    pairs = {pair: preparer.pair(pair) for pair in study.pairs}
-    return Data(pairs=pairs, sources={str(path): digest for path, digest in preparer.cache.sources.items()})
 
 
-def _word_model(cell: Cell, language: str, is_source: bool) -> WordModel:
-    """Only a source is repaired: a target must stay as its references are."""
-    options = cell.tokenizer
-    if options.method not in KOREAN_METHODS:
-        return WordModel(method=options.method, pattern=options.pattern if options.method == "regex" else "")
-    if base_language(language) != "ko":
-        return WordModel()
-    repairs = is_source and options.method == "kiwi"
-    return WordModel(
-        method=options.method,
-        dictionary=read_dictionary(Path(options.dictionary)) if options.dictionary else (),
-        spacing=repairs and options.spacing,
-        typos=repairs and options.typos,
-    )
+@dataclass(frozen=True)
+class _Cut:
+    """The slices of the trained domains, and where they come from."""
+
+    slices: Slices  # Those that release 0.1.0 left in the cache include its unseen corpora.
+    kept: TrainedOn | None = None  # The directory's data, if they are its slices.
+    why_cut_anew: str | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Preparer:
     study: Study
-    blobs: Blobs
     cache: Cache
     progress: Progress
     kept: TrainedOn | None
 
-    @cached_property
-    def slices(self) -> Slices:
-        study, corpora = self.study, locate_corpora(self.study, self.progress)
+    def data(self) -> Data:
+        study = self.study
+        corpora = locate_corpora(study, self.progress)
         self.progress("Hashing the corpora", None)
+        for corpus in corpora.values():
+            self.cache.contents(corpus.files)
+
+        cut = self._cut_trained_domains(corpora)
+        sampler = Sampler(study, cut.slices, cut.kept, self.cache, self.progress)
+        supplements = {pair: {name: sampler.supplement(pair, name) for name in study.domains} for pair in study.pairs}
+        unseen = {name: self._cut_unseen(name, corpora_of([name], corpora), cut, supplements) for name in study.unseen}
+
+        pairs = {}
+        for pair in study.pairs:
+            unseen_parts = {name: slices.pairs[pair][name] for name, slices in unseen.items()}
+            pairs[pair] = self._pair_data(pair, cut.slices, unseen_parts, supplements[pair])
+        return Data(
+            pairs=pairs,
+            sources={str(path): digest for path, digest in self.cache.sources.items()},
+            earlier_sizes=cut.slices.earlier_sizes,
+            why_cut_anew=cut.why_cut_anew,
+        )
+
+    def _cut_trained_domains(self, all_corpora: Corpora) -> _Cut:
+        """The directory's own slices if they can serve, else those of release 0.1.0, else a new cut."""
+        study, cache = self.study, self.cache
+        corpora = corpora_of(study.domains, all_corpora)
+        why_cut_anew = None
         if self.kept:
-            earlier = self.kept.slices(study, corpora, self.cache) or slices_of_first_release(
-                study, corpora, self.cache
-            )
-            if earlier:
-                return earlier
-        return slices_of(study, corpora, self.cache, self.progress)
+            try:
+                if slices := self.kept.slices(study, corpora, cache, self.progress):
+                    return _Cut(slices, kept=self.kept)
+            except CannotResize as reason:
+                why_cut_anew = f"the training slices would be cut anew, because {reason}"
+            if slices := slices_of_first_release(study, all_corpora, cache):
+                return _Cut(slices, why_cut_anew=why_cut_anew)
+        slices = trained_slices(corpora, slice_sizes(study, study.domains), cache, self.progress)
+        return _Cut(slices, why_cut_anew=why_cut_anew)
 
-    def pair(self, pair: str) -> PairData:
-        study, blobs, parts = self.study, self.blobs, self.slices.pairs[pair]
-        domains, unseen = ({name: parts[name] for name in names} for names in (study.domains, study.unseen))
-        further = Supplements(study, self.slices, blobs, self.cache, self.progress)
-        supplements = {name: further.of(pair, name) for name in domains}
-        cells = {cell.encoding: cell for cell in study.cells}
+    def _cut_unseen(self, name: str, corpora: Corpora, cut: _Cut, supplements: Supplements) -> Slices:
+        """Slices that have an unseen corpus's test set in each pair."""
+        study = self.study
+        if (study.pairs[0], name) in cut.slices.parts:
+            return cut.slices
+        if cut.kept and (slices := cut.kept.unseen(study, name, corpora, supplements, self.cache)):
+            return slices
+        training = {}
+        for pair in study.pairs:
+            texts = [cut.slices.pairs[pair][domain].texts["train"] for domain in study.domains]
+            training[pair] = TrainingText(texts, sample_files(supplements[pair].values()))
+        return unseen_slices(name, corpora, slice_sizes(study, [name]), training, self.cache, self.progress)
 
-        def pooled(split: Split) -> Examples:
-            texts = [domain.texts[split] for domain in domains.values()]
-            return Examples(
-                source=blobs.write(b"".join(blobs.read(text.source) for text in texts)),
-                target=blobs.write(b"".join(blobs.read(text.target) for text in texts)),
-            )
-
-        has_content = set(CONTENT_METRICS) <= set(study.test_metrics)
+    def _pair_data(
+        self, pair: str, slices: Slices, unseen: dict[str, DomainSlice], supplements: dict[str, Supplement]
+    ) -> PairData:
+        study, blobs = self.study, self.cache.blobs
+        domains = {name: slices.pairs[pair][name] for name in study.domains}
+        encoder = CellEncoder(
+            study=study,
+            pair=pair,
+            parts=domains | unseen,
+            supplements=supplements,
+            first_valid_sizes=_first_valid_sizes(slices, domains),
+            kept=self.kept,
+            cache=self.cache,
+            progress=self.progress,
+        )
+        cells = {cell.encoding: cell for cell in study.cells}  # One for each distinct encoding.
+        word_vectors = study.backtranslation.embeddings
         return PairData(
             domains=domains,
             unseen=unseen,
-            pooled={split: pooled(split) for split in SPLITS[1:]},
-            blanks={
-                name: {split: blobs.write(b"\n" * domain.texts[split].size) for split in SPLITS[1:]}
-                for name, domain in domains.items()
-            },
-            stopwords=blobs.write(as_bytes(stopwords(languages(pair)[1], study.stopwords))) if has_content else None,
-            embeddings=further.embeddings(pair),
-            encodings={name: self._encoding(pair, cell, domains | unseen, supplements) for name, cell in cells.items()},
+            pooled={split: _pooled(domains, split, blobs) for split in HELD_OUT},
+            blanks={name: _blank_outputs(part, blobs) for name, part in domains.items()},
+            stopwords=self._stopwords(pair),
+            embeddings=store_word_vectors(word_vectors, pair, self.cache) if word_vectors else None,
+            encodings={name: encoder.encoding(cell) for name, cell in cells.items()},
             supplements=supplements,
             tokenizations=tuple(map(tokenization, languages(pair))),
             bans_tags=True,
         )
 
-    def _encoding(
-        self, pair: str, cell: Cell, parts: dict[str, DomainSlice], supplements: dict[str, Supplement]
-    ) -> Encoding:
-        blobs, real, options = self.blobs, self.study.real_pairs(cell), cell.subwords
-        words = [_word_model(cell, code, is_source=not side) for side, code in enumerate(languages(pair))]
-        beside = [[digest for each in supplements.values() for digest in each.side(side)] for side in (0, 1)]
-        label = pair if cell.encoding == "default" else f"{pair}, {cell.encoding}"
+    def _stopwords(self, pair: str) -> Digest | None:
+        """The target language's stop words, if the study scores content words."""
+        if not set(CONTENT_METRICS) <= set(self.study.test_metrics):
+            return None
+        return self.cache.blobs.write(as_bytes(stopwords(languages(pair)[1], self.study.stopwords)))
 
-        def read(name: str, split: Split) -> Sides:
-            """A smaller training set is a random part of a larger one."""
-            source, target = parts[name].texts[split].read(blobs)
-            if split != "train" or real[name] == len(source):
-                return source, target
-            rows = random.Random(f"{self.study.slice.seed} {name}").sample(range(len(source)), len(source))
-            return [source[row] for row in rows[: real[name]]], [target[row] for row in rows[: real[name]]]
 
-        def further() -> Sides:
-            source, target = ([line for digest in side for line in as_lines(blobs.read(digest))] for side in beside)
-            return source, target
+def _first_valid_sizes(slices: Slices, domains: dict[str, DomainSlice]) -> dict[str, int]:
+    """For each drawn validation set that has grown, its size at the first cut."""
+    if not slices.earlier_sizes:
+        return {}
+    sizes = {}
+    for name, first_size in slices.earlier_sizes[0].valid.items():
+        valid = domains[name].texts["valid"]
+        if not valid.own and valid.size > first_size:
+            sizes[name] = first_size
+    return sizes
 
-        def learn() -> bytes:
-            self.progress(f"Learning subwords for {label}", None)
-            sides = zip(*(read(name, "train") for name in real), further(), strict=True)
-            texts = [[line for text in side for line in text] for side in sides]
-            learnt = Segmentation.learn(texts, words, options.method, options.size, options.joint)
-            return learnt.model_dump_json().encode()
 
-        def encode() -> Encoding:
-            self.progress(f"Segmenting {label}", None)
-            texts = {name: {split: read(name, split) for split in part.texts} for name, part in parts.items()}
-            draws = self.kept.draws(pair, cell, parts, segmentation, blobs) if self.kept else None
-            return encode_pair(texts, further(), segmentation, options, self.study.variants, blobs, draws)
+def _pooled(domains: dict[str, DomainSlice], split: Split, blobs: Blobs) -> Examples:
+    """One split of all domains, one after another, as lines of text."""
+    texts = [part.texts[split] for part in domains.values()]
+    return Examples(
+        source=blobs.write(b"".join(blobs.read(text.source) for text in texts)),
+        target=blobs.write(b"".join(blobs.read(text.target) for text in texts)),
+    )
 
-        training = [VERSION, real, self.study.slice.seed, [parts[name].texts["train"] for name in real], beside]
-        segmentation = self.cache.blob([*training, words, options.method, options.size, options.joint], learn)
-        return self.cache.get(Encoding, [*training, segmentation, options, parts, self.study.variants], encode)
+
+def _blank_outputs(part: DomainSlice, blobs: Blobs) -> dict[Split, Digest]:
+    """For each held-out set, a file with as many lines, all of them empty."""
+    return {split: blobs.write(b"\n" * part.texts[split].size) for split in HELD_OUT}

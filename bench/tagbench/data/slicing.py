@@ -1,38 +1,47 @@
-"""A study's slices: where its corpora are, and how much to cut from each."""
+"""From a study to its slices by today's rules: where its corpora are, how much to cut from each, and the cache."""
+
+from collections.abc import Collection, Mapping
 
 from tagbench.common.progress import Progress
 from tagbench.data.cache import Cache
-from tagbench.data.corpus import slices
+from tagbench.data.corpus import cutting
 from tagbench.data.corpus.formats import Format, Records, Table
-from tagbench.data.corpus.slices import Slices
+from tagbench.data.corpus.reading import Corpora
+from tagbench.data.corpus.slices import VERSION, Slices
 from tagbench.data.corpus.sources import locate
-from tagbench.data.corpus.splits import Part
-from tagbench.study.schema import SPLITS, Slice, Split, Study
-
-Corpora = dict[tuple[Part, Split], Format]
+from tagbench.data.corpus.unseen import TrainingText, cut_unseen
+from tagbench.study.schema import SPLITS, Slice, Study
 
 
 def locate_corpora(study: Study, progress: Progress) -> Corpora:
-    """The files of every pair and domain, and of the held-out sets that the user brings. None is read yet."""
-    return {
-        ((pair, domain), split): locate(place, pair, progress, corpus.columns)
-        for pair in study.pairs
-        for domain, corpus in (study.domains | study.unseen).items()
-        for split in SPLITS
-        if (place := getattr(corpus, split))
-    }
+    """The files of every pair and domain, trained or unseen, and of the user's own held-out sets. None is read yet."""
+    corpora: Corpora = {}
+    for pair in study.pairs:
+        for domain, corpus in (study.domains | study.unseen).items():
+            for split in SPLITS:
+                if place := getattr(corpus, split):
+                    corpora[(pair, domain), split] = locate(place, pair, progress, corpus.columns)
+    return corpora
 
 
-def slice_sizes(study: Study) -> Slice:
-    """The study's `slice`, with a size for each domain and split. An unseen domain has only a test set."""
-    sizes = {
-        str(split): {
-            name: study.slice.size(split, name) if name in study.domains or split == "test" else 0
-            for name in study.domains | study.unseen
-        }
-        for split in SPLITS
-    }
+def corpora_of(domains: Collection[str], corpora: Corpora) -> Corpora:
+    """Those of the corpora that belong to these domains."""
+    return {((pair, name), split): corpus for ((pair, name), split), corpus in corpora.items() if name in domains}
+
+
+def slice_sizes(study: Study, domains: Collection[str]) -> Slice:
+    """The study's `slice`, with a size for each split of each of these domains. An unseen one has only a test set."""
+    sizes: dict[str, dict[str, int]] = {split: {} for split in SPLITS}
+    for split in SPLITS:
+        for name in domains:
+            has_split = name in study.domains or split == "test"
+            sizes[split][name] = study.slice.size(split, name) if has_split else 0
     return study.slice.model_copy(update=sizes)
+
+
+def sizes_key(sizes: Slice) -> str:
+    """The settings that decide the slices, for a key of the cache."""
+    return sizes.model_dump_json(exclude={"monolingual"})
 
 
 def corpus_contents(corpus: Format, cache: Cache) -> object:
@@ -41,18 +50,27 @@ def corpus_contents(corpus: Format, cache: Cache) -> object:
 
 
 def corpus_order(corpus: Format) -> object:
-    """What else decides the rows of a corpus: the order that its name and the study give."""
+    """The order of columns that a corpus's name and the study give, for a key of the cache."""
     if isinstance(corpus, Table | Records):
         return corpus.order.columns, corpus.order.name_has_source_first
     return None
 
 
-def slices_of(study: Study, corpora: Corpora, cache: Cache, progress: Progress) -> Slices:
-    """The slices by today's rules: from the cache, or else cut now."""
-    sizes = slice_sizes(study)
-    contents = [(place, corpus_contents(corpus, cache), corpus_order(corpus)) for place, corpus in corpora.items()]
+def trained_slices(corpora: Corpora, sizes: Slice, cache: Cache, progress: Progress) -> Slices:
+    """The slices of the trained domains, whose corpora these are: from the cache, or else cut now."""
     return cache.get(
-        Slices,
-        [slices.VERSION, sizes.model_dump_json(exclude={"monolingual"}), contents],
-        lambda: slices.cut_slices(corpora, sizes, cache.blobs, progress),
+        Slices, _inputs(corpora, sizes, cache), lambda: cutting.cut_slices(corpora, sizes, cache.blobs, progress)
     )
+
+
+def unseen_slices(
+    name: str, corpora: Corpora, sizes: Slice, training: Mapping[str, TrainingText], cache: Cache, progress: Progress
+) -> Slices:
+    """The test sets of one unseen corpus, whose files these are: from the cache, or else made now."""
+    inputs = [*_inputs(corpora, sizes, cache), training]
+    return cache.get(Slices, inputs, lambda: cut_unseen(name, corpora, sizes, training, cache.blobs, progress))
+
+
+def _inputs(corpora: Corpora, sizes: Slice, cache: Cache) -> list[object]:
+    contents = [(place, corpus_contents(corpus, cache), corpus_order(corpus)) for place, corpus in corpora.items()]
+    return [VERSION, sizes_key(sizes), contents]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from support import SHARED, lines, needs_shared, small_study, tagbench_command, write_study
 from tagbench import Study, UsageError, prepare
-from tagbench.data.corpus import slices
+from tagbench.data.corpus import cutting
 
 SPLITS = ("train", "valid", "test")
 
@@ -143,13 +143,13 @@ def test_the_same_inputs_give_the_same_bytes_in_any_process(tmp_path):
         assert "Near-repeats" in done.stdout
         files = sorted((tmp_path / seed).glob("data/*/*.*"))
         digests.add(hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16])
-    assert digests == {"b48e9e575584565e"}  # If this must change, so must `slices.VERSION` or `data.VERSION`.
+    assert digests == {"b48e9e575584565e"}  # If this changes, so must `slices.VERSION` or `cell_encoding.VERSION`.
 
 
 def test_a_second_prepare_cuts_nothing_but_a_changed_corpus_is_noticed(tmp_path, monkeypatch):
     study = small_study(tmp_path)
     first = prepare(study, tmp_path / "out")
-    monkeypatch.setattr(slices, "cut_slices", lambda *_: 1 / 0)
+    monkeypatch.setattr(cutting, "cut_slices", lambda *_: 1 / 0)
     assert prepare(study, tmp_path / "out") == first
     corpus = tmp_path / "Law.qaa-en.en"
     corpus.write_text(corpus.read_text().replace("judge", "jurist"))

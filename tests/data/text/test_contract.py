@@ -19,7 +19,8 @@ from tagbench.data.text.marks import join
 from tagbench.data.text.segmenter import Segmentation, Segmenter
 from tagbench.data.text.subwords import METHODS
 from tagbench.data.text.vocabulary import SPECIALS, UNK, Sequences, Vocabulary
-from tagbench.study.text_options import WordMethod
+from tagbench.data.text.words import CUTS
+from tagbench.study.text_options import SAMPLING_METHODS, SUBWORD_METHODS, WordMethod
 
 AWKWARD = [
     "@@",
@@ -91,6 +92,12 @@ def encoding(results, run):
 @pytest.fixture(scope="module")
 def segmenter(results, encoding):
     return Segmenter(Segmentation.model_validate_json(results.blobs.read(encoding.segmentation)).source)
+
+
+def test_the_study_file_offers_exactly_the_methods_that_there_are():
+    assert list(SUBWORD_METHODS) == list(METHODS)
+    assert set(SAMPLING_METHODS) == {name for name, method in METHODS.items() if hasattr(method, "draws")}
+    assert set(WordMethod.__args__) == set(CUTS)
 
 
 def test_every_setup_is_held_to_the_contract_and_reported(results):

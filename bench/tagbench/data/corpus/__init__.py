@@ -1,1 +1,1 @@
-"""From corpora as people have them to slices that do not leak."""
+"""Reading parallel corpora, cleaning them, and cutting them into training, validation and test sets."""

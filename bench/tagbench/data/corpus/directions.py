@@ -35,4 +35,5 @@ def check_directions(corpora: Iterable[Format]) -> None:
 
 
 def _are_opposite(one: tuple[str, str], other: tuple[str, str]) -> bool:
-    return one != other and [*map(base_language, one)] == [*map(base_language, reversed(other))]
+    """Whether two pairs are the same languages the other way round, as de-en and en_GB-de are."""
+    return one != other and list(map(base_language, one)) == list(map(base_language, reversed(other)))

@@ -31,6 +31,7 @@ class _Sides:
         self._tokenised: list[bool] = []
 
     def unescaped(self, line: str, side: int) -> str:
+        """A line of one side, with its escapes undone if that side is tokenised."""
         plain = unescape(line)
         if plain == line:
             return line

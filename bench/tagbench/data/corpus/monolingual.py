@@ -17,29 +17,43 @@ from tagpool.blobs import Blobs, Digest
 
 
 class Sample(Frozen):
-    """Usable lines in a seeded random order, so that any first part of them is a fair sample."""
+    """Usable lines of a text in a seeded random order, so that any first part of them is a fair sample."""
 
-    sides: tuple[Digest, ...]  # One, or a source and a target.
+    sides: tuple[Digest, ...]  # One file of lines for monolingual text, or a source and a target for synthetic pairs.
     size: int
-    read: int
-    held_out: int  # Dropped for matching a validation or test sentence.
+    read: int  # The lines of the whole text.
+    held_out: int  # The lines that were dropped for matching a validation or test sentence.
 
 
 class Supplement(Frozen):
-    """Of one domain."""
+    """One domain's samples: monolingual text in the source and the target language, and synthetic pairs."""
 
     source: Sample | None = None
     target: Sample | None = None
     synthetic: Sample | None = None
 
     def side(self, side: int) -> list[Digest]:
-        """All its text in the source's language for 0, or the target's for 1."""
-        alone = (self.source, self.target)[side]
-        return [*(alone.sides if alone else ()), *(self.synthetic.sides[side : side + 1] if self.synthetic else ())]
+        """The files of all its text in the source language for side 0, or in the target language for side 1."""
+        monolingual = self.target if side else self.source
+        files: list[Digest] = []
+        if monolingual:
+            files += monolingual.sides
+        if self.synthetic and self.synthetic.sides:
+            files.append(self.synthetic.sides[side])
+        return files
+
+
+def sample_files(supplements: Iterable[Supplement]) -> list[Digest]:
+    """The files of all text of these supplements, in both languages."""
+    return [digest for supplement in supplements for side in (0, 1) for digest in supplement.side(side)]
 
 
 def locate_monolingual(place: str, languages: tuple[str, str], needs_source: bool, targets: int) -> dict[str, File]:
-    """By side. `place` has `{language}` in it, or is a prefix as for Moses, or else is the one target's file."""
+    """The files of monolingual text at a place, under the keys `source` and `target`. The source's may be absent.
+
+    `place` has `{language}` in it, or is a prefix as for Moses, or else is the target's file itself. `targets` is the
+    number of target languages in the study.
+    """
     source, target = languages
     is_file = Path(place).is_file()
     if is_file and labels_of(source, [names.split_suffix(Path(place).name)[1]], target):
@@ -75,14 +89,25 @@ def _missing(place: str, language: str) -> str:
 
 
 def sample(rows: Iterable[tuple[str, ...]], held_out: Collection[str], limits: Slice, blobs: Blobs) -> Sample:
-    """`held_out` is folded. Memory holds only the sample, and a number for each distinct row."""
-    counts: Counter[str] = Counter()
-    seen, seed = set[int](), str(limits.seed)
+    """Store up to `limits.monolingual` distinct rows, leaving out long ones and those with a side in `held_out`.
 
-    def usable() -> Iterator[tuple[str, ...]]:
-        for row in (tuple(map(tidy, row)) for row in rows):
+    A row is one sentence or a pair, and `held_out` has folded sentences. The rows with the lowest seeded hashes are
+    kept, so memory holds only the sample and a number for each distinct row.
+    """
+    counts: Counter[str] = Counter()
+    seen: set[int] = set()
+    seed = str(limits.seed)
+    max_words = limits.max_words
+    max_characters = WORD_LENGTH * max_words
+
+    def has_usable_length(sentence: str) -> bool:
+        return 0 < len(sentence) <= max_characters and sentence.count(" ") < max_words
+
+    def usable_rows() -> Iterator[tuple[str, ...]]:
+        for raw_row in rows:
+            row = tuple(map(tidy, raw_row))
             counts["read"] += 1
-            if not all(0 < len(s) <= WORD_LENGTH * limits.max_words and s.count(" ") < limits.max_words for s in row):
+            if not all(map(has_usable_length, row)):
                 continue
             if any(fold(side) in held_out for side in row):
                 counts["held_out"] += 1
@@ -90,6 +115,9 @@ def sample(rows: Iterable[tuple[str, ...]], held_out: Collection[str], limits: S
                 seen.add(hash(row))
                 yield row
 
-    kept = heapq.nsmallest(limits.monolingual, usable(), key=lambda row: blake2s(as_bytes([*row, seed])).digest())
+    def seeded_hash(row: tuple[str, ...]) -> bytes:
+        return blake2s(as_bytes([*row, seed])).digest()
+
+    kept = heapq.nsmallest(limits.monolingual, usable_rows(), key=seeded_hash)
     sides = tuple(blobs.write(as_bytes(side)) for side in zip(*kept, strict=True))
     return Sample(sides=sides, size=len(kept), read=counts["read"], held_out=counts["held_out"])

@@ -22,7 +22,10 @@ PAUSES = (0, 1, 4)  # Seconds before each try.
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("TAGBENCH_CACHE") or platformdirs.user_cache_path("tagbench"))
+    """Where downloads are kept: `TAGBENCH_CACHE`, or else the user's cache folder."""
+    if folder := os.environ.get("TAGBENCH_CACHE"):
+        return Path(folder)
+    return platformdirs.user_cache_path("tagbench")
 
 
 class _NotOnOpus(UsageError):
@@ -62,19 +65,23 @@ def _usual_code(code: str) -> str:
 
 
 def _fetch_file(name: str, path: Path, progress: Progress) -> Path:
+    """Download the zip that belongs at `path`, with several tries."""
     address = f"{os.environ.get('TAGBENCH_OPUS', OPUS)}/OPUS-{name}/moses/{path.name}"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         for pause in PAUSES:
             time.sleep(pause)
             try:
-                return path if path.exists() else _download(address, path, progress)
+                if not path.exists():  # Another process may have fetched it while this one waited for the lock.
+                    _download(address, path, progress)
+                return path
             except (requests.RequestException, zipfile.BadZipFile) as error:
                 cause = type(error).__name__
     raise UsageError(f"{address} could not be downloaded ({cause}): fetch it yourself and save it as {path}")
 
 
-def _download(address: str, path: Path, progress: Progress) -> Path:
+def _download(address: str, path: Path, progress: Progress) -> None:
+    """Save a zip at `path`, where it appears only once it is whole."""
     with (
         requests.get(address, stream=True, timeout=30) as response,
         tempfile.TemporaryDirectory(dir=path.parent) as folder,
@@ -84,10 +91,11 @@ def _download(address: str, path: Path, progress: Progress) -> Path:
                 f"OPUS has no {address}: check the corpus's name, version and languages (most have no region)"
             )
         response.raise_for_status()
-        size, partial = int(response.headers.get("Content-Length", 0)), Path(folder) / path.name
+        size = int(response.headers.get("Content-Length", 0))
+        partial = Path(folder) / path.name
         with partial.open("wb") as file:
             for chunk in response.iter_content(2**20):
                 file.write(chunk)
                 progress(f"Downloading {address}", file.tell() / size if size else None)
         zipfile.ZipFile(partial).close()  # A cut download, or a proxy's login page, is never cached.
-        return partial.replace(path)
+        partial.replace(path)

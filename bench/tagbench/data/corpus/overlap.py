@@ -1,42 +1,48 @@
-"""How much of a held-out set its training data has seen."""
+"""Measures of how much of a validation or test set also occurs in training."""
 
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import regex
 
-from tagbench.data.corpus.index import Index, fold
+from tagbench.data.corpus.index import Index, Pairs, has_side_in, keys_of_pairs
+from tagbench.data.text.vocabulary import Integers
 
 NGRAM = 4
-NEAR_REPEAT = 0.7  # The share of a sentence's n-grams that makes it a near-repeat.
+NEAR_REPEAT = 0.7  # A sentence is a near-repeat if training has at least this share of its word n-grams.
+
+Ngram = tuple[str, ...]
 
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 
 
-def _ngrams(sentence: str) -> Iterable[tuple[str, ...]]:
+def _ngrams(sentence: str) -> Iterable[Ngram]:
     words = _WORD.findall(sentence.casefold())
     return zip(*(words[start:] for start in range(NGRAM)), strict=False)
 
 
-def near_repeats(held_out: Sequence[str], training: Iterable[str]) -> list[bool]:
-    """For each sentence, whether most of its word n-grams occur in training."""
-    ngrams = [set(_ngrams(sentence)) for sentence in held_out]
-    unseen = set[tuple[str, ...]]().union(*ngrams)
+def near_repeats(held_out: Sequence[Sequence[str]], training: Iterable[str]) -> list[tuple[int, ...]]:
+    """For each held-out set of sentences, the line numbers of its near-repeats. Training is read only once."""
+    ngrams_by_set = [[set(_ngrams(sentence)) for sentence in sentences] for sentences in held_out]
+    not_in_training = {ngram for lines in ngrams_by_set for ngrams in lines for ngram in ngrams}
     for sentence in training:
-        unseen.difference_update(_ngrams(sentence))
-    return [bool(own) and len(own - unseen) >= NEAR_REPEAT * len(own) for own in ngrams]
+        not_in_training.difference_update(_ngrams(sentence))
+
+    def is_near_repeat(ngrams: set[Ngram]) -> bool:
+        return len(ngrams) > 0 and len(ngrams - not_in_training) >= NEAR_REPEAT * len(ngrams)
+
+    return [tuple(number for number, ngrams in enumerate(lines) if is_near_repeat(ngrams)) for lines in ngrams_by_set]
 
 
-def folded(pairs: Iterable[tuple[str, str]]) -> set[str]:
-    return {fold(side) for pair in pairs for side in pair}
-
-
-def leaked_share(held_out: Sequence[tuple[str, str]], training: set[str]) -> float:
-    """The share of pairs with a side in the folded training data."""
-    return sum(fold(source) in training or fold(target) in training for source, target in held_out) / len(held_out)
+def leak(held_out: Pairs, training_keys: Integers) -> float:
+    """The share of held-out pairs whose source or target is in training, but for case, digits and punctuation."""
+    return float(has_side_in(keys_of_pairs(held_out), training_keys).mean())
 
 
 def leak_of_random_split(index: Index, train: int, test: int) -> float:
-    """The same share if slices of these sizes were drawn at random, repeats and all."""
-    rows = np.random.RandomState(0).permutation(np.repeat(np.arange(len(index)), index.copies))
-    return float(np.isin(index.keys[rows[:test]], index.keys[rows[test : test + train]]).any(1).mean())
+    """The leak of a test set if it and the training set were drawn at random from the corpus with all its repeats."""
+    with_repeats = np.repeat(np.arange(len(index)), index.copies)
+    rows = np.random.RandomState(0).permutation(with_repeats)
+    test_keys = index.keys[rows[:test]]
+    training_keys = index.keys[rows[test : test + train]]
+    return float(has_side_in(test_keys, training_keys).mean())

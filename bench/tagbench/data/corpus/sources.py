@@ -145,7 +145,9 @@ class _Search:
                     as_spelled.append(corpus)
                 else:
                     others.append(corpus)
-        return as_spelled or others
+        if as_spelled:
+            return as_spelled
+        return others
 
     def _single_members(self, members: Sequence[str]) -> list[str]:
         """The members that may be a corpus. Of several, those named for the pair, and then those that are no .txt."""
@@ -154,8 +156,11 @@ class _Search:
             for member in members
             if Path(member).suffix.lower() in (".tmx", *TABLES, *RECORDS) and not _NO_CORPUS.match(Path(member).name)
         ]
-        found = [member for member in found if names.source_comes_first(member, self.sides) is not None] or found
-        return [member for member in found if kind_of(Path(member)) != ".txt"] or found
+        if named := [member for member in found if names.source_comes_first(member, self.sides) is not None]:
+            found = named
+        if not_txt := [member for member in found if kind_of(Path(member)) != ".txt"]:
+            found = not_txt
+        return found
 
     def _at_file(self, path: Path) -> Format:
         return self.in_zip(path) if kind_of(path) == ".zip" else self._in_file(File(path))

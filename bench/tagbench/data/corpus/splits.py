@@ -1,136 +1,104 @@
-"""Choosing each split's pairs, for all domains and language pairs at once.
+"""Choosing the sentence pairs of each split, for all domains and language pairs at once.
 
-A corpus is cut into shards, and a shard serves one split only. Test sets are drawn first, then
-validation sets, then training data. Each avoids, on both sides, every sentence that an earlier split
-holds in any domain or language pair.
+Test sets are drawn first, then validation sets, then training data. Each avoids, on both sides, every sentence that
+another split has in any domain or language pair. The work is done on the corpora's indexes, and gives rows of them.
 """
 
 import zlib
 from collections.abc import Mapping
-from functools import reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tagbench.common.errors import UsageError
-from tagbench.data.corpus.index import Index
+from tagbench.data.corpus.index import Index, has_side_in, joined_keys
+from tagbench.data.corpus.multi_parallel import common_side
+from tagbench.data.corpus.shards import Shards
 from tagbench.data.text.vocabulary import Integers
-from tagbench.study.schema import SPLITS, Slice, Split, languages
+from tagbench.study.schema import SPLITS, Slice, Split
 
-SPREAD = 32  # Shards that a held-out set draws on, where the corpus can spare them.
-MIN_DOCUMENTS = 20  # Fewer could not give each split several of its own.
-MIN_DRAWN = 4
-MAX_BLOCK = 100
-MULTI_PARALLEL = 0.3  # Below this share of common sentences, the common ones are mostly boilerplate.
-
-Mask = NDArray[np.bool_]
-Part = tuple[str, str]  # pair, domain
+Part = tuple[str, str]  # A language pair and a domain, such as ("de-en", "EMEA").
+PartSplit = tuple[Part, Split]
 
 
-class Shards:
-    """A corpus's shards, and which are still free."""
+def seeded(*purpose: object) -> np.random.RandomState:
+    """A generator whose seed is made from these values. RandomState draws the same in every NumPy version."""
+    return np.random.RandomState(zlib.crc32(" ".join(map(str, purpose)).encode()))
 
-    def __init__(self, index: Index, held_out: int, spare: int) -> None:
-        documents = len(np.unique(index.documents))
-        fit = documents * (held_out + spare) / len(index)  # How many a held-out set can have.
-        self.are_documents = documents >= MIN_DOCUMENTS and fit >= MIN_DRAWN
-        labels = index.documents
-        if not self.are_documents:
-            block = int(np.clip(held_out // SPREAD, 1, MAX_BLOCK))
-            labels = labels * len(index) + np.arange(len(index)) // block
-        self.of_row: Integers = np.unique(labels, return_inverse=True)[1]
-        self.sizes = np.bincount(self.of_row)
-        self.free = np.ones(len(self.sizes), bool)
 
-    def count(self, rows: Mask) -> Integers:
-        return np.bincount(self.of_row[rows], minlength=len(self.sizes))
+def spare_rows(available: int, needed: int) -> int:
+    """The rows that one held-out set may use up beyond its size: a quarter of those that no split needs."""
+    return max(0, available - needed) // 4
 
-    def draw(self, size: int, allowed: Mask, wanted: Mask, spare: int, random: np.random.RandomState) -> Integers:
-        """Up to `size` allowed rows of free shards, wanted ones first.
 
-        Up to `spare` further rows may be used up, to reach more shards or more of the wanted rows.
+def keys_of_other_splits(keys: Mapping[PartSplit, Integers], split: Split) -> Integers:
+    """The sentences that a split must avoid, given the keys of the sets that there are so far."""
+    return joined_keys(each for (_, other), each in keys.items() if other != split)
+
+
+def too_small(part: Part, split: Split, size: int, found: int, index: Index) -> UsageError:
+    """The error for a corpus that has only `found` pairs for a set of `size`."""
+    pair, domain = part
+    return UsageError(
+        f"{domain} {pair} is too small: slice.{split} asks for {size:,} pairs, but only "
+        f"{found:,} are left. It has {index.cleaning.read:,}, of which {len(index):,} are "
+        "usable and distinct, and no sentence or shard may serve two splits: lower the sizes"
+    )
+
+
+class Splitter:
+    """Draws rows from the corpora of all parts, and remembers which split each shard has been given to."""
+
+    def __init__(self, indexes: Mapping[Part, Index], sizes: Slice) -> None:
+        """The sizes decide how large the shards are."""
+        self.indexes = indexes
+        self.spares: dict[Part, int] = {}
+        self.shards: dict[Part, Shards] = {}
+        by_domain: dict[str, dict[str, Index]] = {}
+        for part, index in indexes.items():
+            pair, domain = part
+            train, valid, test = (sizes.size(split, domain) for split in SPLITS)
+            self.spares[part] = spare_rows(len(index), train + valid + test)
+            self.shards[part] = Shards(index, min(valid, test), self.spares[part])
+            by_domain.setdefault(domain, {})[pair] = index
+        self._common_sides = {domain: common_side(by_pair) for domain, by_pair in by_domain.items()}
+
+    def draw(self, split: Split, counts: Mapping[Part, int], excluded: Integers, seed: str) -> dict[Part, Integers]:
+        """For each part, `counts[part]` rows with no side among the `excluded` keys, or as many as there are.
+
+        Where a domain's pairs translate the same texts, the first pair prefers sentences that all pairs have, and
+        the others prefer those that the first pair drew.
         """
-        allowed = allowed & self.free[self.of_row]
-        gives, pleases = self.count(allowed), self.count(allowed & wanted)
-        order = random.permutation(len(gives))
-        order = order[gives[order] > 0]
-        # Only coarse ranks, so that the draw stays random among shards that are about as good.
-        rank = (pleases > 0).astype(int) + (2 * pleases >= gives)
-        order = order[np.argsort(-rank[order], kind="stable")]
-
-        enough = _reach(gives[order], size)
-        affordable = int(np.searchsorted(self.sizes[order].cumsum(), size + spare, side="right"))
-        desired = max(SPREAD, _reach(pleases[order], min(size, pleases.sum())))
-        taken = order[: max(enough, min(desired, affordable))]
-        self.free[taken] = False
-
-        rows = random.permutation(np.flatnonzero(allowed & np.isin(self.of_row, taken)))
-        return np.sort(rows[np.argsort(~wanted[rows], kind="stable")][:size])
-
-
-def _reach(amounts: Integers, total: int) -> int:
-    """How many of the first amounts add up to the total."""
-    return int(np.searchsorted(amounts.cumsum(), total)) + 1
+        drawn = {}
+        drawn_by_first_pair: dict[str, Integers] = {}  # By domain, as keys of the common side.
+        for part, count in counts.items():
+            pair, domain = part
+            index, common = self.indexes[part], self._common_sides[domain]
+            allowed = ~has_side_in(index.keys, excluded)
+            spare = 0
+            if split != "train":
+                allowed &= index.without_repeated_sides()
+                spare = self.spares[part]
+            preferred = allowed
+            if common:
+                preferred = np.isin(common.by_pair[pair], drawn_by_first_pair.get(domain, common.in_all))
+            drawn[part] = self.shards[part].draw(split, count, allowed, preferred, spare, seeded(seed, domain, split))
+            if common:
+                drawn_by_first_pair.setdefault(domain, common.by_pair[pair][drawn[part]])
+        return drawn
 
 
-def _first_of_each(keys: Integers) -> Mask:
-    first = np.zeros(len(keys), bool)
-    first[np.unique(keys, return_index=True)[1]] = True
-    return first
-
-
-def _shared_sides(indexes: Mapping[str, Index]) -> dict[str, Integers]:
-    """Each pair's keys in the language common to all pairs, if the corpora are of the same texts."""
-    common = set.intersection(*(set(languages(pair)) for pair in indexes))
-    if len(indexes) < 2 or not common:
-        return {}
-    sides = {pair: index.keys[:, languages(pair).index(min(common))] for pair, index in indexes.items()}
-    shared = reduce(np.intersect1d, sides.values())
-    return sides if len(shared) >= MULTI_PARALLEL * min(map(len, sides.values())) else {}
-
-
-def choose(
-    indexes: Mapping[Part, Index], given: Mapping[tuple[Part, Split], Integers], sizes: Slice
-) -> tuple[dict[tuple[Part, Split], Integers], dict[Part, Shards]]:
-    """The rows of each index for each split. `given` has the keys of the sets that the user brought."""
-    spares = {
-        part: max(0, len(index) - sum(sizes.size(s, part[1]) for s in SPLITS)) // 4 for part, index in indexes.items()
-    }
-    shards = {
-        part: Shards(index, min(sizes.size("valid", part[1]), sizes.size("test", part[1])), spares[part])
-        for part, index in indexes.items()
-    }
-    sides = {
-        domain: _shared_sides({pair: index for (pair, name), index in indexes.items() if name == domain})
-        for domain in dict.fromkeys(domain for _, domain in indexes)
-    }
-    held = {(part, split): keys.ravel() for (part, split), keys in given.items()}
+def draw_splits(splitter: Splitter, own_keys: Mapping[PartSplit, Integers], sizes: Slice) -> dict[PartSplit, Integers]:
+    """The rows of every set that is to be drawn. `own_keys` has the sentences of the sets that the user brings."""
+    held_out_keys = dict(own_keys)
     chosen = {}
     for split in reversed(SPLITS):
-        taboo = np.concatenate([np.empty(0, np.int64), *(k for (_, s), k in held.items() if s != split)])
-        # The first pair aims for sentences that all pairs have, and the others for the first pair's.
-        aims = {domain: reduce(np.intersect1d, side.values()) for domain, side in sides.items() if side}
-        led = set()
-        for (pair, domain), index in indexes.items():
-            part, size = (pair, domain), sizes.size(split, domain)
-            if (part, split) in given or not size:
-                continue
-            allowed, spare = ~index.touches(taboo), 0
+        counts = {part: sizes.size(split, part[1]) for part in splitter.indexes if (part, split) not in own_keys}
+        excluded = keys_of_other_splits(held_out_keys, split)
+        for part, rows in splitter.draw(split, counts, excluded, str(sizes.seed)).items():
+            index = splitter.indexes[part]
+            if len(rows) < counts[part]:
+                raise too_small(part, split, counts[part], len(rows), index)
+            chosen[part, split] = rows
             if split != "train":
-                allowed &= _first_of_each(index.keys[:, 0]) & _first_of_each(index.keys[:, 1])
-                spare = spares[part]
-            wanted = np.isin(sides[domain][pair], aims[domain]) if domain in aims else allowed
-            random = np.random.RandomState(zlib.crc32(f"{sizes.seed} {domain} {split}".encode()))
-            rows = chosen[part, split] = shards[part].draw(size, allowed, wanted, spare, random)
-            if len(rows) < size:
-                raise UsageError(
-                    f"{domain} {pair} is too small: slice.{split} asks for {size:,} pairs, but only "
-                    f"{len(rows):,} are left. It has {index.cleaning.read:,}, of which {len(index):,} are "
-                    "usable and distinct, and no sentence or shard may serve two splits: lower the sizes"
-                )
-            if split != "train":
-                held[part, split] = index.keys[rows].ravel()
-            if domain in aims and domain not in led:
-                aims[domain] = sides[domain][pair][rows]
-                led.add(domain)
-    return chosen, shards
+                held_out_keys[part, split] = index.keys[rows]
+    return chosen

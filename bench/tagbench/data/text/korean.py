@@ -13,17 +13,23 @@ from tagbench.common.errors import UsageError
 from tagbench.common.extras import require
 from tagbench.common.lines import File, tidy
 
-CUT = "\n"  # No sentence holds one.
-LONGEST_STEM, MIN_COUNT = 10, 5  # soynlp's defaults
+CUT = "\n"  # It stands between the morphemes of an analysed word. No sentence holds one.
+# soynlp's defaults: a stem has at most this many syllables, and occurs at least this often.
+LONGEST_STEM = 10
+MIN_COUNT = 5
 
 _HANGUL = regex.compile(r"\p{Hangul}+")
 
 
 def read_dictionary(path: Path) -> tuple[tuple[str, str], ...]:
-    """A word on each line, and perhaps its part of speech; otherwise it is a proper noun. `#` begins a comment."""
+    """The words of the user's dictionary, each with its part of speech.
+
+    A line has a word, and perhaps its part of speech; otherwise it is a proper noun. `#` begins a comment.
+    """
     entries = {}
     for number, line in enumerate(File(path).lines(), 1):
-        match regex.findall(r'[^ ,;"]+', tidy(line.partition("#")[0])):
+        without_comment = tidy(line.partition("#")[0])
+        match regex.findall(r'[^ ,;"]+', without_comment):
             case []:
                 pass
             case [word]:
@@ -39,6 +45,7 @@ def read_dictionary(path: Path) -> tuple[tuple[str, str], ...]:
 
 @cache
 def _kiwi(dictionary: Iterable[tuple[str, str]]) -> Any:
+    """Kiwi's analyser with the user's words. It is slow to load, so each is kept."""
     require("korean", "The tokenizer kiwi")
     from kiwipiepy import Kiwi
 
@@ -52,42 +59,61 @@ def _kiwi(dictionary: Iterable[tuple[str, str]]) -> Any:
 
 
 class Analyser:
-    """Morphemes that share a syllable, as in 했 for 하 and 었, stay together: the text keeps its spelling."""
+    """Finds the morphemes of Korean sentences with Kiwi, and remembers each sentence's.
+
+    Morphemes that share a syllable, as 하 and 었 do in 했, stay together, so that the text keeps its spelling.
+    """
 
     def __init__(self, dictionary: tuple[tuple[str, str], ...], spacing: bool, typos: bool) -> None:
-        self._kiwi, self._spacing, self._typos = _kiwi(dictionary), spacing, typos
-        self._known: dict[str, list[str]] = {}
+        self._kiwi = _kiwi(dictionary)
+        self._corrects_spacing = spacing
+        self._corrects_typos = typos
+        self._chunks: dict[str, list[str]] = {}  # By sentence.
 
     def analyse(self, sentences: Iterable[str]) -> None:
-        """Kiwi spreads a batch over the cores."""
-        texts = new = [sentence for sentence in dict.fromkeys(sentences) if sentence not in self._known]
-        if self._typos:
-            analyses = zip(texts, self._kiwi.tokenize(texts, typos="basic"), strict=True)
-            texts = [tidy(self._kiwi.join(ts)) if any(t.typo_cost for t in ts) else text for text, ts in analyses]
-        if self._spacing:
-            texts = [*map(tidy, self._kiwi.space(texts))]
-        self._known.update(zip(new, map(_chunks, texts, self._kiwi.tokenize(texts)), strict=True))
+        """Analyse the sentences that are new, in one batch, which Kiwi spreads over the cores."""
+        new = [sentence for sentence in dict.fromkeys(sentences) if sentence not in self._chunks]
+        texts = new
+        if self._corrects_typos:
+            texts = self._without_typos(texts)
+        if self._corrects_spacing:
+            texts = [tidy(text) for text in self._kiwi.space(texts)]
+        for sentence, text, morphemes in zip(new, texts, self._kiwi.tokenize(texts), strict=True):
+            self._chunks[sentence] = _chunks_with_cuts(text, morphemes)
 
     def chunks(self, sentence: str) -> list[str]:
-        """What lies between spaces, with `CUT` between its morphemes."""
-        if sentence not in self._known:
+        """What stands between the sentence's spaces, each with `CUT` between its morphemes."""
+        if sentence not in self._chunks:
             self.analyse([sentence])
-        return self._known[sentence]
+        return self._chunks[sentence]
+
+    def _without_typos(self, texts: list[str]) -> list[str]:
+        corrected = []
+        for text, morphemes in zip(texts, self._kiwi.tokenize(texts, typos="basic"), strict=True):
+            has_typo = any(morpheme.typo_cost for morpheme in morphemes)
+            corrected.append(tidy(self._kiwi.join(morphemes)) if has_typo else text)
+        return corrected
 
 
-def _chunks(sentence: str, tokens: Iterable[Any]) -> list[str]:
-    cuts, end = [0], 0
-    for token in tokens:
-        start, length = token.start, token.len
+def _chunks_with_cuts(sentence: str, morphemes: Iterable[Any]) -> list[str]:
+    """The sentence split at its spaces, with `CUT` before each morpheme that shares no syllable with an earlier one."""
+    cuts = [0]
+    end = 0
+    for morpheme in morphemes:
+        start = morpheme.start
         if start >= end:
             cuts.append(start)
-        end = max(end, start + length)
+        end = max(end, start + morpheme.len)
     text = CUT.join([sentence[start:stop] for start, stop in pairwise([*cuts, len(sentence)])])
-    return [bare for chunk in text.split(" ") if (bare := chunk.strip(CUT))]
+    chunks = [chunk.strip(CUT) for chunk in text.split(" ")]
+    return [chunk for chunk in chunks if chunk]
 
 
 def cohesion(frequencies: Mapping[str, int]) -> dict[str, float]:
-    """For each frequent beginning of a word, the geometric mean chance that one syllable leads to the next."""
+    """The cohesion score of each frequent beginning of a Korean word, given how often each word occurs.
+
+    The score is the geometric mean of the probabilities with which each syllable follows those before it.
+    """
     counts: Counter[str] = Counter()
     for word, count in frequencies.items():
         if len(word) > 1 and _HANGUL.fullmatch(word):
@@ -101,6 +127,6 @@ def cohesion(frequencies: Mapping[str, int]) -> dict[str, float]:
 
 
 def stem_and_ending(word: str, scores: Mapping[str, float]) -> tuple[str, str]:
-    """The cut after the beginning that holds together best; among equals, the longest."""
+    """A word cut after its beginning with the highest score, or the longest of several. The ending may be empty."""
     length = max(range(2, len(word) + 1), key=lambda end: (scores.get(word[:end], 0), end), default=1)
     return word[:length], word[length:]

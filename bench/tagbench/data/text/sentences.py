@@ -7,6 +7,6 @@ from tagbench.common.lines import tidy
 
 
 def split_sentences(paragraph: str, language: str) -> list[str]:
-    """By the abbreviations and rules of that language, or else of English."""
+    """The sentences of a paragraph, by the abbreviations and rules of its language, or else by those of English."""
     sentences = sentencex.segment(base_language(language), tidy(paragraph))
     return [sentence for sentence in map(str.strip, sentences) if sentence]

@@ -1,4 +1,4 @@
-"""Subword methods. Each learns from word counts, and cuts a bare word into pieces that carry the joiner."""
+"""Subword methods. Each learns from word counts, and cuts a word into pieces with the joiner `￭` on every cut."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -17,19 +17,26 @@ SPACE = "▁"  # SentencePiece's mark on the start of a word.
 
 
 class Method(Protocol):
-    file: ClassVar[str]  # What to call the model, which is in its library's own format.
+    """What every subword method offers. The words that it gets have no joiners."""
 
-    def __init__(self, model: bytes) -> None: ...
+    file: ClassVar[str]  # The name of the model's file, which is in its library's format. Empty if it has no model.
+
+    def __init__(self, model: bytes) -> None:
+        """Load a model that `learn` gave."""
 
     @classmethod
-    def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes: ...
+    def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes:
+        """A model of about `size` subwords, from how often each word occurs."""
 
-    def cut(self, word: str) -> list[str]: ...
+    def cut(self, word: str) -> list[str]:
+        """The pieces of a word."""
 
 
 class SentencePieceBpe:
+    """Byte-pair encoding as SentencePiece does it."""
+
     file: ClassVar[str] = "sentencepiece.model"
-    kind = "bpe"
+    model_type = "bpe"
 
     def __init__(self, model: bytes) -> None:
         from sentencepiece import SentencePieceProcessor
@@ -38,17 +45,19 @@ class SentencePieceBpe:
 
     @classmethod
     def learn(cls, frequencies: Mapping[str, int], size: int) -> bytes:
-        """Nothing is normalised and no character left out, since outputs are scored against the text as it is."""
+        """A model that normalises nothing and has every character, since outputs are scored against the plain text."""
         from sentencepiece import SentencePieceTrainer
 
-        if size < (least := len({*SPACE, *"".join(frequencies)}) + 3):
+        characters = set("".join(frequencies)) | {SPACE}
+        least = len(characters) + 3  # With SentencePiece's <unk>, <s> and </s>.
+        if size < least:
             raise UsageError(f"SentencePiece needs a piece for each character: raise subwords.size to over {least:,}")
         model = io.BytesIO()
         SentencePieceTrainer.train(
             sentence_iterator=(f"{word}\t{count}" for word, count in frequencies.items()),
             input_format="tsv",
             model_writer=model,
-            model_type=cls.kind,
+            model_type=cls.model_type,
             vocab_size=size,
             hard_vocab_limit=False,
             character_coverage=1,
@@ -59,30 +68,43 @@ class SentencePieceBpe:
         return model.getvalue()
 
     def cut(self, word: str) -> list[str]:
-        return self._marked(self._processor.encode(word, out_type=str))
+        return self._with_joiners(self._processor.encode(word, out_type=str))
 
     @staticmethod
-    def _marked(pieces: list[str]) -> list[str]:
-        first, *rest = pieces[1:] if pieces[0] == SPACE else pieces
+    def _with_joiners(pieces: list[str]) -> list[str]:
+        """SentencePiece's pieces of one word, with a joiner on each cut in place of its mark on the word's start."""
+        if pieces[0] == SPACE:
+            pieces = pieces[1:]
+        first, *rest = pieces
         return [first.removeprefix(SPACE), *(JOINER + piece for piece in rest)]
 
 
 class Unigram(SentencePieceBpe):
-    kind = "unigram"
+    """SentencePiece's unigram language model (Kudo 2018)."""
+
+    model_type = "unigram"
 
     def draws(self, words: Sequence[str], strength: float) -> list[list[str]]:
-        """By their likelihood to this power. The library's own sampler does not repeat for a seed."""
-        processor, random, draws = self._processor, np.random.RandomState(1), list[list[str]]()
-        scores = {processor.id_to_piece(n): processor.get_score(n) for n in range(processor.get_piece_size())}
+        """`DRAWS` cuts of each word, drawn from its `NBEST` likeliest by their likelihood to the power `strength`.
+
+        The library's own sampler does not repeat for a seed.
+        """
+        processor = self._processor
+        random = np.random.RandomState(1)
+        scores = {processor.id_to_piece(id): processor.get_score(id) for id in range(processor.get_piece_size())}
+        draws = []
         for word in words:
-            ways = processor.nbest_encode(word, nbest_size=NBEST, out_type=str)
-            likelihoods = np.array([sum(scores.get(piece, 0) for piece in way) for way in ways])
-            weights = np.exp(strength * (likelihoods - likelihoods.max()))
-            draws += [self._marked(ways[n]) for n in random.choice(len(ways), DRAWS, p=weights / weights.sum())]
+            cuts = processor.nbest_encode(word, nbest_size=NBEST, out_type=str)
+            log_likelihoods = np.array([sum(scores.get(piece, 0) for piece in cut) for cut in cuts])
+            weights = np.exp(strength * (log_likelihoods - log_likelihoods.max()))
+            chosen = random.choice(len(cuts), DRAWS, p=weights / weights.sum())
+            draws += [self._with_joiners(cuts[number]) for number in chosen]
         return draws
 
 
 class WordPiece:
+    """WordPiece, by Hugging Face's Tokenizers. Its model has a piece on each line."""
+
     file: ClassVar[str] = "wordpiece.vocab"
 
     def __init__(self, model: bytes) -> None:
@@ -112,13 +134,15 @@ class WordPiece:
         return "\n".join(sorted(ids, key=ids.__getitem__)).encode()
 
     def cut(self, word: str) -> list[str]:
-        """A word with a character that the model lacks falls into characters, where the library would lose it."""
+        """The pieces of a word. If the model lacks one of its characters, they are its single characters."""
         pieces = [token.value for token in self._model.tokenize(word)]
-        return [word[0], *(JOINER + character for character in word[1:])] if pieces == [SPECIALS[UNK]] else pieces
+        if pieces == [SPECIALS[UNK]]:  # The library would lose the whole word.
+            return [word[0], *(JOINER + character for character in word[1:])]
+        return pieces
 
 
 class WholeWords:
-    """The vocabulary keeps the most frequent ones."""
+    """No subwords: every word stays whole, and the vocabulary keeps the most frequent ones."""
 
     file: ClassVar[str] = ""
 

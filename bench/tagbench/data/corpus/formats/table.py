@@ -84,7 +84,9 @@ class Table:
         number, cells = header
         file, languages = self.files[0], self.order.languages
         named = {column: cell for column, cell in enumerate(cells) if cell and _holds_text(_column(body, column))}
-        positions = headings.by_language(named, languages, file) or headings.by_one_language(named, languages)
+        positions = headings.by_language(named, languages, file)
+        if not positions:
+            positions = headings.by_one_language(named, languages)
         if positions:
             return _Layout(number + 1, len(cells), positions)
         if positions := headings.by_role(named):
