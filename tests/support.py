@@ -110,7 +110,7 @@ def jobs(directory, state):
 
 def fingerprint(directory):
     """Equal for studies whose every weight, curve and score is."""
-    runs = tagbench.load_results(directory).plan.runs
+    runs = tagbench.load_results(directory).runs
     return [(run.checkpoint.best, [point.train.nats for point in run.checkpoint.curve]) for run in runs], result_rows(
         directory
     )

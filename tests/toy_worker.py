@@ -4,7 +4,7 @@ import json
 import sys
 import time
 
-from tagpool.link import Access
+from tagpool.link import BrokerAccess
 from tagpool.protocol import Profile
 from tagpool.worker import Pace, Worker
 
@@ -19,4 +19,4 @@ def handle(job, attempt):
 
 
 profile = Profile(name=settings["name"], machine=settings["name"], version="v")
-Worker(Access(**settings["access"]), profile, handle, Pace(heartbeat=0.1, hang=settings["hang"])).serve()
+Worker(BrokerAccess(**settings["access"]), profile, handle, Pace(heartbeat=0.1, hang=settings["hang"])).serve()

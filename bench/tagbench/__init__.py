@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from tagbench.runner.steering import cancel as cancel
     from tagbench.runner.steering import retry as retry
     from tagbench.runner.steering import stop as stop
+    from tagbench.store.opening import load_results as load_results
     from tagbench.store.results import Results as Results
-    from tagbench.store.results import load_results as load_results
     from tagbench.store.status import read_status as read_status
     from tagbench.store.updating import prepare as prepare
     from tagbench.study.file import load_study as load_study
@@ -37,7 +37,7 @@ _HOMES = {
     "demo_study": "cli.demo",
     "forecast": "sweep.forecast",
     "init": "cli.init",
-    "load_results": "store.results",
+    "load_results": "store.opening",
     "load_study": "study.file",
     "prepare": "store.updating",
     "read_status": "store.status",

@@ -17,6 +17,7 @@ BENCHMARKS = (
     "preparing",
     "segmenters",
     "commands",
+    "planning",
     "pool",
     "gpu",
 )

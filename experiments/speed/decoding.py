@@ -12,7 +12,7 @@ from speed.stock import Stock
 from tagbench.common.lines import as_bytes, as_lines
 from tagbench.data.text.vocabulary import Sequences, Vocabulary
 from tagbench.jobs.decode import Decode
-from tagbench.sweep.evaluation import length_cap
+from tagbench.sweep.recipes import length_cap
 
 SENTENCES = 1000
 

@@ -23,7 +23,7 @@ from tagpool import hosting
 from tagpool.coordinator import Coordinator
 from tagpool.joining import read_join
 from tagpool.ledger import Ledger
-from tagpool.link import Access
+from tagpool.link import BrokerAccess
 from tagpool.protocol import Job, Json, Profile
 from tagpool.services import free_port
 from tagpool.worker import Attempt, Pace, Worker
@@ -42,7 +42,7 @@ class Measurement(NamedTuple):
     cpu_seconds: float  # Of the scheduler's process.
 
 
-def _run_workers(access: Access, jobs: int) -> list[Log]:
+def _run_workers(access: BrokerAccess, jobs: int) -> list[Log]:
     """Run tagpool's workers as threads until they have begun this many jobs, and give their logs."""
     logs: list[Log] = [[] for _ in range(WORKERS)]
 

@@ -14,9 +14,9 @@ from tagbench.data.text.marks import join
 from tagbench.evaluation.scorer import Scorer
 from tagbench.jobs.train import Train
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.schema import SPLITS
-from tagbench.sweep.evaluation import length_cap
-from tagbench.sweep.runs import Run
+from tagbench.sweep.recipes import length_cap
 
 UPDATES = 300
 
@@ -49,7 +49,7 @@ def _stock(results: Results, run: Run, folder: Path) -> tuple[float, ...]:
 
 def _mean_losses(results: Results) -> list[float]:
     """The default path's and the stock pass's, from the same weights and batches, with dropout off."""
-    recipe = results.plan.runs[0].recipe
+    recipe = results.runs[0].recipe
     steady = recipe.network.model_copy(update={"options": recipe.network.options.model_copy(update={"dropout": 0})})
     networks = steady, steady.model_copy(update={"tuned": False, "precision": "fp32"})
     recipes = [recipe.model_copy(update={"network": n, "epoch_size": UPDATES * recipe.batch_size}) for n in networks]
@@ -59,7 +59,7 @@ def _mean_losses(results: Results) -> list[float]:
 
 def run(folder: Path) -> Iterator[str]:
     results = trained(folder)
-    runs = results.plan.runs
+    runs = results.runs
     theirs = together(lambda run: _stock(results, run, folder), runs)
     ours = [
         (r.checkpoint.curve[-1].valid.perplexity, r.score("valid", metric="chrf") or 0, r.score("valid") or 0)

@@ -14,10 +14,10 @@ from speed.setting import SAMPLE, as_flags, prepared, sample
 from speed.stock import Stock
 from tagbench.engine.checkpoint import Checkpoint
 from tagbench.jobs.train import Train
+from tagbench.store.ranking import rank
 from tagbench.store.results import Results
 from tagbench.study.cell import Cell
-from tagbench.sweep.evaluation import length_cap
-from tagbench.sweep.selection import rank
+from tagbench.sweep.recipes import length_cap
 from tagpool.ledger import Ledger
 
 SETTINGS = [
@@ -68,7 +68,7 @@ def run(folder: Path) -> Iterator[str]:
             "tagbench", "run", SAMPLE, "--out", folder / search, *as_flags([*SETTINGS, f"search={search}"])
         ).seconds
         results = tagbench.load_results(folder / search)
-        best = winners[search] = rank(results.study, results.plan.runs, "de-en", ["clean"])[0]
+        best = winners[search] = rank(results.study, results.runs, "de-en", ["clean"])[0]
         rows.append(
             (
                 search,
@@ -92,7 +92,7 @@ def run(folder: Path) -> Iterator[str]:
         again = tagbench.run(
             sample(*SETTINGS, f"grid=[{grids}]", f"seeds={[*range(1, NOISE_SEEDS + 1)]}"), folder / "grid"
         )
-        standings = rank(again.study, again.plan.runs, "de-en", ["clean"])
+        standings = rank(again.study, again.runs, "de-en", ["clean"])
         yield table(
             ("Winner", "Validation BLEU by seed"),
             [(s.cell.name, ", ".join(f"{r.score('valid'):.2f}" for r in s.runs)) for s in standings],

@@ -17,7 +17,7 @@ from tagbench.data.examples import Examples
 from tagbench.data.text.vocabulary import Sequences, Vocabulary
 from tagbench.jobs.train import Train
 from tagbench.study.options import Precision
-from tagbench.sweep.recipes import recipe
+from tagbench.sweep.recipes import training_of
 from tagpool.blobs import Blobs
 
 HEADING = ("Model", "Optimizer", "Ours in", "Stock tokens/s (processes)", "Ours", "Ratio", "Stock MB", "Ours MB")
@@ -99,7 +99,7 @@ class Race:
             for side, tokens in ((self.text.source, vocabulary.source), (self.text.target, vocabulary.target))
         )
         ids = Examples(source=source, target=target)
-        whole = recipe(self.study, self.data, "clean", self.cell, seed, precision)
+        whole = training_of(self.study, self.data, "clean", self.cell, seed, precision).recipe
         return Train(
             recipe=whole.model_copy(update={"train": ids, "valid": ids, "epoch_size": None}),
             rates=self.cell.train.rates,

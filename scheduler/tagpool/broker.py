@@ -12,7 +12,7 @@ from amqtt.broker import Broker
 from amqtt.plugins.base import BaseAuthPlugin
 from amqtt.session import Session
 
-from tagpool.link import Access
+from tagpool.link import BrokerAccess
 from tagpool.services import LOOPBACK, free_port
 
 
@@ -33,9 +33,9 @@ class OnePassword(BaseAuthPlugin):  # type: ignore[misc]
 
 
 @contextmanager
-def embedded_broker() -> Iterator[Access]:
+def embedded_broker() -> Iterator[BrokerAccess]:
     """Run a broker on a free loopback port, with a random password, and give what a client needs to connect."""
-    access = Access(host=LOOPBACK, port=free_port(), username="tagpool", password=secrets.token_urlsafe())
+    access = BrokerAccess(host=LOOPBACK, port=free_port(), username="tagpool", password=secrets.token_urlsafe())
     for name in ("amqtt", "transitions"):  # They log every client that leaves as a fault.
         logging.getLogger(name).setLevel(logging.CRITICAL)
     with _event_loop_in_a_thread() as loop:
@@ -59,7 +59,7 @@ def _event_loop_in_a_thread() -> Iterator[asyncio.AbstractEventLoop]:
         loop.close()
 
 
-async def _start(access: Access) -> Broker:
+async def _start(access: BrokerAccess) -> Broker:
     config = {
         "listeners": {"default": {"bind": f"{access.host}:{access.port}"}},
         "plugins": {f"{__name__}.{OnePassword.__name__}": {"password": access.password}},

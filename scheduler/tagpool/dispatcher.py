@@ -15,16 +15,16 @@ from tagpool.ledger import Entry, Failure, Ledger
 from tagpool.machines import CRASH_LIMIT, MachineHealth
 from tagpool.protocol import Heartbeat, Job, Json, Lease, Message, Offer, Outcome, Profile, Refusal, Release
 
-TRIES = 3  # The failed attempts after which a job may be given up.
+MAX_TRIES = 3  # The failed attempts after which a job may be given up.
 
-Orders = list[tuple[str, Message]]  # Messages to send, each with the name of the worker that it is for.
+Outgoing = list[tuple[str, Message]]  # Messages to send, each with the name of the worker that it is for.
 Check = Callable[[Job, Json], object]  # Raises ValueError unless this is a result, progress or snapshot of the job.
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Peer:
+class KnownWorker:
     """A worker, as its last heartbeat described it."""
 
     profile: Profile
@@ -63,8 +63,8 @@ class Dispatcher:
         self.owner = owner
         self.version = version
         self.lease_seconds = lease_seconds
-        self.peers: dict[str, Peer] = {}  # By the worker's name.
-        self.changes = 0  # Counts the attempts that have finished or failed.
+        self.workers: dict[str, KnownWorker] = {}  # By the worker's name.
+        self.ended_attempts = 0  # Counts the attempts that have finished or failed.
         self._check = check
         self._health = MachineHealth()
         self._free_workers: dict[str, None] = {}  # A set of names that keeps its order.
@@ -73,7 +73,7 @@ class Dispatcher:
         for entry in ledger.entries("running"):
             self._assignments[entry.worker] = _Assignment(self._lease_of(entry), entry.machine, now)
 
-    def hear(self, message: Message, now: float) -> Orders:
+    def handle(self, message: Message, now: float) -> Outgoing:
         """Act on a message from a worker, and give the answers."""
         with self.ledger.transaction():
             if isinstance(message, Heartbeat):
@@ -84,25 +84,25 @@ class Dispatcher:
                 return [(message.worker, Release(lease=message.lease))]
         return []
 
-    def tick(self, now: float) -> Orders:
+    def tick(self, now: float) -> Outgoing:
         """End the leases that have run out, and give offers for the free workers."""
         with self.ledger.transaction():
             self._drop_silent_workers(now)
-            orders: Orders = []
+            orders: Outgoing = []
             for name in list(self._free_workers):
                 if not any(self.ledger.entries("queued")):
                     break
                 orders += self._offer_next_job(name, now)
             return orders
 
-    def renew(self, now: float) -> None:
+    def renew_leases(self, now: float) -> None:
         """Start every lease afresh. This is for when the coordinator could not listen, so silence proves nothing."""
         for assignment in self._assignments.values():
             assignment.renewed = now
-        for peer in self.peers.values():
+        for peer in self.workers.values():
             peer.heard = now
 
-    def lose(self, name: str, error: str | None) -> None:
+    def drop_worker(self, name: str, error: str | None) -> None:
         """Drop a worker that is known to be gone. With an error, the attempt that it ran counts as a failure."""
         with self.ledger.transaction():
             self._forget_worker(name)
@@ -111,7 +111,7 @@ class Dispatcher:
     @property
     def has_live_attempts(self) -> bool:
         """Whether some worker still runs an attempt of this coordinator, even one that has been released."""
-        leases = (peer.lease for peer in self.peers.values() if peer.lease)
+        leases = (peer.lease for peer in self.workers.values() if peer.lease)
         return any(lease.owner == self.owner for lease in leases)
 
     # Leases
@@ -147,11 +147,11 @@ class Dispatcher:
             self._requeue_or_fail(entry, error)
 
     def _forget_worker(self, name: str) -> None:
-        self.peers.pop(name, None)
+        self.workers.pop(name, None)
         self._free_workers.pop(name, None)
 
     def _drop_silent_workers(self, now: float) -> None:
-        for name, peer in list(self.peers.items()):
+        for name, peer in list(self.workers.items()):
             if now - peer.heard > self.lease_seconds:
                 self._forget_worker(name)
         for name, assignment in list(self._assignments.items()):
@@ -160,10 +160,10 @@ class Dispatcher:
 
     # Heartbeats
 
-    def _on_heartbeat(self, heartbeat: Heartbeat, now: float) -> Orders:
+    def _on_heartbeat(self, heartbeat: Heartbeat, now: float) -> Outgoing:
         name = heartbeat.worker.name
         refusal = self._reason_to_refuse(heartbeat.worker)
-        self.peers[name] = Peer(heartbeat.worker, now, refusal, heartbeat.waiting, heartbeat.lease)
+        self.workers[name] = KnownWorker(heartbeat.worker, now, refusal, heartbeat.waiting, heartbeat.lease)
         self._free_workers.pop(name, None)
 
         if heartbeat.lease and heartbeat.lease.owner == self.owner:
@@ -180,7 +180,7 @@ class Dispatcher:
             return [(name, Refusal(reason=refusal))]
         return self._on_request_for_work(name, now)
 
-    def _on_running_job(self, heartbeat: Heartbeat, lease: Lease, now: float) -> Orders:
+    def _on_running_job(self, heartbeat: Heartbeat, lease: Lease, now: float) -> Outgoing:
         """Renew the lease and record the progress, or tell the worker to stop if the lease has ended."""
         name = heartbeat.worker.name
         entry = self._running_entry(lease, name)
@@ -190,7 +190,7 @@ class Dispatcher:
         self._record_progress(entry, heartbeat.progress, heartbeat.snapshot)
         return []
 
-    def _on_request_for_work(self, name: str, now: float) -> Orders:
+    def _on_request_for_work(self, name: str, now: float) -> Outgoing:
         entry = self._assigned_entry(name)
         if entry is not None:
             # The worker is free although it has a lease, so the offer or the outcome is lost or on its way.
@@ -212,10 +212,10 @@ class Dispatcher:
     def _record_progress(self, entry: Entry, progress: Json | None, snapshot: Json | None) -> None:
         if self._is_malformed(entry.job, progress, snapshot):
             return
-        self.ledger.note(entry.job.id, progress, snapshot)
+        self.ledger.record_progress(entry.job.id, progress, snapshot)
         if snapshot and snapshot != entry.snapshot:
             # The job has got further, so its tries start again. A long job can thus outlast any number of workers.
-            self.ledger.forgive(id=entry.job.id)
+            self.ledger.clear_failures(id=entry.job.id)
 
     def _is_malformed(self, job: Job, *values: Json | None) -> bool:
         """Whether one of the values that a worker sent about a job fails the check. That is logged."""
@@ -244,18 +244,18 @@ class Dispatcher:
 
     def _on_result(self, entry: Entry, result: Json, seconds: float) -> None:
         self.ledger.finish(entry.job, result, seconds)
-        self.changes += 1
+        self.ended_attempts += 1
         self._health.record_success(entry.machine, entry.job.id)
         for machine in self._health.machines_set_aside():
-            self.ledger.forgive(machine=machine)  # What failed there says nothing about the jobs.
-        self.ledger.forgive(id=entry.job.id)
+            self.ledger.clear_failures(machine=machine)  # What failed there says nothing about the jobs.
+        self.ledger.clear_failures(id=entry.job.id)
 
     def _on_unfinished(self, entry: Entry, outcome: Outcome) -> None:
         """Handle an attempt that failed, or that its worker handed back."""
         self._record_progress(entry, None, outcome.snapshot)
         too_little_memory = 0
         if outcome.out_of_memory:  # The device is small, which does not make its machine a broken one.
-            peer = self.peers.get(outcome.worker)
+            peer = self.workers.get(outcome.worker)
             if peer is not None:
                 too_little_memory = peer.profile.memory
         elif outcome.error:
@@ -270,19 +270,19 @@ class Dispatcher:
             return
         self.ledger.add_failure(Failure(job.id, entry.machine, error, too_little_memory))
         self.ledger.move([job.id], "failed" if self._should_give_up(job) else "queued")
-        self.changes += 1
+        self.ended_attempts += 1
 
     def _should_give_up(self, job: Job) -> bool:
         """Whether a job has used its tries, and another machine is no longer worth trying.
 
-        That is so once it has failed on `TRIES` machines that finish other jobs, or no other machine is left.
+        That is so once it has failed on `MAX_TRIES` machines that finish other jobs, or no other machine is left.
         """
-        failures = self.ledger.tries(job.id)
-        if len(failures) < TRIES:
+        failures = self.ledger.counted_failures(job.id)
+        if len(failures) < MAX_TRIES:
             return False
         machines = {failure.machine for failure in failures if not failure.too_little_memory}
         working_machines = [machine for machine in machines if self._health.has_finished_a_job(machine)]
-        if len(working_machines) >= TRIES:
+        if len(working_machines) >= MAX_TRIES:
             return True
         return not self._untried_machines(job, failures)
 
@@ -290,7 +290,7 @@ class Dispatcher:
         """The machines that could run a job, have not failed it, and have more memory than any that had too little."""
         too_little_memory = max(failure.too_little_memory for failure in failures)
         machines = set()
-        for peer in self.peers.values():
+        for peer in self.workers.values():
             worker = peer.profile
             is_too_small = too_little_memory > 0 and worker.memory <= too_little_memory
             if _has_features(worker, job) and not is_too_small and not self._reason_to_refuse(worker):
@@ -299,9 +299,9 @@ class Dispatcher:
 
     # Offers
 
-    def _offer_next_job(self, name: str, now: float) -> Orders:
+    def _offer_next_job(self, name: str, now: float) -> Outgoing:
         """Lease a job to a free worker, and give the offer. Gives nothing if the worker has to wait."""
-        worker = self.peers[name].profile
+        worker = self.workers[name].profile
         entry = self._next_job_for(worker)
         if entry is None or self._must_wait_for_memory(worker, entry.job):
             return []
@@ -315,14 +315,14 @@ class Dispatcher:
         """The queued job of highest priority that suits a worker."""
         if self._reason_to_refuse(worker):  # Its machine may have been set aside since its last heartbeat.
             return None
-        for entry in self.ledger.entries("queued"):
-            if _has_features(worker, entry.job) and not self._is_kept_for_another_machine(worker, entry.job):
+        for entry in self.ledger.queued_for(worker.features):
+            if not self._is_kept_for_another_machine(worker, entry.job):
                 return entry
         return None
 
     def _is_kept_for_another_machine(self, worker: Profile, job: Job) -> bool:
         """Whether a job has failed before, and waits for an untried machine that is not this worker's."""
-        failures = self.ledger.tries(job.id)
+        failures = self.ledger.counted_failures(job.id)
         if not failures:
             return False
         untried = self._untried_machines(job, failures)
@@ -336,7 +336,7 @@ class Dispatcher:
         return any(self._has_run_out_of_memory(job_id) for job_id in [job.id, *running])
 
     def _has_run_out_of_memory(self, job_id: str) -> bool:
-        return any(failure.too_little_memory for failure in self.ledger.tries(job_id))
+        return any(failure.too_little_memory for failure in self.ledger.counted_failures(job_id))
 
 
 def _has_features(worker: Profile, job: Job) -> bool:

@@ -15,8 +15,8 @@ from tagpool import services
 from tagpool.certificates import issue_certificates
 from tagpool.errors import PoolError
 from tagpool.folder import check_files, read_mlflow_settings, write_folder
-from tagpool.joining import Join, is_loopback, read_join
-from tagpool.link import Access
+from tagpool.joining import JoinFile, is_loopback, read_join
+from tagpool.link import BrokerAccess
 from tagpool.protocol import MAX_BYTES
 from tagpool.store import Server
 
@@ -35,7 +35,7 @@ def init_pool(folder: Path, host: str, broker_port: int, mlflow_port: int) -> Pa
     _check_folder_is_unused(folder)
     listen_address = services.LOOPBACK if is_loopback(host) else "0.0.0.0"
     certificates = issue_certificates(host)
-    broker = Access(
+    broker = BrokerAccess(
         host=host,
         port=broker_port,
         username=USER,
@@ -57,7 +57,7 @@ def init_pool(folder: Path, host: str, broker_port: int, mlflow_port: int) -> Pa
         "mosquitto.passwords": f"{USER}:{_mosquitto_hash(broker.password)}\n",
         "mlflow-users.ini": _mlflow_accounts(mlflow.password),
         "mlflow.json": _mlflow_settings(listen_address, host, mlflow.url),
-        JOIN_FILE: Join(broker=broker, mlflow=mlflow).model_dump_json(indent=2) + "\n",
+        JOIN_FILE: JoinFile(broker=broker, mlflow=mlflow).model_dump_json(indent=2) + "\n",
     }
     write_folder(folder, files)
     return folder / JOIN_FILE

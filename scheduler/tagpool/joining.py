@@ -12,8 +12,8 @@ from urllib.parse import urlparse
 from pydantic import ValidationError, model_validator
 
 from tagpool.errors import PoolError
-from tagpool.link import ANSWER_SECONDS, Access, Link
-from tagpool.protocol import Refusal, Value, orders
+from tagpool.link import ANSWER_SECONDS, BrokerAccess, BrokerConnection
+from tagpool.protocol import Refusal, Value, worker_topic
 from tagpool.store import RemoteBlobs, Server
 from tagpool.worker import Pace
 
@@ -26,10 +26,10 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Join(Value):
+class JoinFile(Value):
     """The content of a join file."""
 
-    broker: Access
+    broker: BrokerAccess
     mlflow: Server
     pace: Pace = Pace()
 
@@ -64,16 +64,16 @@ class Join(Value):
 
     def _check_broker(self) -> None:
         """Send a message to a topic that no worker has, and expect to receive it."""
-        topic = orders(f"check-{secrets.token_hex(8)}")
+        topic = worker_topic(f"check-{secrets.token_hex(8)}")
         sent = Refusal(reason="only a check")
-        with closing(Link(self.broker, topic)) as link:
+        with closing(BrokerConnection(self.broker, topic)) as link:
             link.send(topic, sent)
             received = link.receive(ANSWER_SECONDS)
         if received != sent:
             raise PoolError(f"the broker at {self.broker.host} does not pass on messages under tagpool/")
 
 
-def read_join(path: Path | str) -> Join:
+def read_join(path: Path | str) -> JoinFile:
     """Read and validate a join file. One that other users can read is refused."""
     path = Path(path)
     if not path.is_file():
@@ -81,7 +81,7 @@ def read_join(path: Path | str) -> Join:
     if path.stat().st_mode & 0o077:
         raise PoolError(f"{path} holds passwords, but others may read it: run chmod 600 {path}")
     try:
-        return Join.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return JoinFile.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
     except ValidationError as error:  # Its own message would quote the passwords.
         detail = error.errors()[0]
         place = ".".join(map(str, detail["loc"]))

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 ANSWER_SECONDS = 20  # How long to wait for the broker's first answer.
 
 
-class Access(Value):
+class BrokerAccess(Value):
     """The address of a broker, and how to log in there."""
 
     host: str
@@ -30,14 +30,14 @@ class Access(Value):
     ca: str | None = Field(None, repr=False)  # PEM. Without it, the system's authorities are trusted.
 
 
-class Link:
+class BrokerConnection:
     """A connection that receives the messages of one topic, and can send to any. It reconnects by itself.
 
     paho calls the `_on_` methods in its network thread, where an exception or a delay would cost the connection.
     So they only put what they learn in a queue.
     """
 
-    def __init__(self, access: Access, topic: str) -> None:
+    def __init__(self, access: BrokerAccess, topic: str) -> None:
         """Connect and subscribe, or raise a `PoolError` that says why that failed."""
         self._topic = topic
         self._inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -46,7 +46,7 @@ class Link:
         self._client = self._new_client(access)
         self._connect(access)
 
-    def _new_client(self, access: Access) -> Client:
+    def _new_client(self, access: BrokerAccess) -> Client:
         # A client id is never reused, because amqtt then loses messages.
         client = Client(CallbackAPIVersion.VERSION2, f"tagpool-{secrets.token_hex(7)}")
         client.username_pw_set(access.username, access.password)
@@ -58,7 +58,7 @@ class Link:
         client.on_message = self._on_message
         return client
 
-    def _connect(self, access: Access) -> None:
+    def _connect(self, access: BrokerAccess) -> None:
         broker = f"the broker at {access.host}:{access.port}"
         try:
             if access.tls:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tagpool.devices import Slot, installed_gpus
 from tagpool.errors import PoolError
-from tagpool.link import Access
+from tagpool.link import BrokerAccess
 from tagpool.protocol import Json, Value
 from tagpool.worker import Pace
 
@@ -34,7 +34,7 @@ class WorkerConfig(Value):
     name: str
     machine: str
     slot: Slot
-    access: Access
+    access: BrokerAccess
     pace: Pace
     settings: Json  # For the code that runs the jobs. The pool does not read them.
 
@@ -72,7 +72,7 @@ class WorkerProcesses(closing["WorkerProcesses"]):
         self,
         module: str,
         slots: Sequence[Slot],
-        access: Access,
+        access: BrokerAccess,
         pace: Pace,
         settings: Json,
         logs: Path | None,

@@ -18,14 +18,14 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapte
 
 MAX_BYTES = 2**20  # Of one message.
 # The topic on which workers send. Every coordinator hears every worker, so a worker can serve several.
-REPORTS = "tagpool/reports"
+REPORTS_TOPIC = "tagpool/reports"
 
 Json = dict[str, Any]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}$")]  # Safe in a topic.
 Label = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$", max_length=1000)]  # Safe to print.
 
 
-def orders(worker: Name) -> str:
+def worker_topic(worker: Name) -> str:
     """The topic on which coordinators send to this worker."""
     return f"tagpool/workers/{worker}"
 

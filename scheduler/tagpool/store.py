@@ -134,17 +134,17 @@ class RemoteBlobs(Blobs):
     def __init__(self, root: Path, server: Server, store: Name) -> None:
         super().__init__(root)
         root.mkdir(parents=True, exist_ok=True)
-        self.remote: set[Digest] = set()  # The blobs that are known to be on the server.
+        self.on_server: set[Digest] = set()  # The blobs that are known to be on the server.
         # If this is set, a transfer waits for an unreachable server, and calls this with the reason after each try.
         # It may raise to end the wait.
-        self.pause: Callable[[str], None] | None = None
+        self.on_outage: Callable[[str], None] | None = None
         self._server = server
         self._folder = RemoteFolder(server, store, root)
         self._used: set[Digest] = set()  # The blobs that were read or written through this object.
         self._inherited: dict[Digest, RemoteFolder] = {}  # The blobs yet to be copied, each with the store that has it.
 
     def __contains__(self, digest: Digest) -> bool:
-        return digest in self.remote or digest in self._inherited or self.is_cached(digest)
+        return digest in self.on_server or digest in self._inherited or self.is_cached(digest)
 
     def is_cached(self, digest: Digest) -> bool:
         return super().__contains__(digest)
@@ -166,13 +166,13 @@ class RemoteBlobs(Blobs):
         """Delete a blob from both the cache and the server."""
         super().remove(digest)
         self._inherited.pop(digest, None)
-        if digest in self.remote:
+        if digest in self.on_server:
             self._delete(digest)
 
     def keep_only(self, digests: set[Digest]) -> None:
         """Delete every other blob from the server. The cache stays as it is."""
         self.refresh()
-        for digest in self.remote - digests:
+        for digest in self.on_server - digests:
             self._delete(digest)
 
     def inherit(self, store: Name, digests: set[Digest]) -> None:
@@ -182,7 +182,7 @@ class RemoteBlobs(Blobs):
         """
         folder = RemoteFolder(self._server, store, self.root)
         available = folder.names() & digests
-        for digest in available - self.remote:
+        for digest in available - self.on_server:
             self._inherited[digest] = folder
 
     def copy_inherited(self, leaving_out: set[Digest]) -> None:
@@ -198,7 +198,7 @@ class RemoteBlobs(Blobs):
         """Delete a blob from the cache alone."""
         super().remove(digest)
 
-    def trim(self) -> None:
+    def drop_unused_from_cache(self) -> None:
         """Keep in the cache only the blobs that were read or written through this object."""
         for digest in self.listing() - self._used:
             self.uncache(digest)
@@ -206,17 +206,17 @@ class RemoteBlobs(Blobs):
     def refresh(self) -> None:
         """Set `remote` to the blobs that the server has now."""
         names = self._retry_during_outage(self._folder.names)
-        self.remote = digests_in(list(names))
+        self.on_server = digests_in(list(names))
 
-    def send(self, digests: Iterable[Digest], patiently: bool = True) -> None:
+    def upload(self, digests: Iterable[Digest], wait_for_server: bool = True) -> None:
         """Upload those of these blobs that only the cache has.
 
-        With `patiently` off, an outage raises `Unreachable` at once, even if `pause` is set.
+        With `wait_for_server` off, an outage raises `Unreachable` at once, even if `on_outage` is set.
         """
-        for digest in set(digests) - self.remote:
+        for digest in set(digests) - self.on_server:
             if not self.is_cached(digest):
                 continue
-            if patiently:
+            if wait_for_server:
                 self._retry_during_outage(partial(self._upload, digest))
             else:
                 self._upload(digest)
@@ -225,21 +225,21 @@ class RemoteBlobs(Blobs):
         """Upload, download and delete a blob. MLflow's health check would pass even where all else is refused."""
         self.refresh()
         digest = self.write(f"{time.time_ns()}".encode())
-        self.send([digest])
+        self.upload([digest])
         self.uncache(digest)
         self.path(digest)
         self.remove(digest)
 
     def _retry_during_outage(self, action: Callable[[], Result]) -> Result:
-        """Call `action` until the server answers. If `pause` is not set, it is called only once."""
+        """Call `action` until the server answers. If `on_outage` is not set, it is called only once."""
         while True:
             try:
                 return action()
             except Unreachable as error:
-                if self.pause is None:
+                if self.on_outage is None:
                     raise
                 log.warning("Waiting: %s", error)
-                self.pause(str(error))
+                self.on_outage(str(error))
                 time.sleep(RETRY_SECONDS)
 
     def _copy_from(self, other_store: RemoteFolder, digest: Digest) -> None:
@@ -247,7 +247,7 @@ class RemoteBlobs(Blobs):
         with self.scratch() as scratch:
             state = _fetch(other_store, digest, scratch / "blob")
             if state != "whole":  # The other store's study may have deleted it since `inherit` saw it.
-                self.remote.discard(digest)
+                self.on_server.discard(digest)
                 return
             self._upload_file(digest, scratch / "blob")
 
@@ -257,26 +257,26 @@ class RemoteBlobs(Blobs):
     def _upload_file(self, digest: Digest, path: Path) -> None:
         with path.open("rb") as file:
             self._folder.upload(digest, file)
-        self.remote.add(digest)
+        self.on_server.add(digest)
 
     def _download(self, digest: Digest) -> None:
         """Fetch a blob into the cache. A damaged one is deleted from the server, so that it can be made again."""
         with self.scratch() as scratch:
             state = _fetch(self._folder, digest, scratch / "blob")
             if state == "missing":
-                self.remote.discard(digest)
+                self.on_server.discard(digest)
                 raise BlobError(f"blob {digest} is missing from {self._server.url}")
             if state == "damaged":
                 self._delete(digest)
                 raise BlobError(
                     f"blob {digest} on {self._server.url} was damaged: its content did not match its SHA-256"
                 )
-            self.remote.add(digest)
+            self.on_server.add(digest)
             self.take(scratch / "blob")
 
     def _delete(self, digest: Digest) -> None:
         self._folder.delete(digest)
-        self.remote.discard(digest)
+        self.on_server.discard(digest)
 
 
 def _fetch(folder: RemoteFolder, digest: Digest, path: Path) -> Literal["whole", "missing", "damaged"]:

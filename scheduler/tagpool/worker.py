@@ -16,10 +16,10 @@ from contextlib import closing
 
 from pydantic import PositiveFloat
 
-from tagpool.link import Access, Link
+from tagpool.link import BrokerAccess, BrokerConnection
 from tagpool.protocol import (
     MAX_BYTES,
-    REPORTS,
+    REPORTS_TOPIC,
     Heartbeat,
     Job,
     Json,
@@ -31,7 +31,7 @@ from tagpool.protocol import (
     Refusal,
     Release,
     Value,
-    orders,
+    worker_topic,
 )
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class Attempt:
         is_due = time.monotonic() - self._last_saved >= self._pace.snapshot
         return is_due or self._leaving.is_set()
 
-    def retire(self) -> None:
+    def make_last_job(self) -> None:
         """Make this the worker's last job."""
         self._leaving.set()
 
@@ -125,7 +125,7 @@ class WorkerState:
         self._released: deque[Lease] = deque(maxlen=1000)
         self._last_refusal = ""
 
-    def hear(self, message: Message | None) -> Attempt | None:
+    def handle(self, message: Message | None) -> Attempt | None:
         """Act on a message from a coordinator. Gives the attempt that it starts, if it starts one."""
         if isinstance(message, Offer) and self._can_accept(message):
             self.attempt = Attempt(message, self._pace, self.leaving)
@@ -179,12 +179,12 @@ class Worker:
     Setting the event `leaving` makes it save and hand back its job, and return from `serve`.
     """
 
-    def __init__(self, access: Access, profile: Profile, handler: Handler, pace: Pace) -> None:
+    def __init__(self, access: BrokerAccess, profile: Profile, handler: Handler, pace: Pace) -> None:
         self._state = WorkerState(profile, pace)
         self.leaving = self._state.leaving
         self._handler = handler
         self._pace = pace
-        self._link = Link(access, orders(profile.name))
+        self._link = BrokerConnection(access, worker_topic(profile.name))
         self._accepted: queue.SimpleQueue[Attempt] = queue.SimpleQueue()  # From the messaging thread to the job's.
         self._stop_messaging = threading.Event()
         # Both threads change the state and send it. They hold this lock for both, or else a heartbeat from before
@@ -250,7 +250,7 @@ class Worker:
     def _send_reports(self) -> None:
         with self._lock:
             for message in self._state.reports():
-                self._link.send(REPORTS, message)
+                self._link.send(REPORTS_TOPIC, message)
 
     def _exchange_messages(self) -> None:
         """The second thread's loop: send heartbeats, receive messages, and watch for a job that hangs."""
@@ -263,7 +263,7 @@ class Worker:
             timeout = min(POLL_SECONDS, next_heartbeat - time.monotonic())
             message = self._link.receive(timeout)
             with self._lock:
-                attempt = self._state.hear(message)
+                attempt = self._state.handle(message)
                 if attempt is not None:
                     self._accepted.put(attempt)
 

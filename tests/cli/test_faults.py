@@ -56,7 +56,7 @@ def test_workers_do_not_outlive_a_killed_run_and_a_second_run_is_refused(undistu
 def test_running_a_finished_study_again_repeats_nothing_and_remakes_a_damaged_file(finished, tmp_path):
     out = shutil.copytree(finished.layout.root, tmp_path / "copy")
     attempts = {entry.job.id: entry.attempt for entry in jobs(out, "done")}
-    damaged = out / "blobs" / finished.plan.runs[0].evaluations["valid"].outputs[0].text
+    damaged = out / "blobs" / finished.runs[0].evaluations["valid"].outputs[0].text
     damaged.write_bytes(b"cut")
     assert "was damaged" in tagbench_command("report", out).stderr
     tagbench.run(finished.study, out, workers=1)

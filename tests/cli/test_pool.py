@@ -16,7 +16,7 @@ import tagbench
 from support import fingerprint, jobs, needs_mosquitto, started, tagbench_command, wait_for, write_study
 from tagbench.engine.checkpoint import Checkpoint, State
 from tagbench.jobs.snapshots import AttemptMonitor
-from tagbench.runner.pool import shared_pool
+from tagbench.runner.shared_pool import shared_pool
 from tagbench.store.identity import Identity
 from tagbench.store.layout import Layout
 from tagpool import hosting
@@ -43,7 +43,7 @@ class Lab:
         self.broker.enter_context(hosting.serve_broker(folder / "pool"))
         self.mlflow = stack.enter_context(ExitStack())
         self.mlflow.enter_context(hosting.serve_mlflow(folder / "pool"))
-        self.crew = stack.enter_context(
+        self.processes = stack.enter_context(
             started("worker", "--pool", self.path, "--workers", 2, log=folder / "worker.log")
         )
 
@@ -210,7 +210,7 @@ def is_copy(lab, out):
 def test_a_copy_trains_nothing_again_and_leaves_the_originals_checkpoints_and_runs(lab, original, tmp_path):
     study, out = original
     stored, mirrored = lab.stored(out), lab.mirrored(out)
-    weights = {run.checkpoint.best for run in tagbench.load_results(out).plan.runs}
+    weights = {run.checkpoint.best for run in tagbench.load_results(out).runs}
     copy = shutil.copytree(out, tmp_path / "copy")
     assert not all((copy / "blobs" / digest).exists() for digest in weights)
     lab.run(study, copy, "--set", "grid.learning_rate=[0.01, 0.02, 0.03]")
@@ -258,7 +258,7 @@ def test_a_pool_that_is_left_before_any_plan_changes_neither_the_store_nor_a_cop
 
 def test_an_attempt_deletes_its_old_snapshots_but_not_the_same_weights_of_a_finished_run(lab, tmp_path):
     blobs = RemoteBlobs(tmp_path, lab.join.mlflow, "snapshots")
-    blobs.send([finished := blobs.write(b"finished")])
+    blobs.upload([finished := blobs.write(b"finished")])
     monitor = AttemptMonitor(Mock(job=Job(id="job", kind="train"), snapshot=None), blobs)
     weights = []
     for step in range(4):
@@ -266,7 +266,7 @@ def test_an_attempt_deletes_its_old_snapshots_but_not_the_same_weights_of_a_fini
         best = finished if step == 0 else None
         monitor.save(Checkpoint(step=step, state=State(weights=weights[-1], optimizer=None), best=best))
     blobs.refresh()
-    assert blobs.remote == {finished, *weights[-2:]}
+    assert blobs.on_server == {finished, *weights[-2:]}
 
 
 def has_ended(process):
@@ -312,7 +312,7 @@ def test_a_killed_pool_serve_leaves_no_process_and_frees_its_ports(tmp_path):
 
 def test_a_blob_damaged_on_the_server_is_found_by_its_hash(lab, tmp_path):
     sender, receiver = (RemoteBlobs(tmp_path / name, lab.join.mlflow, "damage") for name in ("a", "b"))
-    sender.send([digest := sender.write(b"weights")])
+    sender.upload([digest := sender.write(b"weights")])
     next((lab.folder / "pool/artifacts").rglob(digest)).write_bytes(b"weigh")
     with pytest.raises(BlobError, match="was damaged"):
         receiver.read(digest)

@@ -35,7 +35,7 @@ def test_results_csv_keeps_its_contract(finished):
     assert {row["domain"] for row in rows} == {"Finance", "Law", "Medicine", "all"}
     assert len([row for row in rows if row["split"] == "valid"]) == 18 * 4
     assert {(row["status"], row["bleu"]) for row in rows if row["learning_rate"] == "50"} == {("diverged", "")}
-    choice = finished.plan.choices["qaa-en"]
+    choice = finished.choices["qaa-en"]
     chosen = {cell.name for cell in (choice.matched, *choice.best.values())}
     assert len([row for row in rows if row["split"] == "test"]) == len(chosen) * 6 * 4
 

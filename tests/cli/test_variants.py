@@ -2,12 +2,15 @@
 
 import csv
 from statistics import fmean
+from unittest.mock import patch
 
 import pytest
 import safetensors.numpy
+from onmt.translate.translator import Translator as StockTranslator
 
 import tagbench
 from support import lines, onmt_translate, result_rows, small_study
+from tagbench.jobs.attend import Attend
 from tagbench.study.variants import VARIANTS
 
 TAGGING = ("tagged", "suffix", "feature", "target")
@@ -32,7 +35,7 @@ def results(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def runs(results):
-    return {run.variant: run for run in results.plan.runs}
+    return {run.variant: run for run in results.runs}
 
 
 def test_whatever_knows_the_domain_wins_and_the_placebo_does_not(results, runs):
@@ -84,6 +87,16 @@ def test_an_export_gives_the_same_translations_in_stock_onmt_translate(results, 
     assert onmt_translate(tmp_path / "Law.yaml", tmp_path / "in") == translator.translate(source, "Law")
 
 
+@pytest.mark.parametrize("variant", TAGGING)
+def test_an_export_gives_the_encoder_no_token_that_training_did_not(results, tmp_path, variant):
+    tagbench.Translator(results.layout.root, variant=variant).export(tmp_path)
+    with patch.object(StockTranslator, "_run_encoder", autospec=True, side_effect=StockTranslator._run_encoder) as run:
+        onmt_translate(tmp_path / "Law.yaml", results.layout.data / "qaa-en/test.Law.qaa")
+    lengths = [length for call in run.call_args_list for length in call.args[1]["srclen"].tolist()]
+    trained_like = lines(results.layout.data / f"qaa-en/{variant}/test.qaa")[-len(lengths) :]
+    assert sorted(lengths) == sorted(len(line.split(" ")) for line in trained_like)
+
+
 def test_running_text_is_translated_sentence_by_sentence(results):
     translator, source = tagbench.Translator(results.layout.root), lines(results.layout.data / "qaa-en/test.Law.qaa")
     one, two, three = translator.translate(source[:3], "Law")
@@ -94,7 +107,7 @@ def test_the_report_says_how_much_attention_a_tag_gets(results, runs):
     heading, *rows = csv.reader(lines(results.layout.report / "tables/attention-qaa-en.csv"))
     assert (heading[0], [row[0] for row in rows]) == ("Variant", ["tagged", "suffix", "shuffled"])
     assert all(0 <= float(share) < 60 for row in rows for share in row[1:])
-    arrays = safetensors.numpy.load(results.blobs.read(runs["suffix"].attention.arrays))
+    arrays = safetensors.numpy.load(results.blobs.read(runs["suffix"].analysis(Attend).arrays))
     line, shown = next((int(key), array) for key, array in arrays.items() if key.isdecimal())
     assert (arrays["last"][line], *shown.sum(1)) == pytest.approx([shown[:, -1].mean(), *[1] * len(shown)], abs=1e-5)
     assert rows[1][-2:] == [f"{100 * values.mean():.1f}" for values in (arrays["last"], 1 / arrays["length"])]

@@ -17,8 +17,8 @@ from tagpool.coordinator import Coordinator
 from tagpool.errors import PoolError
 from tagpool.joining import read_join
 from tagpool.ledger import Ledger
-from tagpool.link import Link
-from tagpool.protocol import MAX_BYTES, REPORTS, Job, Refusal
+from tagpool.link import BrokerConnection
+from tagpool.protocol import MAX_BYTES, REPORTS_TOPIC, Job, Refusal
 from tagpool.services import free_port
 
 
@@ -79,7 +79,7 @@ def test_a_machine_on_which_everything_crashes_is_set_aside(access, stack):
     start_worker(stack, access, "good")
     start_worker(stack, access, "bad", broken=True)
     coordinator = start_coordinator(stack, access)
-    peers = coordinator.dispatcher.peers
+    peers = coordinator.dispatcher.workers
     wait_for(lambda: coordinator.serve(0.05) or len(peers) == 2)
     assert len(run_jobs(range(40), coordinator)[0]) == 40
     assert "set aside" in wait_for(lambda: coordinator.serve(0.05) or peers["bad"].refusal)
@@ -94,7 +94,7 @@ def test_a_worker_whose_job_hangs_ends_itself(access, stack):
 
 def test_a_wrong_password_is_refused(access):
     with pytest.raises(PoolError, match="password"):
-        Link(access.model_copy(update={"password": "wröng"}), REPORTS)
+        BrokerConnection(access.model_copy(update={"password": "wröng"}), REPORTS_TOPIC)
 
 
 def test_by_default_the_broker_listens_on_loopback_only(access):
@@ -103,12 +103,12 @@ def test_by_default_the_broker_listens_on_loopback_only(access):
 
 
 def test_malformed_messages_are_logged_and_dropped(access, stack, caplog):
-    link = Link(access, REPORTS)
+    link = BrokerConnection(access, REPORTS_TOPIC)
     stack.callback(link.close)
     future = {"protocol": 2, "type": "refusal", "reason": "x"}
     for payload in (b"\x80\x04 not JSON", b"{}", json.dumps(future), b" " * (MAX_BYTES + 1)):
-        link._client.publish(REPORTS, payload)
-    link.send(REPORTS, Refusal(reason="sound"))
+        link._client.publish(REPORTS_TOPIC, payload)
+    link.send(REPORTS_TOPIC, Refusal(reason="sound"))
     assert wait_for(lambda: link.receive(1)) == Refusal(reason="sound")
     assert caplog.text.count("Dropped a") == 4
     assert "of protocol 2: install one version" in caplog.text
@@ -117,4 +117,6 @@ def test_malformed_messages_are_logged_and_dropped(access, stack, caplog):
 def test_a_broker_that_is_not_there_is_named(access):
     with socket.socket() as unused, pytest.raises(PoolError, match="cannot be reached"):
         unused.bind(("127.0.0.1", 0))
-        Link(access.model_copy(update={"host": "127.0.0.1", "port": unused.getsockname()[1]}), REPORTS)
+        BrokerConnection(
+            access.model_copy(update={"host": "127.0.0.1", "port": unused.getsockname()[1]}), REPORTS_TOPIC
+        )

@@ -20,11 +20,11 @@ class Harness:
 
     def beat(self, name, lease=None, now=0, snapshot=None, **profile):
         worker = Profile(**{"name": name, "machine": name, "version": "v1"} | profile)
-        orders = self.dispatcher.hear(Heartbeat(worker=worker, lease=lease, snapshot=snapshot), now)
+        orders = self.dispatcher.handle(Heartbeat(worker=worker, lease=lease, snapshot=snapshot), now)
         return orders[0][1] if orders else None
 
     def end(self, name, offer, **outcome):
-        orders = self.dispatcher.hear(Outcome(worker=name, lease=offer.lease, **outcome), 0)
+        orders = self.dispatcher.handle(Outcome(worker=name, lease=offer.lease, **outcome), 0)
         assert orders == [(name, Release(lease=offer.lease))]
 
     def results(self):
@@ -36,6 +36,19 @@ def test_long_jobs_go_first_to_workers_that_can_run_them():
         "short", Job(id="long", kind="k", priority=5), Job(id="special", kind="k", priority=9, needs=("bf16",))
     )
     assert [pool.beat("a").job.id, pool.beat("b", features=("bf16",)).job.id] == ["long", "special"]
+
+
+def test_an_offer_costs_the_same_however_many_jobs_the_worker_cannot_take():
+    def sqlite_steps(count):
+        pool = Harness("plain", *(Job(id=str(n), kind="k", priority=1, needs=("bf16",)) for n in range(count)))
+        steps = []
+        pool.ledger._db.set_progress_handler(lambda: steps.append(1), 1)
+        assert pool.beat("a").job.id == "plain"
+        assert pool.beat("b") is None
+        assert pool.dispatcher.tick(1) == []
+        return len(steps)
+
+    assert sqlite_steps(20_000) == sqlite_steps(20)
 
 
 def test_a_lost_offer_is_repeated():
@@ -146,7 +159,7 @@ def test_a_malformed_result_or_snapshot_never_reaches_the_ledger():
     offer = pool.beat("a")
     pool.beat("a", offer.lease, snapshot={"step": "many"})
     pool.end("a", offer, result={"step": "many"})
-    assert (pool.results(), pool.beat("a").snapshot, len(pool.ledger.tries("j"))) == ({}, None, 1)
+    assert (pool.results(), pool.beat("a").snapshot, len(pool.ledger.counted_failures("j"))) == ({}, None, 1)
 
 
 def test_a_machine_that_was_only_cut_off_is_welcome_back():

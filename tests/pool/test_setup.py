@@ -8,7 +8,7 @@ from tagpool.devices import Gpu, Slot, allowed_gpus
 from tagpool.errors import PoolError
 from tagpool.hosting import init_pool
 from tagpool.joining import read_join
-from tagpool.link import Access
+from tagpool.link import BrokerAccess
 from tagpool.worker import Pace
 
 GPUS = [Gpu(0, "GPU-aa", 1), Gpu(1, "GPU-bb", 0.1), Gpu(2, "GPU-cc", 1)]
@@ -83,7 +83,7 @@ def test_no_worker_starts_on_a_gpu_that_someone_has_filled(monkeypatch, tmp_path
     monkeypatch.setattr(processes, "installed_gpus", lambda: gpus)
     slots, access = (
         [Slot(gpu=gpu.number, uuid=gpu.uuid) for gpu in GPUS],
-        Access(host="127.0.0.1", port=1, username="", password=""),
+        BrokerAccess(host="127.0.0.1", port=1, username="", password=""),
     )
     with processes.WorkerProcesses(
         "code", slots, access, Pace(), {}, tmp_path

@@ -55,9 +55,9 @@ def test_each_job_ends_once_with_one_result(seed):
             if has_faults and draw.random() < 0.3:  # It is lost.
                 continue
             if recipient is None:
-                in_transit += dispatcher.hear(message, now)
+                in_transit += dispatcher.handle(message, now)
             for listener in workers:
-                listener.hear(message if listener.profile.name == recipient else None)
+                listener.handle(message if listener.profile.name == recipient else None)
         elif event == "kill":
             workers[workers.index(worker)] = new_worker()
         elif event == "restart":

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,4 +11,5 @@ import tagbench
 def results(tmp_path):
     """A finished study that a test may alter: two setups, two variants, two seeds, and weak models."""
     shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.tar.xz", tmp_path, filter="data")
-    return tagbench.load_results(tmp_path / "out")
+    stored = tagbench.load_results(tmp_path / "out")
+    return replace(stored, runs=list(stored.runs))

@@ -14,9 +14,15 @@ def runs_of(results, variant=None, seed=None, method="nmt"):
     """By default the runs of the matched cell, which is the one with back-translation."""
     return [
         run
-        for run in results.plan.runs
+        for run in results.runs
         if variant in (None, run.variant) and seed in (None, run.seed) and run.cell.backtranslation.method == method
     ]
+
+
+def alter(results, run, **changes):
+    """Put a changed run in the place of the one with its name."""
+    index = [each.name for each in results.runs].index(run.name)
+    results.runs[index] = replace(results.runs[index], **changes)
 
 
 def set_bleu(runs, bleu, domains=("Finance", "Law", "all")):
@@ -37,8 +43,8 @@ def without_backtranslation_alone(results):
     """Make the two setups differ in back-translation only, so that its section compares them."""
     for run in runs_of(results, method="none"):
         matched = runs_of(results)[0].cell
-        run.cell = replace(run.cell, axes={**matched.axes, "backtranslation": "none"})
-    choices = results.plan.setups[PAIR]
+        alter(results, run, cell=replace(run.cell, axes={**matched.axes, "backtranslation": "none"}))
+    choices = results.setups[PAIR]
     for name, choice in choices.items():
         if choice.matched.backtranslation.method == "none":
             choices[name] = replace(choice, matched=runs_of(results, method="none")[0].cell)

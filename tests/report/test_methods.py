@@ -10,8 +10,7 @@ from tagbench.report.sections import provenance
 from tagbench.report.studies import build_comparison
 from tagbench.study.schema import Study
 from tagbench.study.variants import VARIANTS
-from tagbench.sweep.recipes import finetuning_cell, recipe
-from tagbench.sweep.runs import Run
+from tagbench.sweep.recipes import finetuning_cell, training_of
 
 TRANSFORMER = {"encoder_type": "transformer", "hidden_size": 64}
 
@@ -20,16 +19,17 @@ def with_settings(results, device_precision="fp32", **changes):
     """Another study on the stored data, with a run for each cell and variant as the planner would make it."""
     values = results.study.model_dump(include={"name", "pairs", "domains", "slice"})
     study = Study.model_validate(values | changes)
-    data, checkpoint = results.data.pairs[PAIR], results.plan.runs[0].checkpoint
-    encoding = data.encoding(results.plan.runs[0].cell)
+    data = results.data.pairs[PAIR]
+    encoding = data.encoding(results.runs[0].cell)
     runs = []
     for cell in study.cells:
         data.encodings[cell.encoding] = encoding
         for variant in study.variants:
             own = finetuning_cell(cell, study.finetune) if VARIANTS[variant].parent else cell
-            made = recipe(study, data, variant, own, 1, device_precision)
-            runs.append(Run(PAIR, variant, own, 1, made, checkpoint=checkpoint))
-    return replace(results, study=study, plan=replace(results.plan, runs=runs, helpers=[], choices={}))
+            training = training_of(study, data, variant, own, 1, device_precision)
+            facts = {"recipe": training.recipe, "sentences": training.sentences, "evaluations": {}}
+            runs.append(replace(results.runs[0], variant=variant, cell=own, **facts))
+    return replace(results, study=study, runs=runs, helpers=[], choices={}, setups={})
 
 
 def listing(results):
@@ -72,9 +72,8 @@ def test_the_listing_is_a_study_file_that_gives_the_same_recipes(results):
     study = Study.model_validate(listing(results))
     data = results.data.pairs[PAIR]
     for ours, theirs in zip(study.cells, results.study.cells, strict=True):
-        assert recipe(study, data, "tagged", ours, 1, "fp32") == recipe(
-            results.study, data, "tagged", theirs, 1, "fp32"
-        )
+        listed = training_of(study, data, "tagged", ours, 1, "fp32")
+        assert listed == training_of(results.study, data, "tagged", theirs, 1, "fp32")
 
 
 def test_studies_side_by_side_differ_in_what_they_used(results):

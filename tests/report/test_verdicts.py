@@ -7,6 +7,7 @@ import pytest
 import tagbench
 from report.stored_study import (
     PAIR,
+    alter,
     answer_text,
     column,
     runs_of,
@@ -18,8 +19,8 @@ from report.stored_study import (
 from tagbench.report.sections import answer, backtranslation, probes, scores, setups
 
 
-def fall_back(run, share=0.5):
-    run.checkpoint = run.checkpoint.model_copy(update={"fallback_steps": int(share * run.checkpoint.step)})
+def fall_back(results, run):
+    alter(results, run, checkpoint=run.checkpoint.model_copy(update={"fallback_steps": run.checkpoint.step // 2}))
 
 
 def verdict_tables(results):
@@ -34,11 +35,11 @@ def verdict_tables(results):
 
 
 def give_tagged_another_best_cell(results):
-    results.plan.choices[PAIR].best["tagged"] = runs_of(results, method="none")[0].cell
+    results.choices[PAIR].best["tagged"] = runs_of(results, method="none")[0].cell
 
 
 def test_models_that_learnt_nothing_get_no_verdict_in_any_table(results):
-    set_bleu(results.plan.runs, 0)
+    set_bleu(results.runs, 0)
     give_tagged_another_best_cell(results)
     assert "tagged has no verdict over all domains, because the models learnt nothing" in answer_text(results)
     found = verdict_tables(results)
@@ -53,7 +54,7 @@ def test_models_that_learnt_nothing_get_no_verdict_in_any_table(results):
 
 
 def test_one_side_that_learnt_keeps_its_verdict_and_each_domain_is_judged_alone(results):
-    set_bleu(results.plan.runs, 0)
+    set_bleu(results.runs, 0)
     set_bleu(runs_of(results, "clean"), 20, domains=["Law", "all"])
     (comparison,) = tagbench.compare(results)
     assert [comparison.verdict(name) for name in ("Finance", "Law", "all")] == ["no verdict", *["inconclusive"] * 2]
@@ -61,9 +62,9 @@ def test_one_side_that_learnt_keeps_its_verdict_and_each_domain_is_judged_alone(
 
 
 def test_a_seed_that_was_not_computed_alike_enters_no_effect(results):
-    set_bleu(results.plan.runs, 20)
+    set_bleu(results.runs, 20)
     first_seed = tagbench.compare(results)[0].effect("all").by_seed[:1]
-    fall_back(*runs_of(results, "tagged", 2))
+    fall_back(results, *runs_of(results, "tagged", 2))
 
     (comparison,) = tagbench.compare(results)
     assert (comparison.seeds, comparison.effect("all").by_seed) == ([1], pytest.approx(first_seed))
@@ -80,7 +81,7 @@ def test_a_seed_that_was_not_computed_alike_enters_no_effect(results):
 
 
 def test_the_answer_explains_itself_when_no_seed_is_left(results):
-    fall_back(*runs_of(results, "tagged", 1))
+    fall_back(results, *runs_of(results, "tagged", 1))
     (run,) = runs_of(results, "clean", 2)
     outputs = tuple(output.model_copy(update={"fell_back": True}) for output in run.evaluations["test"].outputs)
     run.evaluations["test"] = replace(run.evaluations["test"], outputs=outputs)
@@ -94,7 +95,7 @@ def test_the_answer_explains_itself_when_no_seed_is_left(results):
 
 def test_variants_that_fell_back_alike_are_compared_but_not_with_another_setup(results):
     for run in runs_of(results, seed=2):
-        fall_back(run)
+        fall_back(results, run)
     give_tagged_another_best_cell(results)
     assert tagbench.compare(results)[0].seeds == [1, 2]
     assert tagbench.compare(results, own_best=True)[0].seeds == [1]
@@ -103,17 +104,17 @@ def test_variants_that_fell_back_alike_are_compared_but_not_with_another_setup(r
 
 def test_a_diverged_run_is_never_refused(results):
     (run,) = runs_of(results, "tagged", 2)
-    fall_back(run)
-    run.status, run.evaluations = "diverged", {}
+    fall_back(results, run)
+    alter(results, run, status="diverged", evaluations={})
     assert tagbench.compare(results)[0].seeds == [1, 2]
     assert not setups.finished_setups(results, PAIR)[0].effect("tagged").refused
     assert "efused" not in answer_text(results)
 
 
 def test_a_placebo_that_leaked_gets_a_warning_and_no_verdict(results):
-    set_bleu(results.plan.runs, 20)
+    set_bleu(results.runs, 20)
     for run in runs_of(results, "tagged"):
-        run.has_leaky_placebo = True
+        alter(results, run, has_leaky_placebo=True)
     assert "run the study in a new directory" in answer_text(results)
     found = verdict_tables(results)
     assert set(column(found["headline"], "Verdict")) == {"no verdict"}
@@ -124,16 +125,18 @@ def test_missing_probes_of_finished_runs_are_named(results):
     assert "missing" not in text_of(probes.blocks(results))
     first, second = runs_of(results, "tagged")
     del first.probes["@Law@"]
-    second.attention = None
+    alter(results, second, analyses={})
     assert "tagged seed 1 (@Law@); tagged seed 2 (attention)" in text_of(probes.blocks(results))
-    for run in results.plan.runs:
+    for run in results.runs:
         run.probes.clear()
     assert "are missing" in text_of(probes.blocks(results))
 
 
 def test_scores_that_were_cut_in_another_way_are_pointed_out(results):
     assert "earlier version" not in answer_text(results)
-    results.data.pairs[PAIR] = results.data.pairs[PAIR].model_copy(update={"tokenizations": (None, "zh")})
+    for run in results.runs:
+        scored = run.evaluations["test"].scored.model_copy(update={"tokenization": "zh"})
+        run.evaluations["test"] = replace(run.evaluations["test"], scored=scored)
     assert "The scores of qaa-en were stored by an earlier version" in answer_text(results)
 
 
@@ -141,6 +144,6 @@ def test_effects_in_two_pairs_are_compared_on_the_seeds_that_both_kept(results):
     (comparison,) = tagbench.compare(results)
     second = comparison.of_seeds([2])
     assert (second.seeds, second.effect("all").by_seed) == ([2], comparison.effect("all").by_seed[1:])
-    set_bleu(results.plan.runs, 0)
+    set_bleu(results.runs, 0)
     table = tables(scores.blocks(results, [comparison, comparison]))["pairs"]
     assert column(table, "Reading")[0].startswith("no verdict: the models learnt nothing")

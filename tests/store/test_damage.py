@@ -84,7 +84,7 @@ def test_a_lost_cache_is_made_again(out, damage):
         DAMAGE[damage](path)
     tagbench.prepare(tagbench.load_study("study.yaml"), out)
     assert contents(out / "data") == data
-    assert not tagbench.load_results(out).plan.jobs
+    assert not tagbench.load_results(out).open_jobs
 
 
 def test_damaged_files_of_the_prepared_data_are_made_again(out):

@@ -6,7 +6,7 @@ import tagbench
 from support import contents, result_rows, tagbench_command, unpack_stored, write_study
 from tagbench.cli.main import main
 from tagbench.runner import loop
-from tagbench.store.manifest import read_manifest
+from tagbench.store.manifest import stored_manifest
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_study_grows_without_a_flag_and_keeps_its_results(out, override):
     rows = result_rows(out)
     tagbench.prepare(tagbench.load_study("study.yaml", [override]), out)
     assert result_rows(out) == rows
-    assert len([run for run in tagbench.load_results(out).plan.runs if run.status == "finished"]) == 8
+    assert len([run for run in tagbench.load_results(out).runs if run.status == "finished"]) == 8
 
 
 def test_halving_may_not_prune_finished_cells_without_a_word(tmp_path):
@@ -84,6 +84,6 @@ def test_a_dropped_precision_override_does_not_stick(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_best_precision", lambda *_: "fp32")
     layout = tagbench.run(tagbench.load_study(path), out, workers=1).layout
     tagbench.prepare(tagbench.load_study(path, ["precision=bf16"]), out, replace=True)
-    assert read_manifest(layout).precision == "bf16"
+    assert stored_manifest(layout).precision == "bf16"
     tagbench.prepare(tagbench.load_study(path), out)
-    assert [run.status for run in tagbench.load_results(out).plan.runs] == ["finished"]
+    assert [run.status for run in tagbench.load_results(out).runs] == ["finished"]

@@ -24,6 +24,7 @@ FOLDER_WRITERS = {
 def out(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     out = unpack_stored(tmp_path)
+    tagbench.load_results(out)  # It migrates the directory.
     (tmp_path / "in.txt").write_bytes((out / "data/qaa-en/test.Law.qaa").read_bytes())
     return out
 

@@ -24,8 +24,8 @@ def study_of(out, *overrides):
 def test_it_opens_whole_and_its_placebo_is_known_to_leak(out):
     rows, results = result_rows(out), tagbench.load_results(out)
     tagbench.write_report(results)
-    assert not results.plan.jobs and result_rows(out) == rows
-    assert {run.variant for run in results.plan.runs if run.has_leaky_placebo} == {"shuffled"}
+    assert not results.open_jobs and result_rows(out) == rows
+    assert {run.variant for run in results.runs if run.has_leaky_placebo} == {"shuffled"}
 
 
 def test_a_new_directory_gets_other_slices(out, tmp_path):
@@ -41,14 +41,11 @@ def test_running_it_again_keeps_its_slices_and_training_and_scores_it_anew(out):
     new = [entry.job for entry in jobs(out, "done") if entry.job.id not in done]
     assert {job.kind for job in new} == {"decode", "score"}
     assert all(".target." in job.label for job in new if job.kind == "decode")
-    assert {run.evaluations["test"].scored.signatures["bleu"].split("|")[3] for run in results.plan.runs} == {"tok:zh"}
+    assert {run.evaluations["test"].scored.signatures["bleu"].split("|")[3] for run in results.runs} == {"tok:zh"}
 
 
 def test_it_grows_on_the_same_slices_even_without_its_cache(out):
-    manifest = out / "study.json"
-    made_in = next(iter(tagbench.load_results(out).data.sources)).rpartition("/")[0]
-    manifest.write_text(manifest.read_text().replace(made_in, str(out.parent)))  # As if it had never been moved.
     shutil.rmtree(out / "cache")
     tagbench.prepare(study_of(out, "variants=[clean, target, shuffled, tagged]"), out)
-    runs = tagbench.load_results(out).plan.runs
+    runs = tagbench.load_results(out).runs
     assert {run.variant for run in runs if not run.checkpoint.best} == {"tagged"}

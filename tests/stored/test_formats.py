@@ -23,7 +23,7 @@ def stored(request, tmp_path_factory):
 def test_its_scores_and_report_come_back_whole(stored):
     rows, headline = result_rows(stored), lines(stored / "report/tables/headline.csv")
     results = tagbench.load_results(stored)
-    assert not results.plan.jobs and {run.status for run in results.plan.everything} == {"finished"}
+    assert not results.open_jobs and {run.status for run in results.everything} == {"finished"}
     shutil.rmtree(stored / "report")
     (stored / "results.csv").unlink()
     tagbench.write_report(results)

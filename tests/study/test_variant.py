@@ -17,7 +17,6 @@ from tagbench.study.variants import VARIANTS, Variant
 )
 def test_a_variant_knows_whether_its_tags_are_only_at_the_ends_of_the_source(variant, ends):
     assert variant.tag_ends == ends
-    assert variant.is_in_front == ("first" in ends)
 
 
 def test_a_sentence_of_unknown_domain_gets_no_tag():

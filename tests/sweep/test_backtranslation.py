@@ -14,13 +14,11 @@ from tagbench.cli.demo.grammar import sentence_pairs
 from tagbench.common.lines import as_bytes, as_lines
 from tagbench.data.text.marks import join
 from tagbench.data.text.vocabulary import Sequences, Vocabulary
-from tagbench.jobs.mix import Mix
 from tagbench.jobs.spec import Context
-from tagbench.runner.pool import _keepsakes
-from tagbench.store.results import Journal
+from tagbench.store.ledger_reader import LedgerReader
 from tagbench.study.variants import SYNTHETIC
-from tagbench.sweep.plan import plan
-from tagbench.sweep.runs import Record
+from tagbench.sweep.ledger_state import LedgerState
+from tagbench.sweep.planner import plan
 from tagpool.blobs import Blobs
 from tagpool.ledger import Ledger
 from tagpool.services import mlflow_store
@@ -58,7 +56,7 @@ def results(tmp_path_factory):
 
 
 def run_of(results, method, variant="tagged"):
-    return next(r for r in results.plan.runs if (r.cell.backtranslation.method, r.variant) == (method, variant))
+    return next(r for r in results.runs if (r.cell.backtranslation.method, r.variant) == (method, variant))
 
 
 def training_text(results, run, side):
@@ -71,9 +69,9 @@ def training_text(results, run, side):
 
 
 def test_every_system_takes_the_same_updates_from_the_same_vocabulary(results):
-    assert [run.status for run in results.plan.everything] == ["finished"] * 9
-    assert {run.checkpoint.step for run in results.plan.everything} == {3 * 44}
-    assert len({run.recipe.network.vocabulary for run in results.plan.runs}) == 1
+    assert [run.status for run in results.everything] == ["finished"] * 9
+    assert {run.checkpoint.step for run in results.everything} == {3 * 44}
+    assert len({run.recipe.network.vocabulary for run in results.runs}) == 1
     assert tagbench.forecast(results.study).steps == 9 * 3 * 44
 
 
@@ -92,8 +90,8 @@ def test_synthetic_pairs_follow_the_real_ones_with_their_tag_and_no_held_out_sen
 def test_the_placebos_synthetic_pairs_get_every_domains_tag(tmp_path):
     study = study_in(tmp_path, variants="shuffled", grid={}, backtranslation={"method": "own", "ratio": 2})
     data, blobs = tagbench.prepare(study, tmp_path / "out"), Blobs(tmp_path / "out/blobs")
-    (job,) = plan(study, data, "fp32", Record({}, bool)).jobs
-    mix = Mix.model_validate(job.payload)
+    (job,) = plan(study, data, "fp32", LedgerState({}, bool)).jobs
+    mix = job.spec
     source = Sequences.from_bytes(blobs.read(mix.run(Context(blobs, None, None)).ids.source))
     tokens = Vocabulary.model_validate_json(blobs.read(mix.vocabulary)).source
     tags = [tokens[id] for id in source.ids[source.starts[400:]]]
@@ -122,46 +120,48 @@ def test_the_report_and_mlflow_give_each_reverse_systems_own_bleu(results):
 
 
 @pytest.fixture(scope="module")
-def record(results):
+def ledger_state(results):
     with closing(Ledger(results.layout.ledger)) as ledger:
-        return Journal(ledger, results.blobs.__contains__).record(())
+        reader = LedgerReader(ledger, results.blobs.__contains__)
+        reader.read_outcomes()
+        return reader.state(cancelled=())
 
 
-def test_a_finished_study_has_nothing_left_and_a_new_ratio_keeps_the_induced_system(results, record):
-    assert not plan(results.study, results.data, "fp32", record).jobs
+def test_a_finished_study_has_nothing_left_and_a_new_ratio_keeps_the_induced_system(results, ledger_state):
+    assert not plan(results.study, results.data, "fp32", ledger_state).jobs
     study = tagbench.load_study(results.layout.root.with_name("study.yaml"), ["grid.backtranslation.ratio=[5, 1]"])
-    assert {job.kind for job in plan(study, results.data, "fp32", record).jobs} == {
+    assert {job.spec.kind for job in plan(study, results.data, "fp32", ledger_state).jobs} == {
         "reverse-nmt",
         "reverse-usmt",
         "mix",
     }
 
 
-def test_what_a_pool_sends_home_is_enough_to_find_the_study_finished(results, record):
-    assert not plan(
-        results.study, results.data, "fp32", replace(record, has=set(_keepsakes(results.plan)).__contains__)
-    ).jobs
+def test_what_a_pool_sends_home_is_enough_to_find_the_study_finished(results, ledger_state):
+    sent = plan(results.study, results.data, "fp32", ledger_state).files
+    assert not plan(results.study, results.data, "fp32", replace(ledger_state, has=sent.__contains__)).jobs
 
 
-def test_a_reverse_systems_own_score_has_no_bearing_on_a_run(results, record):
-    lost = [id for id, result in record.results.items() if result == run_of(results, "nmt").reverse]
-    rest = {id: result for id, result in record.results.items() if id not in lost}
+def test_a_reverse_systems_own_score_has_no_bearing_on_a_run(results, ledger_state):
+    lost = [id for id, result in ledger_state.results.items() if result == run_of(results, "nmt").reverse]
+    rest = {id: result for id, result in ledger_state.results.items() if id not in lost}
     current = plan(
-        results.study, results.data, "fp32", replace(record, results=rest, states=dict.fromkeys(lost, "failed"))
+        results.study, results.data, "fp32", replace(ledger_state, results=rest, states=dict.fromkeys(lost, "failed"))
     )
     assert ([job.id for job in current.jobs], {run.status for run in current.runs}) == (lost, {"finished"})
 
 
 def test_runs_wait_for_their_reverse_model_and_share_its_fate(results):
-    def statuses(**record):
-        current = plan(results.study, results.data, "fp32", Record({}, bool, **record))
+    def statuses(**state):
+        current = plan(results.study, results.data, "fp32", LedgerState({}, bool, **state))
         return current, {run.status for run in current.runs if run.cell.backtranslation.method == "nmt"}
 
     first, waiting = statuses()
-    (reverse,) = first.helpers
+    (reverse,) = [run for run in first.runs if run.is_helper]
+    (training,) = [job.id for job in first.jobs if job.label == reverse.name]
     assert waiting == {"waiting"} and not any("=nmt" in job.label for job in first.jobs)
-    after, failed = statuses(states=dict.fromkeys(reverse.jobs, "failed"))
-    assert failed == {"failed"} and all(run.jobs == reverse.jobs for run in after.runs if run.status == "failed")
+    after, failed = statuses(states={training: "failed"})
+    assert failed == {"failed"} and all(run.jobs == (training,) for run in after.runs if run.status == "failed")
     assert statuses(cancelled={reverse.name})[1] == {"cancelled"}
 
 

@@ -16,8 +16,8 @@ from tagbench.jobs.registry import KINDS
 from tagbench.jobs.score import Score, Scored
 from tagbench.jobs.train import Train
 from tagbench.study.consistency import count_runs
-from tagbench.sweep.plan import plan
-from tagbench.sweep.runs import Record
+from tagbench.sweep.ledger_state import LedgerState
+from tagbench.sweep.planner import Planner, plan
 from tagbench.sweep.succession import Prepared, left_out
 
 REFERENCE = {
@@ -37,6 +37,8 @@ def usual(variant, recipe, rates):
 
 
 class Lab:
+    """Finishes jobs in a random order. At every step, the plan that was kept up to date must equal a new one."""
+
     def __init__(self, folder, loss=usual, order=0):
         self.folder, self.loss, self.random = folder, loss, random.Random(order)
         self.results, self.blobs, self.states, self.cancelled = {}, {}, {}, set()
@@ -52,23 +54,35 @@ class Lab:
         data = self.data = tagbench.prepare(self.study, self.folder / "out")
         self.epochs, self.ran = 0, Counter()
         self.blobs |= {d: ("blank", 99) for blank in data.pairs["qaa-en"].blanks.values() for d in blank.values()}
+        ledger = LedgerState(self.results, self.blobs.__contains__, self.states, self.cancelled)
+        planner, runs, jobs, changed = Planner(self.study, data, "fp32"), {}, {}, []
         while True:
-            current = plan(
-                self.study, data, "fp32", Record(self.results, self.blobs.__contains__, self.states, self.cancelled)
-            )
-            for digest in current.spent:
+            changes = planner.update(ledger, changed)
+            runs = {name: run for name, run in runs.items() if name not in changes.removed_runs}
+            runs |= {run.name: run for run in changes.runs}
+            jobs = {id: job for id, job in jobs.items() if id not in changes.removed_jobs}
+            jobs |= {job.id: job for job in changes.jobs}
+            whole = plan(self.study, data, "fp32", ledger)
+            assert runs == {run.name: run for run in whole.runs}
+            assert {id: job.spec for id, job in jobs.items()} == {job.id: job.spec for job in whole.jobs}
+            assert changes.choices == whole.choices
+            assert changes.spent & self.blobs.keys() == whole.spent & self.blobs.keys()
+            for digest in changes.spent:
                 self.blobs.pop(digest, None)
-            jobs = [job for job in current.jobs if job.id not in self.states]
-            if not jobs:
-                return current
-            for job in self.random.sample(jobs, 1 + len(jobs) // 2):
-                self.ran[job.kind] += 1
-                if self.fails(job):
-                    self.states[job.id] = "failed"
-                else:
-                    spec = KINDS[job.kind].model_validate(job.payload)
-                    assert spec.id == job.id
-                    self.results[job.id] = self.work(spec, job.label)
+            waiting = [job.for_pool() for job in whole.jobs if job.id not in self.states]
+            if not waiting:
+                return whole
+            changed = [self.attempt(job) for job in self.random.sample(waiting, 1 + len(waiting) // 2)]
+
+    def attempt(self, job):
+        self.ran[job.kind] += 1
+        if self.fails(job):
+            self.states[job.id] = "failed"
+        else:
+            spec = KINDS[job.kind].model_validate(job.payload)
+            assert spec.id == job.id
+            self.results[job.id] = self.work(spec, job.label)
+        return job.id
 
     def work(self, spec, label):
         match spec:
@@ -83,7 +97,7 @@ class Lab:
                 state = (
                     State(weights=self.put(spec.id, "w"), optimizer=self.put(spec.id, "o")) if spec.keep_state else None
                 )
-                return Checkpoint(curve=curve, state=state, best=self.put(spec.id, min(losses)))
+                return Checkpoint(curve=curve, state=state, best=self.put(spec.id, min(losses)), is_final=spec.is_final)
             case Decode():
                 return Decoded(text=self.put(spec.id, self.blobs[spec.weights][1]), capped=0)
             case Attend():
@@ -112,20 +126,30 @@ def test_decay_starts_share_a_trunk_as_forecast(tmp_path):
     assert (forecast.training_jobs, forecast.decodes) == (lab.ran["train"], lab.ran["decode"])
 
 
-def test_only_each_runs_best_weights_are_kept(tmp_path):
+@pytest.mark.parametrize(("keep", "states"), [("none", 0), ("chosen", 2), ("auto", 72), ("all", 72)])
+def test_each_runs_best_weights_are_kept_and_the_states_that_were_asked_for(tmp_path, keep, states):
     lab = Lab(tmp_path)
-    done = lab.run(**REFERENCE)
+    done = lab.run(**REFERENCE, keep_optimizer=keep)
     checkpoints = {blob for result in lab.results.values() if isinstance(result, Checkpoint) for blob in result.blobs}
-    assert checkpoints & lab.blobs.keys() == {run.checkpoint.best for run in done.runs}
+    continuable = [run for run in done.runs if run.can_continue]
+    expected = {run.checkpoint.best for run in done.runs}.union(*(run.checkpoint.blobs for run in continuable))
+    assert (checkpoints & lab.blobs.keys(), len(continuable)) == (expected, states)
+
+
+def test_more_epochs_go_on_from_the_states_that_were_kept(tmp_path):
+    lab, settings = Lab(tmp_path), {"grid": {"learning_rate": [0.1, 0.001]}, "keep_optimizer": "chosen"}
+    lab.run(train={"epochs": 18, "optim": "adam"}, **settings)
+    lab.run(train={"epochs": 19, "optim": "adam"}, **settings)
+    assert lab.epochs == 2 * 1 + 2 * 19  # The cell that lost has kept no state.
 
 
 def test_trunks_go_before_short_work(tmp_path):
     study = small_study(
         tmp_path, train={"epochs": 9}, grid=[{"optim": "sgd"}, {"optim": "adam", "decay_start": ["off", 2]}]
     )
-    jobs = plan(study, tagbench.prepare(study, tmp_path / "out"), "fp32", Record({}, bool)).jobs
-    first = max(jobs, key=lambda job: job.priority).payload
-    assert (first["recipe"]["optim"], len(first["rates"])) == ("adam", 2)
+    jobs = plan(study, tagbench.prepare(study, tmp_path / "out"), "fp32", LedgerState({}, bool)).jobs
+    first = max(jobs, key=lambda job: job.priority).spec
+    assert (first.recipe.optim, len(first.rates)) == ("adam", 2)
 
 
 def test_a_grown_study_runs_only_what_is_new(tmp_path):
@@ -160,7 +184,7 @@ def test_variants_are_tested_at_the_matched_cell_and_at_each_ones_best(tmp_path)
     losses = {"clean": {1: 2, 2: 2.2, 3: 9, 4: 5}, "tagged": {1: 9, 2: 2.2, 3: 2, 4: 5}}
     lab = Lab(tmp_path, lambda variant, recipe, rates: losses[variant][rates[0]])
     done = lab.run(grid={"learning_rate": [1, 2, 3, 4]}, final_seeds=3)
-    choice = done.choices["qaa-en"]
+    choice = done.choices.by_pair["qaa-en"]
     assert [cell.axes["learning_rate"] for cell in (choice.matched, *choice.best.values())] == [2, 1, 3]
     places = [(1, 1), (3, 1), (2, 1), (2, 2), (2, 3)]
     assert on_test_sets(done) == {
@@ -171,14 +195,14 @@ def test_variants_are_tested_at_the_matched_cell_and_at_each_ones_best(tmp_path)
 def test_a_diverged_seed_counts_against_its_cell(tmp_path):
     lab = Lab(tmp_path, lambda _, recipe, rates: 3 if rates[0] == 2 else math.inf if recipe.seed == 2 else 2)
     done = lab.run(grid={"learning_rate": [1, 2]}, seeds=[1, 2])
-    assert done.choices["qaa-en"].matched.name == "learning_rate=2"
+    assert done.choices.by_pair["qaa-en"].matched.name == "learning_rate=2"
     assert Counter(statuses(done).values()) == {"finished": 6, "diverged": 2}
 
 
 @pytest.mark.parametrize("search", ["grid", "halving"])
 def test_if_everything_diverges_nothing_is_chosen(tmp_path, search):
     done = Lab(tmp_path, lambda *_: math.inf).run(grid={"learning_rate": [1, 2, 3, 4]}, search=search)
-    assert (done.choices, set(statuses(done).values())) == ({}, {"diverged"})
+    assert (done.choices.by_pair, set(statuses(done).values())) == ({}, {"diverged"})
 
 
 @pytest.mark.parametrize("kind", ["train", "decode"])
@@ -187,13 +211,13 @@ def test_a_cell_with_a_failed_run_is_not_chosen_and_the_rest_goes_on(tmp_path, k
     lab = Lab(tmp_path)
     lab.fails = lambda job: job.kind == kind and "tagged.learning_rate=0.001" in job.label
     done = lab.run(grid={"learning_rate": [0.001, 0.01, 0.1, 1]}, search=search)
-    assert done.choices["qaa-en"].matched.name == "learning_rate=0.01"
+    assert done.choices.by_pair["qaa-en"].matched.name == "learning_rate=0.01"
     assert statuses(done)["qaa-en.tagged.learning_rate=0.001.seed1"] == "failed"
     assert len(done.jobs) == 1
     lab.fails, lab.states = lambda job: False, {}
     assert (
         lab.run(grid={"learning_rate": [0.001, 0.01, 0.1, 1]}, search=search)
-        .choices["qaa-en"]
+        .choices.by_pair["qaa-en"]
         .matched.name.endswith("0.001")
     )
 
@@ -219,7 +243,7 @@ def test_halving_finds_the_winner_in_any_order_for_a_fraction_of_the_work(tmp_pa
     labs = [Lab(tmp_path, order=order) for order in range(3)]
     first, *others = [lab.run(**REFERENCE, search="halving", seeds=[1, 2]) for lab in labs]
     assert all(statuses(other) == statuses(first) for other in others)
-    assert first.choices["qaa-en"].matched.name == "optim=adam,learning_rate=0.001,decay_start=5"
+    assert first.choices.by_pair["qaa-en"].matched.name == "optim=adam,learning_rate=0.001,decay_start=5"
     assert labs[0].epochs < 39 * 12 * 4 / 4
     finalists = {run.cell.name for run in first.runs if run.status == "finished"}
     for run in first.runs:
@@ -248,7 +272,7 @@ def test_tpe_spends_its_trials_near_the_best_rate_in_any_order(tmp_path):
     first, second = (Lab(tmp_path, order=order).run(**settings) for order in range(2))
     assert statuses(first) == statuses(second)
     assert Counter(run.seed for run in first.runs) == {1: 2 * 22, 2: 2 * 3}
-    assert 0.0005 < first.choices["qaa-en"].matched.axes["learning_rate"] < 0.002
+    assert 0.0005 < first.choices.by_pair["qaa-en"].matched.axes["learning_rate"] < 0.002
 
 
 def test_rivals_are_trained_at_the_matched_cell_and_tuned_as_long_as_their_baseline(tmp_path):
@@ -297,8 +321,8 @@ def test_tag_dropout_as_an_axis_trains_the_clean_model_once(tmp_path):
 def test_a_job_under_way_goes_on_when_the_run_that_it_stops_for_is_cancelled(tmp_path):
     study = small_study(tmp_path, variants="clean", train={"epochs": 9}, grid={"decay_start": ["off", 3, 6]})
     data = tagbench.prepare(study, tmp_path / "out")
-    (trunk,) = plan(study, data, "fp32", Record({}, bool)).jobs
-    record = Record({}, bool, {trunk.id: "running"}, {"qaa-en.clean.decay_start=3.seed1"})
+    (trunk,) = plan(study, data, "fp32", LedgerState({}, bool)).jobs
+    record = LedgerState({}, bool, {trunk.id: "running"}, {"qaa-en.clean.decay_start=3.seed1"})
     assert [job.id for job in plan(study, data, "fp32", record).jobs] == [trunk.id]
 
 
@@ -323,7 +347,7 @@ def test_under_halving_a_cancelled_cell_does_not_take_its_siblings_with_it(tmp_p
     lab = Lab(tmp_path, order=order)
     lab.cancelled = {"qaa-en.clean.optim=adam,learning_rate=0.001,decay_start=off.seed1"}
     done = lab.run(**REFERENCE, search="halving", variants="clean")
-    assert done.choices["qaa-en"].matched.name == "optim=adam,learning_rate=0.001,decay_start=5"
+    assert done.choices.by_pair["qaa-en"].matched.name == "optim=adam,learning_rate=0.001,decay_start=5"
 
 
 @pytest.mark.parametrize("search", ["grid", "halving", "tpe"])
@@ -337,9 +361,10 @@ def test_each_setup_is_searched_and_tested_by_itself(tmp_path, search):
     grid = {"rnn_type": ["LSTM", "GRU"], "learning_rate": [1, 0.1, 0.01, 0.001]}
     done = Lab(tmp_path, loss).run(grid=grid, train={"epochs": 8}, search=search, trials=16, final_seeds=2)
     winners = ["rnn_type=LSTM,learning_rate=0.001", "rnn_type=GRU,learning_rate=0.1"]
-    assert [choice.matched.name for choice in done.setups["qaa-en"].values()] == winners
+    assert [choice.matched.name for choice in done.choices.by_setup["qaa-en"].values()] == winners
     assert on_test_sets(done) == {(v, cell, seed) for v in ("clean", "tagged") for cell in winners for seed in (1, 2)}
-    assert {run.cell.name for run in done.runs if run.probes} == {done.choices["qaa-en"].matched.name} == {winners[0]}
+    assert done.choices.by_pair["qaa-en"].matched.name == winners[0]
+    assert {run.cell.name for run in done.runs if run.probes} == {winners[0]}
 
 
 def test_greedy_and_beam_search_share_their_models(tmp_path):
@@ -394,4 +419,4 @@ def test_the_runs_that_a_change_would_set_aside_are_counted(tmp_path, settings, 
     done = lab.run(**settings)
     study = small_study(tmp_path, **settings | change)
     new = Prepared(study, tagbench.prepare(study, tmp_path / "out"), "fp32")
-    assert len(left_out(Prepared(lab.study, lab.data, "fp32"), done, new)) == count
+    assert len(left_out(Prepared(lab.study, lab.data, "fp32"), done.runs, done.choices, new)) == count

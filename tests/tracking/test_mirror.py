@@ -10,7 +10,8 @@ from mlflow import MlflowClient
 
 import tagbench
 from support import program, result_rows, small_study
-from tagbench.tracking.mirror import STATE, Mirror, metric_suffix
+from tagbench.tracking.mirror import STATE, Mirror
+from tagbench.tracking.run_data import metric_suffix
 from tagpool.services import free_port, mlflow_store
 
 
@@ -27,8 +28,8 @@ def moved(finished, tmp_path):
 
 def test_each_run_is_one_mlflow_run_with_its_whole_curve(finished):
     client, runs = mirrored(finished.layout)
-    assert runs.keys() == {"tiny", *(run.name for run in finished.plan.runs)}
-    for run in finished.plan.runs:
+    assert runs.keys() == {"tiny", *(run.name for run in finished.runs)}
+    for run in finished.runs:
         mirror = runs[run.name]
         assert (mirror.info.status, mirror.data.tags["status"]) == ("FINISHED", run.status)
         assert (mirror.data.params["variant"], mirror.data.params["seed"]) == (run.variant, str(run.seed))
@@ -43,7 +44,7 @@ def test_each_run_is_one_mlflow_run_with_its_whole_curve(finished):
 
 def test_sending_a_run_again_adds_no_points(moved):
     client, runs = mirrored(moved.layout)
-    id = runs[moved.plan.runs[0].name].info.run_id
+    id = runs[moved.runs[0].name].info.run_id
     client.set_tag(id, STATE, "cut short")
     client.set_tag(id, "tagbench.epochs", "0")
     Mirror(moved.layout, "tiny").sync(moved, stopped=True)
@@ -59,7 +60,7 @@ def test_runs_that_left_the_study_are_hidden_and_come_back_with_it(moved):
 
 
 def test_ui_serves_the_runs_and_outputs_of_a_moved_directory(moved):
-    port, run = free_port(), moved.plan.runs[0]
+    port, run = free_port(), moved.runs[0]
     id = mirrored(moved.layout)[1][run.name].info.run_id
     command = program("tagbench", "ui", moved.layout.root, "--port", port, "--no-browser")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as ui:
@@ -111,7 +112,7 @@ def test_a_report_without_quotes_takes_the_place_of_mlflows_copy(moved, has_cach
 def test_the_cells_are_optuna_trials(finished):
     trials = optuna.load_study(study_name="tiny qaa-en", storage=f"sqlite:///{finished.layout.optuna}")
     assert len(trials.trials) == 3
-    assert trials.best_params == finished.plan.choices["qaa-en"].matched.axes
+    assert trials.best_params == finished.choices["qaa-en"].matched.axes
 
 
 def test_a_tpe_study_runs_to_its_report_and_opens_in_optuna(tmp_path):
@@ -119,5 +120,5 @@ def test_a_tpe_study_runs_to_its_report_and_opens_in_optuna(tmp_path):
     study = small_study(tmp_path, search="tpe", trials=5, variants="clean", grid=grid | {"decay_start": ["off", 1]})
     results = tagbench.run(study, tmp_path / "out", workers=1)
     trials = optuna.load_study(study_name="tiny qaa-en", storage=f"sqlite:///{results.layout.optuna}")
-    assert [trial.params for trial in trials.trials] == [run.cell.axes for run in results.plan.runs]
+    assert [trial.params for trial in trials.trials] == [run.cell.axes for run in results.runs]
     assert len(result_rows(tmp_path / "out")) == (5 + 1) * 4

@@ -91,7 +91,7 @@ def build_parser() -> argparse.ArgumentParser:
     init.add_argument("--broker-port", type=_count, default=8883, metavar="PORT", help="default: %(default)s")
     init.add_argument("--mlflow-port", type=_count, default=5443, metavar="PORT", help="default: %(default)s")
     command("serve", "pools", "run the pool's broker and MLflow server", folder, under=pool)
-    worker = command("worker", "pools", "lend this machine to a pool", local)
+    worker = command("worker", "pools", "add this machine to a pool", local)
     worker.add_argument("--pool", type=Path, required=True, metavar="FILE", help="the pool's join file")
     worker.add_argument("--gpus", type=_numbers, metavar="0,2", help="as nvidia-smi numbers them; default: all")
 

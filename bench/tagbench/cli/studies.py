@@ -18,7 +18,7 @@ from tagbench.cli.main import FAILED
 from tagbench.common.progress import duration
 from tagbench.report.document import Table, counted
 from tagbench.store.layout import Layout
-from tagbench.store.status import WAITING
+from tagbench.store.status import EVALUATING, TRAINING, WAITING
 from tagbench.study.schema import Study, languages
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _detach(study: Study, options: Namespace) -> int:
         while child.poll() is None:
             if layout.status.exists():
                 show(status := tagbench.read_status(options.out))
-                if status.runs or status.activity == WAITING:
+                if status.activity in (WAITING, TRAINING, EVALUATING):
                     break
             time.sleep(0.3)
     if child.returncode:
@@ -111,7 +111,7 @@ def _run(study: Study, options: Namespace, pool: Path | None = None) -> int:
     print_answer(results, results.layout.report / "index.html")
     for warning in tagbench.read_status(options.out).warnings:
         console(stderr=True).print(warning)
-    if results.plan.jobs:
+    if results.open_jobs:
         console(stderr=True).print(
             f"Some jobs failed: `tagbench logs {options.out}` says why, and the same command retries."
         )

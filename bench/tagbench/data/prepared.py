@@ -24,9 +24,6 @@ class PairData(Frozen):
     supplements: dict[str, Supplement]  # By domain: its monolingual and synthetic text.
     embeddings: Examples | None  # The user's word vectors.
     stopwords: Digest | None  # Of the target language, if content words are scored.
-    # These are part of the ids of jobs. Their defaults find the results that release 0.1.0 stored.
-    tokenizations: tuple[str | None, str | None] = (None, None)  # How source and target are cut for scoring.
-    bans_tags: bool = False  # A model that writes its tag first is kept from writing another.
 
     def encoding(self, cell: Cell) -> Encoding:
         """The token ids that a cell's models read."""

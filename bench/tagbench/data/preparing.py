@@ -28,7 +28,7 @@ from tagbench.data.prepared import Data, PairData
 from tagbench.data.slicing import corpora_of, locate_corpora, slice_sizes, trained_slices, unseen_slices
 from tagbench.data.supplements import Sampler
 from tagbench.data.word_vectors import store_word_vectors
-from tagbench.evaluation.metrics.languages import check_scorable, stopwords, tokenization
+from tagbench.evaluation.metrics.languages import check_scorable, stopwords
 from tagbench.evaluation.metrics.names import CONTENT_METRICS
 from tagbench.study.schema import Split, Study, languages
 from tagpool.blobs import Blobs, Digest
@@ -161,8 +161,6 @@ class _Preparer:
             embeddings=store_word_vectors(word_vectors, pair, self.cache) if word_vectors else None,
             encodings={name: encoder.encoding(cell) for name, cell in cells.items()},
             supplements=supplements,
-            tokenizations=tuple(map(tokenization, languages(pair))),
-            bans_tags=True,
         )
 
     def _stopwords(self, pair: str) -> Digest | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from tagbench.common.errors import UsageError
 from tagbench.data.text.words import ONMT_OPTIONS
 from tagbench.engine.architecture import Architecture
 from tagbench.engine.model import onmt_options, onmt_vocabulary
@@ -53,16 +54,27 @@ def onmt_config(
             config[f"{side}_subword_model"] = str(codes[codes_index])
 
     if variant.place:  # The tag is a token of the source.
-        transform = "prefix" if variant.is_in_front else "suffix"
-        transforms.append(transform)
-        config[f"src_{transform}"] = tag
+        if not variant.tag_ends:
+            raise UsageError(
+                "this variant cannot be exported, because onmt_translate adds a tag only at the ends of a source: "
+                "use tagbench translate"
+            )
+        for end in variant.tag_ends:
+            transform = "prefix" if end == "first" else "suffix"
+            transforms.append(transform)
+            config[f"src_{transform}"] = tag
     elif variant.channel == "feature":  # The tag is a feature of every source word.
         if codes:
             transforms.append("inferfeats")  # It copies a word's feature to each of its subwords.
         config["n_src_feats"] = 1
         config["src_feats_defaults"] = tag
     elif variant.channel == "target":  # The translation is made to begin with the tag.
-        transforms.append("prefix")
+        # OpenNMT also puts an empty token before the source, which the tokenizer drops if it comes afterwards.
+        transforms.insert(0, "prefix")
+        # The target's tokenizer then has only to join the output, and to leave the tag whole.
+        config["tgt_onmttok_kwargs"] = repr(ONMT_OPTIONS | {"mode": "space"} if codes else SEGMENTED)
+        config.pop("tgt_subword_type", None)
+        config.pop("tgt_subword_model", None)
         config["tgt_prefix"] = tag
         config["tgt_file_prefix"] = True
     return config

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 BATCH_ROWS = 320  # The hypotheses in a batch: sentences times the beam size.
 BANNED = -65504  # The log-probability that OpenNMT gives to a banned <unk>. No hypothesis with it stays in the beam.
+# OpenNMT's penalty for leaving a forced prefix. Minus infinity would tie, and so fill the beam with arbitrary tokens.
+NOT_FORCED = -10_000.0
 
 
 class Translation(NamedTuple):
@@ -122,12 +124,12 @@ class Searcher:
     def _tag_mask(self, tags: Integers) -> Tensor:
         """What makes each translation begin with a tag: [sentences, vocabulary], to add to the first log-probabilities.
 
-        It is 0 for the sentence's own tag, or for every tag if its tag is UNK, and minus infinity for all other tokens.
+        It is 0 for the sentence's own tag, or for every tag if its tag is UNK, and `NOT_FORCED` for all other tokens.
         """
         own_tag = torch.as_tensor(tags, device=self._device)[:, None]  # [sentences, 1]
         is_allowed = (own_tag == self._tag_ids) | (own_tag == UNK)  # [sentences, tags]
-        mask = torch.full((len(tags), len(self._target_tokens)), -torch.inf, device=self._device)
-        mask[:, self._tag_ids] = torch.where(is_allowed, 0, -torch.inf)
+        mask = torch.full((len(tags), len(self._target_tokens)), NOT_FORCED, device=self._device)
+        mask[:, self._tag_ids] = torch.where(is_allowed, 0, NOT_FORCED)
         return mask
 
     def _search(

@@ -45,8 +45,8 @@ class AttemptMonitor:
         for digest in self._cached - snapshot.blobs:
             blobs.uncache(digest)
         self._cached = snapshot.blobs
-        self._uploaded |= snapshot.blobs - blobs.remote
-        blobs.send(snapshot.blobs, patiently=False)
+        self._uploaded |= snapshot.blobs - blobs.on_server
+        blobs.upload(snapshot.blobs, wait_for_server=False)
         self._sent = [*self._sent, snapshot.blobs][-KEPT_SNAPSHOTS:]
         # A file that was on the server already stays: it may be the weights of a finished run.
         for digest in self._uploaded.difference(*self._sent):

@@ -9,7 +9,7 @@ from tagbench.evaluation.statistics.verdicts import Judgement, judge
 from tagbench.evaluation.statistics.wording import bracketed, signed
 from tagbench.report.document import MISSING
 from tagbench.report.objections import NO_SEED_LEFT, are_comparable, objection_to, refusal_note, verdict_notes
-from tagbench.sweep.runs import Run
+from tagbench.store.runs import Run
 
 
 @dataclass(frozen=True)

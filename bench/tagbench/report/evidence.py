@@ -13,9 +13,9 @@ from tagbench.evaluation.statistics.significance import Effect, Verdict, effect_
 from tagbench.evaluation.statistics.verdicts import Judgement, judge
 from tagbench.report.objections import are_comparable, objection_to
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.schema import POOLED
 from tagbench.study.variants import BASELINE, VARIANTS
-from tagbench.sweep.runs import Run
 
 RESAMPLES = 1000
 FEW_DOCUMENTS = 10  # Resampling fewer would understate the variance, down to none at all.
@@ -89,7 +89,7 @@ class Comparison:
 
 
 def runs_at(results: Results, pair: str, variant: str, cell: str) -> list[Run]:
-    return [run for run in results.plan.runs if (run.pair, run.variant, run.cell.name) == (pair, variant, cell)]
+    return [run for run in results.runs if (run.pair, run.variant, run.cell.name) == (pair, variant, cell)]
 
 
 def statistics_of(results: Results, run: Run) -> dict[str, Floats]:
@@ -132,7 +132,7 @@ def resampled_scores(
 def pairings(results: Results, own_best: bool = False) -> list[Pairing]:
     """At each pair's matched cell, or with each variant at its own best."""
     found = []
-    for pair, choice in results.plan.choices.items():
+    for pair, choice in results.choices.items():
         cells = choice.best if own_best else dict.fromkeys(results.study.variants, choice.matched)
         tested: dict[str, dict[int, Run]] = {}
         for variant, cell in cells.items():
@@ -156,10 +156,10 @@ def compare(results: Results, own_best: bool = False) -> list[Comparison]:
     """
     study, comparisons = results.study, []
     usable = [pairing for pairing in pairings(results, own_best) if pairing.kept]
-    for pair in results.plan.choices:
+    for pair in results.choices:
         of_pair = [pairing for pairing in usable if pairing.pair == pair]
         runs = {run.name: run for pairing in of_pair for both in pairing.kept for run in both}
-        scores = resampled_scores(results, pair, list(runs.values()), study.test_metrics)
+        scores = resampled_scores(results, pair, list(runs.values()), results.metrics)
         if not scores:  # Every run diverged.
             continue
         for pairing in of_pair:

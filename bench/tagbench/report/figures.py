@@ -15,7 +15,7 @@ from tagbench.engine.checkpoint import Epoch
 from tagbench.evaluation.statistics.resampling import Floats
 from tagbench.report.document import domain_name
 from tagbench.report.evidence import Comparison
-from tagbench.sweep.runs import Run
+from tagbench.store.runs import Run
 
 BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW = (
     "#0072B2",

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from tagbench.evaluation.statistics.verdicts import Judgement, nothing_learnt
 from tagbench.report.document import series
+from tagbench.store.runs import Run
 from tagbench.study.schema import POOLED, languages
-from tagbench.sweep.runs import Run
 
 LEAKY_PLACEBO = "the synthetic pairs of the shuffled runs carried their true tag"
 NO_SEED_LEFT = "the runs of no seed were computed alike"

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from tagbench.common.lines import as_bytes
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.schema import POOLED, SPLITS, languages
-from tagbench.sweep.runs import Run
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
@@ -39,11 +39,11 @@ def hypotheses(run: Run, results: Results) -> dict[str, bytes]:
 
 def results_csv(results: Results) -> bytes:
     """A run without scores still has its validation rows, with the status that says why."""
-    axes, metrics = results.study.axes, [name for name in results.study.test_metrics if name != "ter"]
+    axes, metrics = results.study.axes, [name for name in results.metrics if name != "ter"]
     rows: list[Sequence[object]] = [
         ("run", "pair", "variant", "seed", *axes, "status", "split", "domain", *metrics, "hypotheses")
     ]
-    for run in results.plan.runs:
+    for run in results.runs:
         start = (run.name, run.pair, run.variant, run.seed, *map(run.cell.shown, axes), run.status)
         for split in run.evaluations or SPLITS[1:2]:
             for domain in (*results.study.domains, POOLED):

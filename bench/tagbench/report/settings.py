@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.cell import AXES, Value, show
 from tagbench.study.schema import Study
 from tagbench.study.variants import VARIANTS
-from tagbench.sweep.runs import Run
 
 Options = Mapping[str, Value]  # By the option's name in a grid.
 
@@ -38,9 +38,9 @@ def options_of(model: Run) -> dict[str, Value]:
 
 def _options_by_cell(results: Results) -> dict[str, dict[str, Value]]:
     """Of the cells that were planned, which under `tpe` are the ones that it proposed."""
-    searched = {run.cell.name: run for run in results.plan.runs if VARIANTS[run.variant].is_searched}
+    searched = {run.cell.name: run for run in results.runs if VARIANTS[run.variant].is_searched}
     by_cell = {name: options_of(run) for name, run in searched.items()}
-    if not any(run.latest.machine for run in results.plan.everything):  # No device has settled `auto` yet.
+    if not any(run.latest.machine for run in results.everything):  # No device has settled `auto` yet.
         for options in by_cell.values():
             options["precision"] = results.study.precision
     return by_cell

@@ -5,8 +5,8 @@ from itertools import groupby
 
 import regex
 
-from tagbench.evaluation.metrics import languages
 from tagbench.evaluation.metrics.scripts import HAN_AND_KANA, UNSPACED_LETTERS, tokenization_of
+from tagbench.evaluation.metrics.words import WordSplitter, content_word_splitter, word_splitter
 from tagbench.report.document import Marked
 
 _UNSPACED = HAN_AND_KANA + UNSPACED_LETTERS
@@ -31,11 +31,11 @@ def highlighted(text: str, other: str, is_unspaced: bool) -> Marked:
     return [("".join(unit for unit, _ in piece), is_marked) for is_marked, piece in pieces]
 
 
-def terms_of(language: str, as_lemmas: bool) -> languages.Words:
+def terms_of(language: str, as_lemmas: bool) -> WordSplitter:
     """A function that gives the possible terms of a text: its words, its lemmas, or its character n-grams."""
     size = tokenization_of(language).term_characters
     if not size:
-        return languages.content_words(language) if as_lemmas else languages.words(language)
+        return content_word_splitter(language) if as_lemmas else word_splitter(language)
 
     def ngrams(text: str) -> list[str]:
         terms = []

@@ -57,9 +57,7 @@ def render_report(results: Results, quote: bool) -> dict[str, bytes]:
 def write_results(results: Results, quote: bool = True) -> None:
     """Write `results.csv`, `outputs/` and `report/` in the study's directory."""
     layout = results.layout
-    outputs = {
-        f"{run.name}/{name}": text for run in results.plan.runs for name, text in hypotheses(run, results).items()
-    }
+    outputs = {f"{run.name}/{name}": text for run in results.runs for name, text in hypotheses(run, results).items()}
     folders = {layout.outputs: outputs, layout.report: render_report(results, quote)}
     publish(layout, folders, beside={layout.results: results_csv(results)})
 

@@ -45,20 +45,20 @@ class JobRunner:
             return self._run(job, attempt, Blobs(self._folder))
         except RuntimeError:
             if self._device.type == "cuda":  # After some errors CUDA fails everything, until the process is new.
-                attempt.retire()
+                attempt.make_last_job()
             raise
 
     def _run_for_server(self, job: Job, attempt: Attempt, server: Server) -> Json:
         blobs = RemoteBlobs(self._folder, server, job.store)
-        blobs.pause = attempt.check
+        blobs.on_outage = attempt.check
         try:
             blobs.refresh()
             result = self._run(job, attempt, blobs)
             blobs.refresh()
-            blobs.send(digests_in(result))
+            blobs.upload(digests_in(result))
             return result
         finally:
-            blobs.trim()
+            blobs.drop_unused_from_cache()
 
     def _run(self, job: Job, attempt: Attempt, blobs: Blobs) -> Json:
         spec = KINDS[job.kind].model_validate(job.payload)

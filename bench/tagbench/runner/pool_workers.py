@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 from tagbench.runner import worker_process
 from tagpool.devices import slots
-from tagpool.joining import Join
+from tagpool.joining import JoinFile
 from tagpool.lifetime import temporary_folder
 from tagpool.processes import WorkerProcesses
 
 
-def run_workers(join: Join, workers: int | None, gpus: Sequence[int] | None, say: Callable[[str], None]) -> None:
+def run_workers(join: JoinFile, workers: int | None, gpus: Sequence[int] | None, say: Callable[[str], None]) -> None:
     """Keep worker processes running until this one is interrupted, and then have them hand their jobs back.
 
     By default there is a worker for each GPU, or for each core if there is no GPU. `say` shows a line to the user.

@@ -1,17 +1,21 @@
-"""Refusing a study that would set a directory's finished runs aside."""
+"""Refusing a study that would set a directory's finished runs, or their results, aside."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from tagbench.common.errors import UsageError
+from tagbench.common.lines import as_lines
 from tagbench.engine.checkpoint import Checkpoint
+from tagbench.jobs.train import Train
 from tagbench.store.differences import changed_files, changed_settings
 from tagbench.store.layout import Layout
 from tagbench.store.ledger import read_ledger
 from tagbench.store.manifest import Manifest
-from tagbench.store.results import Journal, Results, read_record, stored_results
+from tagbench.store.ranking import Choices
+from tagbench.store.rebuilding import results_in_ledger
+from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.options import Precision
 from tagbench.study.schema import Study
-from tagbench.sweep.runs import Run
 from tagbench.sweep.succession import Prepared, finished_runs, left_out
 
 MAX_DIFFERENCES = 12
@@ -19,74 +23,122 @@ WAY_OUT = "To keep them, undo the change or choose another --out. To go on all t
 
 
 class WouldSetAside(UsageError):
-    """The study has no place for some of the directory's finished runs, and `--replace` was not given."""
-
-
-def set_aside(earlier: Results, old: Manifest, new: Manifest) -> list[Run]:
-    """The finished runs among the `earlier` results that the new study would not show."""
-    before, after = _prepared(old), _prepared(new)
-    if before == after:
-        return []
-    runs = {run.name: run for run in left_out(before, earlier.plan, after)}
-    if new.study.search == "halving" and old.study.search != "halving":  # It prunes cells that have finished.
-        pruned = {
-            (run.pair, run.cell.name) for run in stored_results(earlier.layout, new).plan.runs if run.status == "pruned"
-        }
-        runs |= {run.name: run for run in finished_runs(earlier.plan) if (run.pair, run.cell.name) in pruned}
-    return list(runs.values())
+    """The study has no place for some of what the directory has finished, and `--replace` was not given."""
 
 
 def refuse_unrelated(earlier: Results, study: Study) -> None:
     """Refuse a study with other domains or no pair in common. That much is known before any corpus is read."""
-    finished = finished_runs(earlier.plan)
+    finished = finished_runs(earlier.runs)
     has_same_domains = list(study.domains) == list(earlier.study.domains)
     if finished and not (has_same_domains and any(run.pair in study.pairs for run in finished)):
-        raise _refusal(earlier, finished, changed_settings(earlier.study, study))
+        raise _refusal(earlier, _share_of_finished(earlier, finished), changed_settings(earlier.study, study))
 
 
-def refuse_setting_aside(earlier: Results, old: Manifest, new: Manifest) -> None:
-    if runs := set_aside(earlier, old, new):
-        differences = [*changed_settings(old.study, new.study), *changed_files(old.data, new.data)]
-        if old.precision != new.precision:
-            differences.insert(0, f"precision was {old.precision}, and is now {new.precision}")
-        raise _refusal(earlier, runs, differences or ["the same files and settings now give other training data"])
+def refuse_setting_aside(earlier: Results, new: Manifest) -> None:
+    """Refuse a study that would not show every finished run among the `earlier` results, with all of its scores."""
+    differences = [*changed_settings(earlier.study, new.study), *changed_files(earlier.data, new.data)]
+    if earlier.precision != new.precision:
+        differences.insert(0, f"precision was {earlier.precision}, and is now {new.precision}")
+    if runs := set_aside(earlier, new):
+        if new.study.train.epochs > earlier.study.train.epochs and not all(run.can_continue for run in runs):
+            differences.append("those runs would start again: see `keep_optimizer` in the manual")
+        if new.data.why_cut_anew:
+            differences.append(new.data.why_cut_anew)
+        unexplained = ["this version of tagbench prepares or trains them in another way"]
+        raise _refusal(earlier, _share_of_finished(earlier, runs), differences or unexplained)
+    if scores := list(lost_scores(earlier, new)):
+        raise _refusal(earlier, f"{' and '.join(scores)} of the finished runs", differences)
+
+
+def set_aside(earlier: Results, new: Manifest) -> list[Run]:
+    """The finished runs among the `earlier` results that the new study would drop, or train again."""
+    before = Prepared(earlier.study, earlier.data, earlier.precision or "fp32")
+    after = Prepared(new.study, new.data, new.precision or "fp32")
+    runs = _not_in_ledger(earlier)
+    if before != after:
+        runs += left_out(before, earlier.runs, Choices(earlier.choices, earlier.setups), after)
+    if new.study.search == "halving" and earlier.study.search != "halving":  # It prunes cells that have finished.
+        planned = results_in_ledger(earlier.layout, new).runs
+        pruned = {(run.pair, run.cell.name) for run in planned if run.status == "pruned"}
+        runs += [run for run in finished_runs(earlier.runs) if (run.pair, run.cell.name) in pruned]
+    return list({run.name: run for run in runs}.values())
+
+
+def _not_in_ledger(earlier: Results) -> list[Run]:
+    """The finished runs whose jobs have other ids today, because training has a new version."""
+    with read_ledger(earlier.layout) as ledger:
+        done = ledger.result_ids()
+
+    def is_found(model: Run) -> bool:
+        return not done.isdisjoint(Train.prefix_ids(model.recipe, model.cell.train.rates))
+
+    return [run for run in finished_runs(earlier.runs) if not all(map(is_found, run.models))]
+
+
+def lost_scores(earlier: Results, new: Manifest) -> Iterator[str]:
+    """The kinds of score that the earlier report has, and that the new study would not give again."""
+    tested = [run for run in earlier.runs if "test" in run.evaluations]
+    if not tested:
+        return
+    if not all(_keeps_test_sets(earlier, new, pair) for pair in {run.pair for run in tested}):
+        yield "the test scores"
+    has_probes = any(run.probes for run in tested)
+    if has_probes and not new.study.probes:
+        yield "the probes"
+    elif has_probes and (dropped := [name for name in earlier.study.unseen if name not in new.study.unseen]):
+        yield f"the scores on {', '.join(dropped)}"
+    if dropped := [name for name in earlier.metrics if name not in new.study.test_metrics]:
+        yield f"the scores in {', '.join(dropped)}"
+
+
+def _keeps_test_sets(earlier: Results, new: Manifest, pair: str) -> bool:
+    """Whether every earlier test sentence is still one. A test set may grow."""
+    before, after = earlier.data.pairs[pair], new.data.pairs[pair]
+    old_parts, new_parts = before.domains | before.unseen, after.domains | after.unseen
+    for name in old_parts.keys() & new_parts.keys():
+        old, now = old_parts[name].texts["test"], new_parts[name].texts["test"]
+        for old_side, new_side in ((old.source, now.source), (old.target, now.target)):
+            if old_side == new_side:
+                continue
+            if not set(as_lines(earlier.blobs.read(old_side))) <= set(as_lines(earlier.blobs.read(new_side))):
+                return False
+    return True
 
 
 def precision_of_ledger(layout: Layout, new: Manifest) -> Precision:
-    """For a directory that has lost `study.json`: the precision in which `new` has all of the ledger's runs.
+    """For a directory that has lost both its record and `study.json`: the precision of the runs in its ledger.
 
-    Without the earlier study, that is the only sign that `new` is the same one.
+    That `new` has all those runs is the only sign that it is the same study, so it is refused if it has not.
     """
     with read_ledger(layout) as ledger:
-        record = read_record(layout, Journal(ledger, has=lambda digest: True))
-    ended = {id for id, result in record.results.items() if isinstance(result, Checkpoint) and not result.state}
+        trained = {
+            id: Checkpoint.model_validate(result) for _, id, kind, result, _ in ledger.results() if kind == "train"
+        }
+    ended = {id for id, checkpoint in trained.items() if checkpoint.is_final or not checkpoint.state}
     precisions: tuple[Precision, ...] = ("bf16", "fp32") if new.study.precision == "auto" else (new.study.precision,)
-    counts = {}
+    unknown, known = {}, {}
     for precision in precisions:
-        plan = stored_results(layout, new.model_copy(update={"precision": precision})).plan
-        ids = {id for run in plan.everything for id in run.ids}
-        counts[precision] = len(ended - ids), -len(ids & record.results.keys())
-    best = min(precisions, key=counts.__getitem__)
-    if unknown := counts[best][0]:
+        models = results_in_ledger(layout, new.model_copy(update={"precision": precision})).everything
+        ids = {id for model in models for id in Train.prefix_ids(model.recipe, model.cell.train.rates)}
+        unknown[precision], known[precision] = len(ended - ids), len(ids & trained.keys())
+    best = min(precisions, key=lambda precision: (unknown[precision], -known[precision]))
+    if unknown[best]:
         raise WouldSetAside(
-            f"{layout.manifest} is missing or damaged, and this study would set aside {unknown:,} of the finished "
-            f"runs in {layout.root}. Nothing was changed.\n{WAY_OUT}"
+            f"{layout.manifest} is missing or damaged, and this study would set aside {unknown[best]:,} of the "
+            f"finished runs in {layout.root}. Nothing was changed.\n{WAY_OUT}"
         )
     return best
 
 
-def _prepared(manifest: Manifest) -> Prepared:
-    return Prepared(manifest.study, manifest.data, manifest.precision or "fp32")
+def _share_of_finished(earlier: Results, runs: Sequence[Run]) -> str:
+    return f"{len(runs):,} of the {len(finished_runs(earlier.runs)):,} finished runs"
 
 
-def _refusal(earlier: Results, runs: list[Run], differences: Iterable[str]) -> WouldSetAside:
+def _refusal(earlier: Results, what: str, differences: Iterable[str]) -> WouldSetAside:
     lines = list(differences)
     if len(lines) > MAX_DIFFERENCES + 1:
         lines[MAX_DIFFERENCES:] = [f"and {len(lines) - MAX_DIFFERENCES} more"]
-    total = len(finished_runs(earlier.plan))
     return WouldSetAside(
-        f"this study would set aside {len(runs):,} of the {total:,} finished runs in {earlier.layout.root}, "
-        "so nothing was changed. It differs from the study there:\n"
-        + "".join(f"  {line}\n" for line in lines)
-        + WAY_OUT
+        f"this study would set aside {what} in {earlier.layout.root}, so nothing was changed. "
+        "It differs from the study there:\n" + "".join(f"  {line}\n" for line in lines) + WAY_OUT
     )

@@ -20,7 +20,7 @@ from tagpool.ledger import Ledger
 from tagpool.protocol import Name, Value
 from tagpool.store import RemoteFolder, Server
 
-HEADER_WORDS = 3  # `tagbench study 1`, which the identities follow.
+HEADER_WORDS = 3  # `tagbench study 2`, which the identities follow.
 
 
 class Claim(Value):
@@ -75,11 +75,12 @@ class Identity:
         return claim
 
     def _was_copied_after_training(self) -> bool:
-        """Whether the `format` file came to its place after the last epoch. In an original it came first."""
+        """Whether even the oldest blob came to its place after the last epoch. In an original, the data came first."""
         results = [result for _, _, kind, result, _ in self._ledger.results() if kind == "train"]
         checkpoints = map(Checkpoint.model_validate, [*results, *self._ledger.snapshots().values()])
         times = [epoch.time for checkpoint in checkpoints for epoch in checkpoint.curve]
-        return bool(times) and self._layout.marker.stat().st_ctime > max(times)
+        arrivals = [path.stat().st_ctime for path in self._layout.blobs.glob("*")]
+        return bool(times and arrivals) and min(arrivals) > max(times)
 
     def _inodes(self) -> str:
         """Both are needed: a copy made of hard links shares the file's, and the roots of volumes share theirs."""

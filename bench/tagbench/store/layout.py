@@ -13,15 +13,18 @@ from filelock import FileLock, Timeout
 from tagbench.common.errors import UsageError
 from tagbench.common.files import write_file
 
-FORMAT = 1
+FORMAT = 2
 SEGMENTATION = "segmentation.json"  # In an exported folder.
 
 
 class Layout:
+    """The paths in a study's directory. docs/using.md says what each holds."""
+
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root)
         self.marker = self.root / "format"
         self.manifest = self.root / "study.json"
+        self.record = self.root / "record.sqlite"
         self.ledger = self.root / "ledger.sqlite"
         self.status = self.root / "status.json"
         self.results = self.root / "results.csv"
@@ -58,13 +61,25 @@ class Layout:
         return [path for path in vars(self).values() if path != self.root]
 
     def check(self) -> None:
+        """Refuse a directory that is no study, or one of a later version."""
+        if self.format > FORMAT:
+            raise UsageError(f"{self.root} has format {self.format}, and this tagbench reads {FORMAT}: upgrade it")
+
+    @property
+    def format(self) -> int:
+        """The version of the directory's format."""
         marker = self.marker.read_bytes() if self.marker.is_file() else b""
-        if not (match := re.match(rb"tagbench study (\d+)", marker)):
-            if self.manifest.exists() and self.blobs.exists():
-                raise UsageError(f"{self.marker} is missing or damaged: restore it from a copy of the study")
-            raise UsageError(f"{self.root} is not a study directory: give the one that `run --out` made")
-        if int(match[1]) > FORMAT:
-            raise UsageError(f"{self.root} has format {int(match[1])}, and this tagbench reads {FORMAT}: upgrade it")
+        if match := re.match(rb"tagbench study (\d+)", marker):
+            return int(match[1])
+        if self.manifest.exists() and self.blobs.exists():
+            raise UsageError(f"{self.marker} is missing or damaged: restore it from a copy of the study")
+        raise UsageError(f"{self.root} is not a study directory: give the one that `run --out` made")
+
+    def mark_as_current(self) -> None:
+        """Put today's format in the `format` file. The file stays the same one, since a pool knows it by its inode."""
+        with self.marker.open("r+b") as file:
+            file.seek(len("tagbench study "))
+            file.write(str(FORMAT).encode())
 
     @property
     def identity(self) -> str:
@@ -85,6 +100,7 @@ class Layout:
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
+        """Hold the lock, without which nothing may change the record."""
         if self.is_read_only:
             raise UsageError(f"{self.root} is read-only: work on a copy of it")
         lock = FileLock(self.lock)

@@ -1,4 +1,4 @@
-"""Opening a study's ledger, which is the one file that cannot be made again."""
+"""A study's ledger: the cache of all its jobs by id, which only the planner reads."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,7 +12,7 @@ from tagpool.ledger import Ledger
 
 def lost_ledger(layout: Layout, state: str) -> UsageError:
     return UsageError(
-        f"{layout.ledger} is {state}, and it is the only record of the study's runs. Nothing was changed: "
+        f"{layout.ledger} is {state}, and without it every job of the study would be done again. Nothing was changed: "
         "restore it from a copy, or run the study in a new directory"
     )
 

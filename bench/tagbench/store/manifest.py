@@ -1,19 +1,20 @@
 """The directory's study, with its prepared data."""
 
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError, model_validator
 
-from tagbench.common.errors import UsageError
 from tagbench.common.values import Frozen
 from tagbench.data.prepared import Data
-from tagbench.store.layout import Layout
+from tagbench.store.layout import FORMAT, Layout
+from tagbench.store.record import UnreadableRecord, read_record
 from tagbench.study.options import Precision
 from tagbench.study.schema import Study
 
 
 class Manifest(Frozen):
-    """The content of `study.json`."""
+    """What a directory's runs are runs of."""
 
     study: Study
     data: Data
@@ -35,17 +36,11 @@ class Manifest(Frozen):
 
 
 def stored_manifest(layout: Layout) -> Manifest | None:
-    """None if the file is missing or damaged."""
+    """The one on record, or else its copy in `study.json`, or None if both are missing or damaged."""
+    if layout.format == FORMAT:
+        with suppress(UnreadableRecord), read_record(layout.record) as record:
+            return Manifest.model_validate_json(record.fact("manifest"))
     try:
         return Manifest.model_validate_json(layout.manifest.read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
-
-
-def read_manifest(layout: Layout) -> Manifest:
-    layout.check()
-    if manifest := stored_manifest(layout):
-        return manifest
-    if layout.manifest.exists() or layout.results.exists():
-        raise UsageError(f"{layout.manifest} is missing or damaged: the study's `run` command writes it again")
-    raise UsageError(f"{layout.root} has no data yet: `tagbench run` has not got that far")

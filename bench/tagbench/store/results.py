@@ -1,90 +1,123 @@
-"""The ledger as the planner reads it, and the study as it then stands."""
+"""A study's results, as its record has them."""
 
-from collections.abc import Callable, Collection
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache, cached_property
+
+from pydantic import TypeAdapter
 
 from tagbench.common.values import Frozen
 from tagbench.data.prepared import Data
-from tagbench.engine.checkpoint import Checkpoint
-from tagbench.jobs.registry import KINDS
 from tagbench.store.layout import Layout
-from tagbench.store.ledger import lost_ledger, read_ledger
-from tagbench.store.manifest import Manifest, read_manifest
+from tagbench.store.manifest import Manifest
+from tagbench.store.ranking import Choice, Choices
+from tagbench.store.record import RunRow, read_record
+from tagbench.store.runs import Run
+from tagbench.study.options import Precision
 from tagbench.study.schema import Study
-from tagbench.sweep.plan import Plan, plan
-from tagbench.sweep.runs import Record, Status
-from tagpool.blobs import Blobs, Digest
-from tagpool.ledger import Ledger
+from tagpool.blobs import Blobs
+
+
+class Totals(Frozen):
+    """The facts of a study that change with every job."""
+
+    seconds: float  # That workers have spent on finished jobs.
+    open_jobs: int  # Those that are waiting, running or have failed.
 
 
 @dataclass(frozen=True)
 class Results:
-    """A study as it stands."""
+    """A study as it stands, finished or not."""
 
     layout: Layout
     study: Study
     data: Data
-    plan: Plan
+    precision: Precision | None  # That of its runs. None until it has run.
+    runs: Sequence[Run]
+    helpers: Sequence[Run]  # The models that are only trained to make other runs' data.
+    choices: Mapping[str, Choice]  # By pair, once it has been made.
+    setups: Mapping[str, Mapping[str, Choice]]  # By pair, then setup.
     seconds: float  # That workers have spent on finished jobs.
+    open_jobs: int  # Those that are waiting, running or have failed.
+    revision: int = 0  # Of the record.
+
+    @classmethod
+    def of(
+        cls,
+        layout: Layout,
+        manifest: Manifest,
+        runs: Sequence[Run],
+        choices: Choices,
+        totals: Totals,
+        revision: int = 0,
+    ) -> "Results":
+        return cls(
+            layout=layout,
+            study=manifest.study,
+            data=manifest.data,
+            precision=manifest.precision,
+            runs=tuple(run for run in runs if not run.is_helper),
+            helpers=tuple(run for run in runs if run.is_helper),
+            choices=choices.by_pair,
+            setups=choices.by_setup,
+            seconds=totals.seconds,
+            open_jobs=totals.open_jobs,
+            revision=revision,
+        )
 
     @property
     def blobs(self) -> Blobs:
         return Blobs(self.layout.blobs)
 
+    @property
+    def everything(self) -> list[Run]:
+        """The runs and their helpers, and the parts of those that have a model for each domain."""
+        return [each for run in (*self.runs, *self.helpers) for each in (run, *run.parts)]
 
-class Journal:
-    """Reads a ledger into typed values, each result only once."""
-
-    def __init__(self, ledger: Ledger, has: Callable[[Digest], bool]) -> None:
-        self.ledger, self._has = ledger, has
-        self.seconds = 0.0
-        self._results: dict[str, Frozen] = {}
-        self._serial = 0
-
-    def record(self, cancelled: Collection[str]) -> Record:
-        for serial, id, kind, result, seconds in self.ledger.results(after=self._serial):
-            self._results[id] = KINDS[kind].result.model_validate(result)
-            self._serial, self.seconds = serial, self.seconds + seconds
-        states: dict[str, Status] = {}
-        for state in ("running", "failed"):
-            states |= dict.fromkeys(self.ledger.ids(state), state)
-        return Record(self._results, self._has, states, cancelled, self.ledger.snapshots())
-
-    def snapshots(self) -> dict[str, Checkpoint]:
-        return {id: Checkpoint.model_validate(snapshot) for id, snapshot in self.ledger.snapshots().items()}
-
-    def progress(self) -> dict[str, Checkpoint]:
-        """How far each unfinished training job has come."""
-        running = [entry for entry in self.ledger.entries("running") if entry.progress]
-        return self.snapshots() | {entry.job.id: Checkpoint.model_validate(entry.progress) for entry in running}
+    @cached_property
+    def metrics(self) -> tuple[str, ...]:
+        """The study's test metrics, but for any that came after its test sets were scored."""
+        scored = [run.evaluations["test"].scored.scores for run in self.runs if "test" in run.evaluations]
+        names = [set(by_metric) for scores in scored for by_metric in scores.values()]
+        return tuple(metric for metric in self.study.test_metrics if all(metric in each for each in names))
 
 
-def read_record(layout: Layout, journal: Journal) -> Record:
-    """What the planner needs to know. Text that was damaged inside a sound database shows only as it is parsed."""
-    cancelled = layout.read_cancelled()
-    try:
-        return journal.record(cancelled)
-    except (ValueError, KeyError):
-        raise lost_ledger(layout, "damaged") from None
+@cache
+def _run_json() -> TypeAdapter[Run]:
+    return TypeAdapter(Run)
 
 
-def results_of(layout: Layout, manifest: Manifest, journal: Journal) -> Results:
-    record = read_record(layout, journal)
-    current = plan(manifest.study, manifest.data, manifest.precision or "fp32", record)
-    progress = journal.progress()
-    for run in current.everything:
-        run.live = next((progress[id] for id in run.jobs if id in progress and not (run.parts or run.is_orphan)), None)
-    return Results(layout, manifest.study, manifest.data, current, journal.seconds)
+@cache
+def _choices_json() -> TypeAdapter[Choices]:
+    return TypeAdapter(Choices)
 
 
-def stored_results(layout: Layout, manifest: Manifest) -> Results:
-    """What the directory's ledger holds of the study in `manifest`."""
-    with read_ledger(layout) as ledger:
-        return results_of(layout, manifest, Journal(ledger, has=lambda digest: True))  # Only `run` remakes blobs.
+def row_of(run: Run) -> RunRow:
+    """A run as the record stores it. Helpers are listed after all other runs."""
+    position = " ".join(f"{number:07}" for number in (run.is_helper, *run.position))
+    text = _run_json().dump_json(run).decode()
+    return RunRow(run.name, position, run.status, len(run.latest.curve), json.dumps(run.jobs), text)
 
 
-def load_results(directory: Path | str) -> Results:
-    """The runs and scores of a study, finished or not. It changes nothing in the directory."""
-    layout = Layout(directory)
-    return stored_results(layout, read_manifest(layout))
+def facts_of(totals: Totals, choices: Choices | None = None, manifest: Manifest | None = None) -> dict[str, str]:
+    """The facts as the record stores them. One that is left out stays as it is."""
+    facts = {"totals": totals.model_dump_json()}
+    if choices is not None:
+        facts["choices"] = _choices_json().dump_json(choices).decode()
+    if manifest is not None:
+        facts["manifest"] = manifest.model_dump_json()
+    return facts
+
+
+def read_results(layout: Layout, since: int = 0) -> Results:
+    """The directory's record, with only the runs that have changed after revision `since`.
+
+    It raises `UnreadableRecord` if there is none.
+    """
+    with read_record(layout.record) as record:
+        manifest = Manifest.model_validate_json(record.fact("manifest"))
+        choices = _choices_json().validate_json(record.fact("choices"))
+        totals = Totals.model_validate_json(record.fact("totals"))
+        runs = [_run_json().validate_json(run) for run in record.runs(since)]
+        return Results.of(layout, manifest, runs, choices, totals, record.revision)

@@ -1,19 +1,16 @@
-"""How a running study stands. `run` keeps it in a small file, so that looking costs nothing."""
+"""How a study stands. Looking loads little: `run` keeps a small file, and the record has a line for each run."""
 
 from collections import Counter
-from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from tagbench.common.values import Frozen
-from tagbench.store.layout import Layout
+from tagbench.store.layout import FORMAT, Layout
+from tagbench.store.record import UnreadableRecord, read_record
 
-if TYPE_CHECKING:
-    from tagbench.sweep.plan import Plan
-
-WAITING = "Waiting for workers"
+WAITING, TRAINING, EVALUATING = "Waiting for workers", "Training", "Translating and scoring"
 
 
 class WorkerStatus(Frozen):
@@ -26,58 +23,66 @@ class WorkerStatus(Frozen):
 class RunStatus(Frozen):
     name: str
     status: str
-    epoch: int
-    jobs: tuple[str, ...]  # The ids of those that it waits for.
+    epoch: int  # How many it has finished.
+    jobs: tuple[str, ...]  # The ids of its running and its failed jobs.
 
 
 class Status(Frozen):
+    """What a study is doing."""
+
     study: str
     activity: str
-    fraction: float | None = None
+    fraction: float | None = None  # Of the activity, where that is known.
     seconds_left: float | None = None
-    active: bool = True
+    active: bool = True  # Some process is working on it.
     runs: tuple[RunStatus, ...] = ()
     workers: tuple[WorkerStatus, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property
     def counts(self) -> Counter[str]:
+        """How many runs have each status."""
         return Counter(run.status for run in self.runs)
 
 
-def run_statuses(plan: "Plan", running: Collection[str]) -> tuple[RunStatus, ...]:
-    """How each run stands. `running` has the ids of the jobs that workers have now."""
-    statuses = []
-    for run in plan.runs + plan.helpers:
-        status = run.status
-        if not run.is_settled:
-            status = "running" if any(id in running for id in run.jobs) else "waiting"
-        statuses.append(RunStatus(name=run.name, status=status, epoch=len(run.latest.curve), jobs=tuple(run.jobs)))
-    return tuple(statuses)
-
-
 def read_status(directory: Path | str) -> Status:
-    """The last that `run` said; if it is gone, with nothing shown as running."""
+    """The last that `run` said. If that process is gone, nothing is shown as running."""
     layout = Layout(directory)
     layout.check()
-    try:
-        status = Status.model_validate_json(layout.status.read_bytes())
-    except (FileNotFoundError, ValidationError):
-        return _status_on_record(layout)
+    status = _last_status(layout) or _status_of_results(layout)
     if not status.active or layout.is_busy:
         return status
     runs = tuple(run.model_copy(update={"status": run.status.replace("running", "waiting")}) for run in status.runs)
     return Status(study=status.study, activity="Stopped", fraction=status.fraction, active=False, runs=runs)
 
 
-def _status_on_record(layout: Layout) -> Status:
-    """The status as the ledger gives it, for when its own file is missing or damaged."""
+def _last_status(layout: Layout) -> Status | None:
+    """`status.json` with the record's runs, or None if either cannot be read."""
+    try:
+        status = Status.model_validate_json(layout.status.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+    if layout.format < FORMAT:  # There the file has the runs too.
+        return status
+    with suppress(UnreadableRecord), read_record(layout.record) as record:
+        rows = record.statuses()
+        runs = tuple(RunStatus(name=name, status=state, epoch=epoch, jobs=jobs) for name, state, epoch, jobs in rows)
+        return status.model_copy(update={"runs": runs})
+    return None if layout.manifest.exists() else status  # While its data is first prepared, it has no record yet.
+
+
+def _status_of_results(layout: Layout) -> Status:
+    """The status as the study's results give it."""
     from tagbench.store.manifest import stored_manifest  # These take longer to load than `status` takes.
-    from tagbench.store.results import stored_results
+    from tagbench.store.opening import load_results
 
     manifest, is_busy = stored_manifest(layout), layout.is_busy
     if not (manifest and manifest.has_run):
         return Status(study=layout.root.name, activity="Not started", active=is_busy)
-    plan = stored_results(layout, manifest).plan
-    activity = "Starting" if is_busy else "Stopped" if plan.jobs else "Finished"
-    return Status(study=manifest.study.name, activity=activity, active=is_busy, runs=run_statuses(plan, running=()))
+    results = load_results(layout.root)
+    runs = tuple(
+        RunStatus(name=run.name, status=run.status, epoch=len(run.latest.curve), jobs=run.jobs)
+        for run in (*results.runs, *results.helpers)
+    )
+    activity = "Starting" if results.open_jobs or is_busy else "Finished"  # `read_status` knows if it has stopped.
+    return Status(study=results.study.name, activity=activity, active=activity != "Finished", runs=runs)

@@ -14,8 +14,9 @@ from tagbench.store import guard
 from tagbench.store.layout import Layout
 from tagbench.store.ledger import read_ledger
 from tagbench.store.manifest import Manifest, stored_manifest
+from tagbench.store.opening import recorded_results
 from tagbench.store.publishing import Contents, publish
-from tagbench.store.results import stored_results
+from tagbench.store.rebuilding import discard_record, results_in_ledger, write_record
 from tagbench.study.consistency import check_size
 from tagbench.study.options import Precision
 from tagbench.study.schema import Study
@@ -31,7 +32,10 @@ class Update:
         with read_ledger(layout) as ledger:
             self._has_results = ledger.last_serial > 0
         self._old = stored_manifest(layout)
-        self._earlier = stored_results(layout, self._old) if self._old and self._has_results else None
+        self._recorded = recorded_results(layout)
+        self._earlier = None  # The directory's results, if some job has ever finished there.
+        if self._old and self._has_results:
+            self._earlier = self._recorded or results_in_ledger(layout, self._old)
         self.automatic = self._old.automatic if self._old else None  # What `precision: auto` means here.
         self._data: Data | None = None
         self.is_written = False
@@ -66,23 +70,29 @@ class Update:
 
     def check(self) -> None:
         """Refuse to set finished runs aside, unless `replace` allows it. With no results here, it does nothing."""
-        if self._earlier and self._old:
+        if self._earlier:
             if not self._replace:
                 guard.refuse_unrelated(self._earlier, self._study)
-                guard.refuse_setting_aside(self._earlier, self._old, self._manifest(has_run=True))
+                guard.refuse_setting_aside(self._earlier, self._manifest(has_run=True))
         elif self._has_results and not (self._replace or self.automatic):
             found = guard.precision_of_ledger(self._layout, self._manifest(has_run=True))
             self.automatic = found if self._study.precision == "auto" else None
 
     def write(self, is_running: bool) -> Manifest:
-        """Write `study.json` and `data/`. Results that would stand beside other references, or other runs, go."""
+        """Write the study, its data and its record. Outputs that would stand beside other references or runs go."""
         layout, has_run = self._layout, bool(self._old and self._old.has_run)
         manifest = self._manifest(is_running or has_run or self._has_results)
         folders: dict[Path, Contents] = {layout.data: data_files(manifest.data, Blobs(layout.blobs))}
         is_outdated = self._outdates_results(manifest)
         if is_outdated:
             folders |= {layout.outputs: {}, layout.report: {}}
+        # The record of an unchanged study stays as it is, whatever this version would make of the ledger.
+        results = None if self._recorded and manifest == self._old else results_in_ledger(layout, manifest)
         publish(layout, folders, beside={layout.manifest: manifest.model_dump_json().encode()})
+        if results:
+            if not self._recorded:
+                discard_record(layout)
+            write_record(results, manifest)
         if is_outdated:
             layout.results.unlink(missing_ok=True)
         self.is_written = True
@@ -96,12 +106,12 @@ class Update:
         )
 
     def _outdates_results(self, new: Manifest) -> bool:
-        if not (self._earlier and self._old):
+        if not self._earlier:
             return self._has_results and self._replace
-        for pair, data in self._old.data.pairs.items():
+        for pair, data in self._earlier.data.pairs.items():
             if pair not in new.data.pairs or data.pooled != new.data.pairs[pair].pooled:
                 return True
-        return self._replace and bool(guard.set_aside(self._earlier, self._old, new))
+        return self._replace and bool(guard.set_aside(self._earlier, new) or any(guard.lost_scores(self._earlier, new)))
 
 
 @contextmanager

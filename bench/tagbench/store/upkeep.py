@@ -4,14 +4,19 @@ import re
 import shutil
 
 from tagbench.store.layout import Layout
-from tagpool.blobs import Blobs, digests_in
+from tagpool.blobs import Blobs, Digest, digests_in
 from tagpool.ledger import Ledger
+
+
+def named_by_ledger(ledger: Ledger) -> set[Digest]:
+    """The blobs of every result and snapshot."""
+    return digests_in([[result for *_, result, _ in ledger.results()], ledger.snapshots()])
 
 
 def clear_orphans(layout: Layout, ledger: Ledger) -> None:
     """Remove the blobs that nothing names, such as those of a worker killed as it saved. None may be running."""
     ledger.drop_snapshots()
-    named = digests_in([[result for *_, result, _ in ledger.results()], ledger.snapshots()])
+    named = named_by_ledger(ledger)
     for path in (*layout.cache.glob("*.json"), layout.manifest):  # Read as bytes, since a cached one may be damaged.
         named |= {digest.decode() for digest in re.findall(rb"[0-9a-f]{64}", path.read_bytes())}
     blobs = Blobs(layout.blobs)

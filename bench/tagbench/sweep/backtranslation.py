@@ -1,182 +1,187 @@
-"""Planning the jobs that a run with synthetic pairs waits for."""
+"""Planning the jobs that make a run's synthetic pairs.
 
-from collections.abc import Callable
-from dataclasses import replace
+Each seed has its own reverse system, so that the intervals cover that system's noise too.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 from tagbench.data.corpus.monolingual import Sample
-from tagbench.data.examples import Examples
-from tagbench.data.prepared import PairData
 from tagbench.engine.recipe import TagDropout
 from tagbench.jobs.decode import Decoded
 from tagbench.jobs.induce import Induce
 from tagbench.jobs.mix import Heads, Mix, Mixed
 from tagbench.jobs.reverse_nmt import NeuralReverse
 from tagbench.jobs.reverse_usmt import StatisticalReverse
-from tagbench.jobs.score import Score
+from tagbench.jobs.score import Score, Scored
 from tagbench.jobs.spans import Span
-from tagbench.jobs.spec import Spec
-from tagbench.study.schema import Study, languages
+from tagbench.store.runs import REVERSE
+from tagbench.study.text_options import Backtranslation
 from tagbench.study.variants import BASELINE, VARIANTS
-from tagbench.sweep import chains
-from tagbench.sweep.agenda import Agenda, Result
-from tagbench.sweep.evaluation import length_cap
-from tagbench.sweep.runs import FATAL, Run
+from tagbench.sweep.chains import Chain, furthest_checkpoint
+from tagbench.sweep.context import PairContext
+from tagbench.sweep.goals import Goal, run_name
+from tagbench.sweep.recipes import Training, length_cap
+from tagbench.sweep.requests import Requests
 
-REVERSE = "reverse"  # In place of a variant, in the name of a reverse model.
 FIRST = 1e30  # The priority of jobs that whole runs wait for.
-LINES = 10_000  # Translated in one job, so that a pool shares the work and little is lost when it stops.
+LINES_A_JOB = 10_000  # So that a pool shares the translating, and little is lost when it stops.
 
-Translating = Callable[[Span], Spec[Decoded] | None]
-
-
-def _turned(examples: Examples) -> Examples:
-    return Examples(source=examples.target, target=examples.source)
+MakeJob = Callable[[Span], NeuralReverse | StatisticalReverse]  # The job that back-translates some lines.
 
 
-class Supplier:
-    """For one pair. Each seed has its own reverse system, so that intervals cover that system's noise too."""
+@dataclass(frozen=True)
+class SyntheticPairs:
+    """How a run's synthetic pairs stand."""
 
-    def __init__(self, study: Study, pair: str, data: PairData, agenda: Agenda) -> None:
-        self.study, self.pair, self.data, self.agenda = study, pair, data, agenda
-        self._reverse: dict[str, Run] = {}
+    training: Training | None  # The run's training with them. None while they are still to be made.
+    reverse_model: Chain | None = None  # For the method `nmt`.
+    reverse_scores: Scored | None = None  # The reverse system's own, on the test sets.
+    has_leaky_placebo: bool = False
 
-    @property
-    def helpers(self) -> list[Run]:
-        return list(self._reverse.values())
 
-    def supply(self, run: Run) -> None:
-        """Put the synthetic pairs in the run's recipe, or else leave it an orphan and plan what they need."""
-        if not (sizes := self.study.synthetic_pairs(run.cell)):
-            return
-        run.is_orphan = True
-        sources, targets = self._pairs(run, sizes)
-        if not sources:
-            return
-        encoding, recipe = self.data.encoding(run.cell), run.recipe
-        mix = Mix(
-            real=Mixed(ids=recipe.train, untagged=recipe.tag_dropout and recipe.tag_dropout.untagged),
-            sources=sources,
-            targets=targets,
-            domains=tuple(sizes),
-            variant=run.variant,
-            is_marked=run.cell.backtranslation.tag,
-            segmentation=encoding.segmentation,
-            vocabulary=encoding.vocabulary,
-        )
-        if VARIANTS[run.variant].shuffled and sizes.keys() != self.study.domains.keys():
-            # Shuffling the tags of these domains alone would give them away. Release 0.1.0 did, and its runs stay.
-            run.has_leaky_placebo = mix.id in self.agenda.record.results
-            if not run.has_leaky_placebo:
-                mix = mix.model_copy(update={"tag_shares": tuple(self.study.real_pairs(run.cell).items())})
-        if mixed := self._need(mix, run):
-            dropout = mixed.untagged and TagDropout(rate=run.cell.train.tag_dropout, untagged=mixed.untagged)
-            changes = {"train": mixed.ids, "tag_dropout": dropout, "epoch_size": self.study.epoch_size}
-            run.recipe, run.is_orphan = recipe.model_copy(update=changes), False
+def plan_synthetic_pairs(context: PairContext, goal: Goal, real: Training, requests: Requests) -> SyntheticPairs:
+    """Ask for what the run's synthetic pairs still need. `real` is its training on the real pairs alone."""
+    sizes = context.study.synthetic_pairs(goal.cell)
+    method = goal.cell.backtranslation.method
+    if method == "own":
+        samples = {name: context.data.supplements[name].synthetic for name in sizes}
+        return _mixed(context, goal, real, _heads(samples, sizes, 0), _heads(samples, sizes, 1), requests)
 
-    def _need(self, job: Spec[Result], run: Run, is_aside: bool = False) -> Result | None:
-        """A cancelled run keeps what it has, and asks for no more."""
-        if run.name in self.agenda.record.cancelled:
-            result = self.agenda.known(job)
-        else:
-            result = self.agenda.aside(job, run) if is_aside else self.agenda.need(job, [run], FIRST)
-        run.supplies.update(getattr(result, "blobs", ()))
-        return result
+    targets = _heads({name: context.data.supplements[name].target for name in sizes}, sizes, 0)
+    reverse_model = _reverse_model(context, goal, real, requests) if method == "nmt" else None
+    make_job = _neural(context, goal, reverse_model) if reverse_model else _statistical(context, goal, requests)
+    if make_job is None:
+        return SyntheticPairs(None, reverse_model)
 
-    def _pairs(self, run: Run, sizes: dict[str, int]) -> tuple[Heads, Heads]:
-        """The synthetic sources, once they are there, and their targets."""
-        method = run.cell.backtranslation.method
+    test_job = make_job((context.data.pooled["test"].target, 0, context.data.size("test")))
+    jobs = [
+        make_job((text, start, min(start + LINES_A_JOB, size)))
+        for text, size in targets
+        for start in range(0, size, LINES_A_JOB)
+    ]
+    weights = reverse_model.checkpoint.best if reverse_model else None
+    is_lost = weights is not None and not requests.ledger.has(weights) and not requests.is_cancelled
+    if reverse_model and is_lost and not all(requests.known(job) for job in [test_job, *jobs]):
+        reverse_model = replace(reverse_model, has_lost_weights=True)
+        if not all(requests.known(job) for job in jobs):
+            return SyntheticPairs(None, reverse_model)
+        scores = None
+    else:
+        scores = _reverse_scores(context, test_job, requests)
 
-        def heads(kind: str, side: int) -> Heads:
-            samples: list[Sample] = [getattr(self.data.supplements[name], kind) for name in sizes]
-            return tuple((sample.sides[side], size) for sample, size in zip(samples, sizes.values(), strict=True))
+    outputs = [requests.need(job, priority=FIRST, sentences=job.lines[2] - job.lines[1]) for job in jobs]
+    sources = tuple((output.text, LINES_A_JOB) for output in outputs if output)
+    if len(sources) < len(jobs):
+        return SyntheticPairs(None, reverse_model, scores)
+    mixed = _mixed(context, goal, real, sources, targets, requests)
+    return replace(mixed, reverse_model=reverse_model, reverse_scores=scores)
 
-        if method == "own":
-            return heads("synthetic", 0), heads("synthetic", 1)
-        translate, targets = self._neural(run) if method == "nmt" else self._statistical(run), heads("target", 0)
-        if not translate:
-            return (), targets
-        self._score(run, translate)
-        spans = [(text, start, min(start + LINES, size)) for text, size in targets for start in range(0, size, LINES)]
-        outputs = [self._need(job, run) for job in map(translate, spans) if job]
-        sources = tuple((output.text, LINES) for output in outputs if output)
-        return sources if len(sources) == len(spans) else (), targets
 
-    def _score(self, run: Run, translate: Translating) -> None:
-        """The reverse system's own BLEU, on the test sets read backwards. It chooses nothing."""
-        test = self.data.pooled["test"]
-        job = translate((test.target, 0, self.data.size("test")))
-        if job and (output := self._need(job, run, is_aside=True)):
-            score = Score(
-                hypotheses=(output.text,),
-                references=test.source,
-                language=languages(self.pair)[0],
-                metrics=("bleu", "chrf"),
-                domains=tuple(self.data.sizes("test").items()),
-                near_repeats=(),
-                tokenization=self.data.tokenizations[0],
-            )
-            run.reverse = self._need(score, run, is_aside=True)
+def _heads(samples: Mapping[str, Sample | None], sizes: Mapping[str, int], side: int) -> Heads:
+    """As many first lines of each domain's sample as the run takes from it."""
+    return tuple((sample.sides[side], sizes[name]) for name, sample in samples.items() if sample)
 
-    def _statistical(self, run: Run) -> Translating | None:
-        supplements = self.data.supplements.values()
-        induce = Induce(
-            sources=tuple(digest for each in supplements if each.target for digest in each.target.sides),
-            targets=tuple(digest for each in supplements if each.source for digest in each.source.sides),
-            embeddings=self.data.embeddings and _turned(self.data.embeddings),
-            rounds=run.cell.backtranslation.rounds,
-            seed=run.seed,
-        )
-        if not (induced := self._need(induce, run)):
-            return None
-        return lambda lines: StatisticalReverse(lines=lines, system=induced.system)
 
-    def _neural(self, run: Run) -> Translating | None:
-        reverse, record = self._reverse_model(run), self.agenda.record
-        if reverse.status in FATAL:
-            run.status = reverse.status
-            run.jobs.update(id for id in reverse.ids if id in record.states)  # So that `retry` and `logs` find them.
-        if reverse.status in FATAL or not (chains.has_reached_goal(reverse) and (weights := reverse.checkpoint.best)):
-            return None
+def _mixed(
+    context: PairContext, goal: Goal, real: Training, sources: Heads, targets: Heads, requests: Requests
+) -> SyntheticPairs:
+    """The run's training with these synthetic pairs after its real ones."""
+    study, encoding, recipe = context.study, context.data.encoding(goal.cell), real.recipe
+    domains = tuple(study.synthetic_pairs(goal.cell))
+    mix = Mix(
+        real=Mixed(ids=recipe.train, untagged=recipe.tag_dropout.untagged if recipe.tag_dropout else None),
+        sources=sources,
+        targets=targets,
+        domains=domains,
+        variant=goal.variant,
+        is_marked=goal.cell.backtranslation.tag,
+        segmentation=encoding.segmentation,
+        vocabulary=encoding.vocabulary,
+    )
+    has_leaky_placebo = False
+    if VARIANTS[goal.variant].shuffled and len(domains) < len(study.domains):
+        # Shuffling the tags of these domains alone would give them away. Release 0.1.0 did, and its runs stay.
+        has_leaky_placebo = requests.was_done(mix)
+        if not has_leaky_placebo:
+            mix = mix.model_copy(update={"tag_shares": tuple(study.real_pairs(goal.cell).items())})
 
-        def translate(lines: Span) -> Spec[Decoded] | None:
-            job: Spec[Decoded] = NeuralReverse(
-                lines=lines,
-                network=reverse.recipe.network,
-                weights=weights,
-                segmentation=self.data.encoding(run.cell).segmentation,
-                beam_size=self.study.decode.beam_size,
-                max_length=length_cap(run.cell, self.data, side=0),
-            )
-            if not (record.has(weights) or self.agenda.known(job) or run.name in record.cancelled):
-                chains.train_again(reverse, record)
-                run.status = reverse.status
-                return None
-            return job
+    mixed = requests.need(mix, priority=FIRST)
+    if mixed is None:
+        return SyntheticPairs(None, has_leaky_placebo=has_leaky_placebo)
+    tag_dropout = TagDropout(rate=goal.cell.train.tag_dropout, untagged=mixed.untagged) if mixed.untagged else None
+    changes = {"train": mixed.ids, "tag_dropout": tag_dropout, "epoch_size": study.epoch_size}
+    training = replace(real, recipe=recipe.model_copy(update=changes))
+    return SyntheticPairs(training, has_leaky_placebo=has_leaky_placebo)
 
-        return translate
 
-    def _reverse_model(self, run: Run) -> Run:
-        """The run's own cell and seed, without tags, trained on the real pairs from target to source."""
-        encoding, recipe, record = self.data.encoding(run.cell), run.recipe, self.agenda.record
-        axes = {axis: value for axis, value in run.cell.axes.items() if not axis.startswith(("backtr", "beam_size"))}
-        corpus = encoding.corpora[BASELINE]
-        changes = {
-            "network": recipe.network.model_copy(update={"vocabulary": encoding.reverse_vocabulary, "channel": None}),
-            "train": _turned(corpus["train"].ids),
-            "valid": _turned(corpus["valid"].ids),
-            "draws": recipe.draws and _turned(recipe.draws),
-            "tag_dropout": None,
-        }
-        cell = replace(run.cell, axes=axes, backtranslation=type(run.cell.backtranslation)())
-        reverse = Run(self.pair, REVERSE, cell, run.seed, recipe.model_copy(update=changes), goal=cell.train.epochs)
-        if reverse.name in self._reverse:
-            return self._reverse[reverse.name]
-        reverse.checkpoint = chains.furthest(reverse, record)
-        if run.name not in record.cancelled or chains.has_reached_goal(reverse):
-            self._reverse[reverse.name] = reverse
-        if chains.has_reached_goal(reverse):
-            reverse.status = "diverged" if reverse.checkpoint.diverged else "finished"
-        elif reverse.name in record.cancelled:
-            reverse.status = "cancelled"
-        chains.have_stopped([reverse], record)
-        return reverse
+def _reverse_scores(context: PairContext, job: NeuralReverse | StatisticalReverse, requests: Requests) -> Scored | None:
+    """The reverse system's own scores, on the test sets read backwards. They choose nothing."""
+    output: Decoded | None = requests.need(job, is_optional=True, sentences=context.data.size("test"))
+    if output is None:
+        return None
+    score = Score(
+        hypotheses=(output.text,),
+        references=context.data.pooled["test"].source,
+        language=context.languages[0],
+        metrics=("bleu", "chrf"),
+        domains=tuple(context.sizes["test"].items()),
+        near_repeats=(),
+        tokenization=context.tokenizations[0],
+    )
+    return requests.need(score, is_optional=True)
+
+
+def _statistical(context: PairContext, goal: Goal, requests: Requests) -> MakeJob | None:
+    """How lines are translated by an induced system, once there is one."""
+    supplements, embeddings = context.data.supplements.values(), context.data.embeddings
+    induce = Induce(
+        sources=tuple(text for each in supplements if each.target for text in each.target.sides),
+        targets=tuple(text for each in supplements if each.source for text in each.source.sides),
+        embeddings=embeddings.reversed if embeddings else None,
+        rounds=goal.cell.backtranslation.rounds,
+        seed=goal.seed,
+    )
+    induced = requests.need(induce, priority=FIRST)
+    if induced is None:
+        return None
+    return lambda lines: StatisticalReverse(lines=lines, system=induced.system)
+
+
+def _neural(context: PairContext, goal: Goal, reverse_model: Chain) -> MakeJob | None:
+    """How lines are translated by the reverse model, once that is trained."""
+    weights = reverse_model.checkpoint.best
+    if not reverse_model.is_at_last_epoch or weights is None:
+        return None
+    return lambda lines: NeuralReverse(
+        lines=lines,
+        network=reverse_model.training.recipe.network,
+        weights=weights,
+        segmentation=context.data.encoding(goal.cell).segmentation,
+        beam_size=context.study.decode.beam_size,
+        max_length=length_cap(goal.cell, context.data, side=0),
+    )
+
+
+def _reverse_model(context: PairContext, goal: Goal, real: Training, requests: Requests) -> Chain:
+    """A model of the run's own cell and seed, without tags, trained on the real pairs from target to source."""
+    encoding, recipe = context.data.encoding(goal.cell), real.recipe
+    corpus = encoding.corpora[BASELINE]
+    changes = {
+        "network": recipe.network.model_copy(update={"vocabulary": encoding.reverse_vocabulary, "channel": None}),
+        "train": corpus["train"].ids.reversed,
+        "valid": corpus["valid"].ids.reversed,
+        "draws": recipe.draws.reversed if recipe.draws else None,
+        "tag_dropout": None,
+    }
+    training = replace(real, recipe=recipe.model_copy(update=changes))
+
+    # Cells that differ only in what is done with its translations have one reverse model, under one name.
+    shared = [axis for axis in goal.cell.axes if axis != "beam_size" and not axis.startswith("backtranslation")]
+    cell = replace(goal.cell, axes={axis: goal.cell.axes[axis] for axis in shared}, backtranslation=Backtranslation())
+    name = run_name(context.pair, REVERSE, cell, goal.seed)
+    checkpoint = furthest_checkpoint(training, requests.ledger)
+    chain = Chain(name, cell, training, checkpoint, goal=len(training.rates))
+    if not chain.has_reached_goal and (requests.is_cancelled or name in requests.ledger.cancelled):
+        return replace(chain, is_cancelled=True)
+    return chain

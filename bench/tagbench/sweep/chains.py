@@ -1,99 +1,199 @@
-"""Runs as chains of training jobs. Runs with the same rates so far share one chain, and then fork."""
+"""Training as chains of jobs.
+
+A model's training is a chain, with a job id for the end of each epoch. Models with the same recipe have the same
+ids for as long as their learning rates agree, so their chains form a tree, whose trunk is trained only once.
+"""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from tagbench.engine.checkpoint import Checkpoint
 from tagbench.jobs.train import Train
-from tagbench.sweep.runs import Record, Run
+from tagbench.study.cell import Cell
+from tagbench.sweep.ledger_state import JobState, LedgerState
+from tagbench.sweep.recipes import Training
+from tagbench.sweep.requests import PlannedJob
 from tagpool.blobs import Digest
 
 
-class Link(NamedTuple):
-    """A run's next training job."""
+@dataclass(frozen=True)
+class Chain:
+    """One model's training: how far it has come, and how far it is to go."""
 
-    run: Run
-    job: Train
+    name: str
+    cell: Cell
+    training: Training
+    checkpoint: Checkpoint  # The furthest in the ledger.
+    goal: int  # The epoch to reach for now.
+    is_cancelled: bool = False
+    is_pruned: bool = False
+    keeps_state: bool = False  # Its optimizer's state is to outlast its last epoch.
+    has_lost_weights: bool = False  # They are needed but gone, so it is trained again.
 
     @property
-    def id(self) -> str:
-        return self.run.ids[len(self.job.rates)]
+    def ids(self) -> list[str]:
+        return self.training.ids
+
+    @property
+    def has_reached_goal(self) -> bool:
+        if self.checkpoint.diverged:
+            return True
+        return len(self.checkpoint.curve) >= self.goal and not self.has_lost_weights
+
+    @property
+    def is_at_last_epoch(self) -> bool:
+        return len(self.checkpoint.curve) == len(self.training.rates)
+
+    @property
+    def wants_training(self) -> bool:
+        return not (self.has_reached_goal or self.is_cancelled or self.is_pruned)
+
+    def job_states(self, ledger: LedgerState) -> dict[str, JobState]:
+        """Its running and failed jobs on the way to its goal."""
+        if self.has_reached_goal:
+            return {}
+        return {id: ledger.states[id] for id in self.ids[: self.goal + 1] if id in ledger.states}
+
+    def live(self, ledger: LedgerState) -> Checkpoint | None:
+        """How far its unfinished job has come."""
+        if not self.wants_training:
+            return None
+        return next((ledger.progress[id] for id in self.ids[: self.goal + 1] if id in ledger.progress), None)
+
+    def can_continue(self, ledger: LedgerState) -> bool:
+        """Whether further epochs could go on from its last one."""
+        return self.keeps_state and self.is_at_last_epoch and _is_usable(self.checkpoint, ledger)
 
 
-def _checkpoints(run: Run, record: Record) -> dict[int, Checkpoint]:
-    results = enumerate(map(record.results.get, run.ids))
-    return {epoch: result for epoch, result in results if isinstance(result, Checkpoint)}
+@dataclass(frozen=True)
+class TreePlan:
+    """For the chains of one recipe: the jobs that can run now, and which checkpoint files are still of use."""
+
+    jobs: Sequence[PlannedJob] = ()
+    needed: frozenset[Digest] = frozenset()
+    spent: frozenset[Digest] = frozenset()
+    steps_done: int = 0  # By finished jobs. Those that chains share count once.
+    steps_spared: int = 0  # Those that diverged, failed and cancelled models will not take.
 
 
-def furthest(run: Run, record: Record) -> Checkpoint:
-    checkpoints = _checkpoints(run, record)
-    return checkpoints[max(checkpoints)] if checkpoints else Checkpoint()
+def furthest_checkpoint(training: Training, ledger: LedgerState) -> Checkpoint:
+    """The latest result on a model's chain, or the empty checkpoint before its first step."""
+    for id in reversed(training.ids):
+        result = ledger.results.get(id)
+        if isinstance(result, Checkpoint):
+            return result
+    return _UNTRAINED
 
 
-def has_reached_goal(run: Run) -> bool:
-    return run.checkpoint.diverged or (len(run.checkpoint.curve) >= run.goal and not run.lost_weights)
+_UNTRAINED = Checkpoint()
 
 
-def have_stopped(runs: Sequence[Run], record: Record) -> bool:
-    """Whether each run is at its goal or will never get there. Marks those whose job has failed."""
-    behind = [run for run in runs if not has_reached_goal(run)]
-    for run in behind:
-        if not (run.is_settled or run.is_orphan) and "failed" in map(record.states.get, run.ids[: run.goal + 1]):
-            run.status = "failed"
-    return all(run.is_settled for run in behind)
+def plan_tree(chains: Sequence[Chain], ledger: LedgerState) -> TreePlan:
+    """Plan the chains that share a recipe."""
+    jobs = _next_jobs([chain for chain in chains if chain.wants_training], ledger)
+    stored = {blob for chain in chains for _, checkpoint in _checkpoints(chain, ledger) for blob in checkpoint.blobs}
+    needed = {blob for chain in chains for blob in _needed_files(chain, ledger)}
+    for job in jobs:
+        assert isinstance(job.spec, Train)
+        needed |= job.spec.start.blobs
+    done = {id: chain.training.steps_an_epoch for chain in chains for id in _trained_ids(chain)}
+    return TreePlan(
+        jobs, frozenset(needed), frozenset(stored - needed), sum(done.values()), _steps_spared(chains, ledger)
+    )
 
 
-def train_again(run: Run, record: Record) -> None:
-    """Its weights are needed, but gone."""
-    run.lost_weights, run.status = True, "waiting"
-    have_stopped([run], record)
+def _checkpoints(chain: Chain, ledger: LedgerState) -> Iterator[tuple[int, Checkpoint]]:
+    """The results on a chain, each with the epoch at which its job was to end."""
+    for epoch, id in enumerate(chain.ids):
+        if id in ledger.results:
+            checkpoint = ledger.results[id]
+            assert isinstance(checkpoint, Checkpoint)
+            yield epoch, checkpoint
 
 
-def next_links(runs: Sequence[Run], record: Record) -> list[Link]:
-    """For each run short of its goal, the job from its last usable checkpoint to the next stop.
+def _is_usable(checkpoint: Checkpoint, ledger: LedgerState) -> bool:
+    """Whether training can go on from it."""
+    return checkpoint.state is not None and all(map(ledger.has, checkpoint.blobs))
 
-    A chain stops wherever runs part ways, where one of them has its goal, and where a job that is under
-    way ends, so that a change to the study does not throw that job's work away.
+
+def _next_jobs(chains: Sequence[Chain], ledger: LedgerState) -> list[PlannedJob]:
+    """For each chain, the job from its last usable checkpoint to the next stop.
+
+    A job stops where chains part ways, and where one has its goal. It also stops where a job that has begun ends,
+    so that a change to the study does not throw that job's work away.
     """
-    behind = [run for run in runs if not has_reached_goal(run)]
-    onward: dict[str, set[str]] = defaultdict(set)
-    for run in behind:
-        for here, there in zip(run.ids, run.ids[1:], strict=False):
-            onward[here].add(there)
-    stops = {id for id, ways in onward.items() if len(ways) > 1} | {run.ids[run.goal] for run in behind}
-    stops.update(record.states, record.begun)
+    next_ids: dict[str, set[str]] = defaultdict(set)
+    for chain in chains:
+        for here, there in zip(chain.ids, chain.ids[1:], strict=False):
+            next_ids[here].add(there)
+    stops = {id for id, ways in next_ids.items() if len(ways) > 1} | {chain.ids[chain.goal] for chain in chains}
 
-    links = []
-    for run in behind:
-        usable = {
-            epoch: checkpoint
-            for epoch, checkpoint in _checkpoints(run, record).items()
-            if epoch < run.goal and checkpoint.state and all(map(record.has, checkpoint.blobs))
-        }
-        first = max(usable, default=0)
-        last = next(epoch for epoch in range(first + 1, run.goal + 1) if run.ids[epoch] in stops)
-        job = Train(
-            recipe=run.recipe,
-            rates=run.cell.train.rates[:last],
-            start=usable.get(first, Checkpoint()),
-            keep_state=run.ids[last] in onward,
+    starts: dict[str, tuple[Chain, Checkpoint, int]] = {}  # By job: a chain that needs it, its start and its end.
+    epochs_ahead: dict[str, set[str]] = defaultdict(set)  # By job: the epochs that wait for it.
+    for chain in chains:
+        first, start = _last_usable(chain, ledger)
+        last = first + 1
+        while not (chain.ids[last] in stops or chain.ids[last] in ledger.states or chain.ids[last] in ledger.progress):
+            last += 1
+        starts.setdefault(chain.ids[last], (chain, start, last))
+        epochs_ahead[chain.ids[last]].update(chain.ids[first + 1 :])
+
+    jobs = []
+    for id, (chain, start, last) in starts.items():
+        ending_here = [each for each in chains if each.ids[-1] == id]
+        spec = Train(
+            recipe=chain.training.recipe,
+            rates=chain.training.rates[:last],
+            start=start,
+            keep_state=id in next_ids or any(each.keeps_state for each in ending_here),
+            is_final=bool(ending_here),
         )
-        links.append(Link(run, job))
-    return links
+        # Jobs with the most work behind them go first, so that forks do not leave workers idle at the end.
+        epoch_cost = chain.training.sentences * chain.cell.model.layers * chain.cell.model.hidden_size**2
+        priority = len(epochs_ahead[id]) * epoch_cost
+        jobs.append(PlannedJob(id, spec, chain.name, chain.cell, priority, chain.training.sentences))
+    return jobs
 
 
-def spent_blobs(runs: Sequence[Run], links: Sequence[Link], record: Record) -> tuple[set[Digest], set[Digest]]:
-    """The checkpoint files of these runs that are of no more use, and those that still are."""
-    needed = {blob for link in links for blob in link.job.start.blobs}
-    everything = set()
-    for run in runs:
-        for checkpoint in _checkpoints(run, record).values():
-            everything |= checkpoint.blobs
-            if not checkpoint.state:  # The end of a run, of this study or of what it was before a change.
-                needed |= checkpoint.blobs
-        if len(run.checkpoint.curve) == run.cell.train.epochs:
-            needed |= {run.checkpoint.best or ""}
-        elif run.status not in {"pruned", "diverged"}:
-            needed |= run.checkpoint.blobs
-    return everything - needed, needed
+def _last_usable(chain: Chain, ledger: LedgerState) -> tuple[int, Checkpoint]:
+    """The last epoch before its goal from which a chain can go on, with the checkpoint there."""
+    last = 0, _UNTRAINED
+    for epoch, checkpoint in _checkpoints(chain, ledger):
+        if epoch < chain.goal and _is_usable(checkpoint, ledger):
+            last = epoch, checkpoint
+    return last
+
+
+def _needed_files(chain: Chain, ledger: LedgerState) -> set[Digest]:
+    """The checkpoint files that must stay for one chain's sake."""
+    needed: set[Digest] = set()
+    for _, checkpoint in _checkpoints(chain, ledger):
+        # A run ended here, be it one of the study as it was before a change. Only such a checkpoint has no state.
+        if checkpoint.best and (checkpoint.is_final or not checkpoint.state):
+            needed.add(checkpoint.best)
+    latest = chain.checkpoint
+    if chain.is_at_last_epoch and not chain.keeps_state:
+        return needed | {latest.best} if latest.best else needed
+    if chain.is_pruned or latest.diverged:
+        return needed
+    return needed | latest.blobs
+
+
+def _trained_ids(chain: Chain) -> list[str]:
+    return chain.ids[1 : len(chain.checkpoint.curve) + 1]
+
+
+def _steps_spared(chains: Sequence[Chain], ledger: LedgerState) -> int:
+    spared: dict[str, int] = {}
+    going_on: list[Chain] = []
+    for chain in chains:
+        if chain.checkpoint.diverged or chain.is_cancelled or "failed" in chain.job_states(ledger).values():
+            untrained = chain.ids[len(chain.checkpoint.curve) + 1 : chain.goal + 1]
+            spared |= dict.fromkeys(untrained, chain.training.steps_an_epoch)
+        else:
+            going_on.append(chain)
+    if not spared:
+        return 0
+    wanted = {id for chain in going_on for id in chain.ids}
+    return sum(steps for id, steps in spared.items() if id not in wanted)

@@ -1,97 +1,114 @@
-"""Planning the decoding and scoring of trained runs."""
+"""Planning the decoding, scoring and analysis of a trained run."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from tagbench.data.prepared import PairData
 from tagbench.evaluation.metrics.names import CONTENT_METRICS, METRICS
-from tagbench.jobs.attend import Attend
 from tagbench.jobs.decode import Decode, Decoded
+from tagbench.jobs.registry import KINDS
 from tagbench.jobs.score import Score
-from tagbench.study.cell import Cell
-from tagbench.study.schema import Split, Study, languages
-from tagbench.sweep import chains
-from tagbench.sweep.agenda import Agenda
-from tagbench.sweep.runs import Evaluation, Run
+from tagbench.jobs.spec import TestedModel
+from tagbench.store.runs import Evaluation
+from tagbench.study.schema import Split
+from tagbench.study.variants import corpus_of
+from tagbench.sweep.chains import Chain
+from tagbench.sweep.context import PairContext
+from tagbench.sweep.goals import Goal
+from tagbench.sweep.recipes import length_cap
+from tagbench.sweep.requests import Requests
 from tagpool.blobs import Digest
 
-
-def length_cap(cell: Cell, data: PairData, side: int = 1) -> int:
-    """One cap on output tokens for all of a pair's models that cut their text alike."""
-    return cell.decode.max_length or math.ceil(1.25 * data.encoding(cell).longest[side]) + 5
+Models = Mapping[str | None, Chain]  # A run's models: one under None, or one for each domain.
 
 
-@dataclass(frozen=True)
-class Examiner:
-    """For the runs of one pair."""
+class RunEvaluator:
+    """Asks for the jobs that evaluate one run. Each method gives what the ledger already has of their results."""
 
-    study: Study
-    data: PairData
-    agenda: Agenda
+    def __init__(self, context: PairContext, goal: Goal, models: Models, requests: Requests) -> None:
+        self._context, self._goal, self._models, self._requests = context, goal, models, requests
+        self._encoding = context.data.encoding(goal.cell)
+        self.lost_weights: set[str | None] = set()  # The models that must be trained again before they can decode.
 
-    def evaluate(self, run: Run, split: Split) -> None:
-        encoding = self.data.encoding(run.cell)
+    def evaluate(self, split: Split) -> Evaluation | None:
+        """The run's translations of a held-out set, with their scores."""
+        context = self._context
+        outputs = [self._output(domain, split) for domain in self._models]
+        metrics = context.study.test_metrics if split == "test" else METRICS
+        references = context.data.pooled[split].target
+        return self._score(outputs, references, context.sizes[split], metrics, context.near_repeats[split])
 
-        def output(model: Run) -> Decoded | None:
-            if model.domain and model.status == "diverged":
-                return Decoded(text=self.data.blanks[model.domain][split], capped=0)
-            ids = encoding.by_domain[model.domain][split] if model.domain else encoding.corpora[run.corpus][split].ids
-            # A tested model is one that users translate with, so it keeps its weights even once it is decoded.
-            return self._decode(run, model, ids.source, keep=split == "test")
+    def probes(self) -> dict[str, Evaluation]:
+        """The test sets, and those of unseen domains, under each tag that the run's variant can be given."""
+        data, probes = self._context.data, self._encoding.probes
+        sizes = {name: domain.texts["test"].size for name, domain in (data.domains | data.unseen).items()}
+        metrics = (self._context.study.metric,)
+        evaluations = {}
+        for name, source in probes.sources.get(self._goal.variant, {}).items():
+            decode = self._decode_job(self._models[None], source)
+            output = self._requests.need(decode, is_optional=True, sentences=sum(sizes.values()))
+            if evaluation := self._score([output], probes.references, sizes, metrics, (), is_optional=True):
+                evaluations[name] = evaluation
+        return evaluations
 
-        outputs = [*map(output, run.models)]
-        metrics = self.study.test_metrics if split == "test" else METRICS
-        evaluation = self._score(
-            run, outputs, self.data.pooled[split].target, self.data.sizes(split), metrics, self.data.near_repeats(split)
+    def analyses(self, test: Evaluation) -> dict[str, dict[str, Any]]:
+        """By kind, the results of the jobs that analyse a tested model."""
+        context, goal, chain = self._context, self._goal, self._models[None]
+        assert chain.checkpoint.best
+        model = TestedModel(
+            study=context.study,
+            pair=context.pair,
+            data=context.data,
+            variant=goal.variant,
+            cell=goal.cell,
+            network=chain.training.recipe.network,
+            weights=chain.checkpoint.best,
+            output=test.outputs[0].text,
         )
-        if evaluation:
-            run.evaluations[split] = evaluation
-            for finished in (run, *run.parts):
-                finished.status = "diverged" if finished.checkpoint.diverged else "finished"
+        results = {}
+        for kind, spec_type in KINDS.items():
+            spec = spec_type.for_model(model)
+            result = self._requests.need(spec, is_optional=True) if spec else None
+            if result:
+                results[kind] = result.model_dump(mode="json")
+        return results
 
-    def probe(self, run: Run) -> None:
-        """Decode and score the test sets under other tags. These jobs have no bearing on the run's status."""
-        status = run.status
-        probes = self.data.encoding(run.cell).probes
-        sizes = {name: domain.texts["test"].size for name, domain in (self.data.domains | self.data.unseen).items()}
-        for name, source in probes.sources.get(run.variant, {}).items():
-            outputs = [self._decode(run, run, source, keep=True)]
-            if evaluation := self._score(run, outputs, probes.references, sizes, (self.study.metric,), ()):
-                run.probes[name] = evaluation
-        run.status = status
-
-    def attend(self, run: Run) -> None:
-        assert run.checkpoint.best
-        examples = self.data.encoding(run.cell).corpora[run.corpus]["test"].ids
-        sizes = tuple(self.data.sizes("test").values())
-        job = Attend(network=run.recipe.network, weights=run.checkpoint.best, examples=examples, domains=sizes)
-        run.attention = self.agenda.aside(job, run)
-
-    def _decode(self, run: Run, model: Run, source: Digest, keep: bool) -> Decoded | None:
-        assert model.checkpoint.best
-        decode = Decode(
-            network=model.recipe.network,
-            weights=model.checkpoint.best,
-            source=source,
-            beam_size=run.cell.decode.beam_size,
-            max_length=length_cap(run.cell, self.data),
-            bans_tags=True if self.data.bans_tags and model.recipe.network.channel == "target" else None,
-        )
-        if not self.agenda.record.has(decode.weights) and (keep or not self.agenda.known(decode)):
-            run.status = "waiting"
-            chains.train_again(model, self.agenda.record)
+    def _output(self, domain: str | None, split: Split) -> Decoded | None:
+        """One model's translation of its held-out set."""
+        context, chain = self._context, self._models[domain]
+        if domain and chain.checkpoint.diverged:
+            return Decoded(text=context.data.blanks[domain][split], capped=0)
+        if domain:
+            source, sentences = self._encoding.by_domain[domain][split].source, context.sizes[split][domain]
+        else:
+            source = self._encoding.corpora[corpus_of(self._goal.variant)][split].ids.source
+            sentences = sum(context.sizes[split].values())
+        decode = self._decode_job(chain, source)
+        # A tested model is one that users translate with, so it needs its weights even once it has decoded.
+        if not self._requests.ledger.has(decode.weights) and (split == "test" or not self._requests.known(decode)):
+            self.lost_weights.add(domain)
             return None
-        return self.agenda.need(decode, [model, run])
+        return self._requests.need(decode, sentences=sentences)
+
+    def _decode_job(self, chain: Chain, source: Digest) -> Decode:
+        assert chain.checkpoint.best
+        network = chain.training.recipe.network
+        return Decode(
+            network=network,
+            weights=chain.checkpoint.best,
+            source=source,
+            beam_size=self._goal.cell.decode.beam_size,
+            max_length=length_cap(self._goal.cell, self._context.data),
+            bans_tags=True if network.channel == "target" else None,
+        )
 
     def _score(
         self,
-        run: Run,
-        outputs: list[Decoded | None],
+        outputs: Sequence[Decoded | None],
         references: Digest,
         sizes: Mapping[str, int],
         metrics: tuple[str, ...],
         near_repeats: tuple[int, ...],
+        is_optional: bool = False,
     ) -> Evaluation | None:
         decoded = tuple(output for output in outputs if output)
         if len(decoded) < len(outputs):
@@ -99,12 +116,12 @@ class Examiner:
         score = Score(
             hypotheses=tuple(output.text for output in decoded),
             references=references,
-            language=languages(run.pair)[1],
+            language=self._context.languages[1],
             metrics=metrics,
             domains=tuple(sizes.items()),
             near_repeats=near_repeats,
-            stopwords=self.data.stopwords if set(metrics) & set(CONTENT_METRICS) else None,
-            tokenization=self.data.tokenizations[1],
+            stopwords=self._context.data.stopwords if set(metrics) & set(CONTENT_METRICS) else None,
+            tokenization=self._context.tokenizations[1],
         )
-        scored = self.agenda.need(score, [run])
+        scored = self._requests.need(score, is_optional=is_optional)
         return Evaluation(decoded, scored) if scored else None

@@ -5,51 +5,57 @@ from collections.abc import Callable, Hashable, Sequence
 
 from tagbench.study.cell import Cell
 
-RUNGS = (1 / 8, 1 / 4, 1 / 2)  # Shares of a cell's epochs.
+RUNGS = (1 / 8, 1 / 4, 1 / 2)  # The shares of a cell's epochs after which the worse half is dropped.
 FINALISTS = 2  # Never fewer groups than this go on.
+SCHEDULE = {"epochs", "learning_rate", "decay_start", "learning_rate_decay", "decay_epochs"}  # These give the rates.
 
 Losses = Callable[[Cell, int], Sequence[float] | None]
-"""Each variant's best validation loss up to an epoch; None until every variant is there."""
+"""Gives each variant's best validation loss up to an epoch, or None until every variant has got there."""
+
+
+def halve(cells: Sequence[Cell], losses: Losses) -> tuple[list[Cell], bool]:
+    """The cells that are still in the search, and whether they are the finalists.
+
+    A rung is decided only when all its losses are known, so the order in which they arrived is of no account.
+    """
+    remaining = list(cells)
+    for share in RUNGS:
+        groups = _groups(remaining, share)
+        keep = max(FINALISTS, len(groups) // 2)
+        if len(groups) <= keep:
+            continue
+        answers = {cell.name: losses(cell, _rung_epoch(cell, share)) for cell in remaining}
+        known = {name: answer for name, answer in answers.items() if answer is not None}
+        if len(known) < len(answers):
+            return remaining, False
+        # The cells of a group have the same losses, but for those that were cancelled.
+        by_group = [[min(each) for each in zip(*(known[cell.name] for cell in group), strict=True)] for group in groups]
+        names = {cell.name for number in _best_groups(by_group, keep) for cell in groups[number]}
+        remaining = [cell for cell in remaining if cell.name in names]
+    return remaining, True
 
 
 def _rung_epoch(cell: Cell, share: float) -> int:
     return math.ceil(share * cell.train.epochs)
 
 
-def prefix(cell: Cell, epoch: int) -> Hashable:
-    """Equal for cells that cannot be told apart yet."""
-    schedule = {"epochs", "learning_rate", "decay_start", "learning_rate_decay", "decay_epochs"}
-    # A neural reverse model is trained with the whole schedule, so its pairs differ from the start.
-    rates = cell.train.rates if cell.backtranslation.method == "nmt" else cell.train.rates[:epoch]
-    return cell.model, cell.encoding, cell.backtranslation, cell.train.model_dump_json(exclude=schedule), rates, epoch
+def _groups(cells: Sequence[Cell], share: float) -> list[list[Cell]]:
+    """The cells, with those together that have been trained alike up to this rung."""
+    groups: dict[Hashable, list[Cell]] = {}
+    for cell in cells:
+        epoch = _rung_epoch(cell, share)
+        # A neural reverse model is trained with the whole schedule, so its pairs differ from the start.
+        rates = cell.train.rates if cell.backtranslation.method == "nmt" else cell.train.rates[:epoch]
+        other_options = cell.train.model_dump_json(exclude=SCHEDULE)
+        key = cell.model, cell.encoding, cell.backtranslation, other_options, rates, epoch
+        groups.setdefault(key, []).append(cell)
+    return list(groups.values())
 
 
-def halve(cells: Sequence[Cell], losses: Losses) -> tuple[list[Cell], bool]:
-    """The cells still in the race, and whether they are the finalists.
-
-    A rung is decided only when all its losses are known, so the order in which they arrived is of no
-    account. The better half goes on, by each variant's own ranking: a cell kept for one is kept for all.
-    """
-    alive = list(cells)
-    for share in RUNGS:
-        groups: dict[Hashable, list[Cell]] = {}
-        for cell in alive:
-            groups.setdefault(prefix(cell, _rung_epoch(cell, share)), []).append(cell)
-        keep = max(FINALISTS, len(groups) // 2)
-        if len(groups) <= keep:
-            continue
-        answers = {cell.name: losses(cell, _rung_epoch(cell, share)) for cell in alive}
-        known = {name: answer for name, answer in answers.items() if answer is not None}
-        if len(known) < len(answers):
-            return alive, False
-        # A group's cells answer alike, but for those that were cancelled.
-        table = [[*map(min, zip(*(known[cell.name] for cell in group), strict=True))] for group in groups.values()]
-        kept = {
-            group
-            for column in zip(*table, strict=True)
-            for loss, group in sorted((loss, group) for group, loss in enumerate(column))[:keep]
-            if math.isfinite(loss)
-        }
-        names = {cell.name for number, group in enumerate(groups.values()) if number in kept for cell in group}
-        alive = [cell for cell in alive if cell.name in names]
-    return alive, True
+def _best_groups(losses: Sequence[Sequence[float]], keep: int) -> set[int]:
+    """The numbers of the groups that are among some variant's `keep` best. `losses` is [groups, variants]."""
+    best: set[int] = set()
+    for of_variant in zip(*losses, strict=True):
+        ranking = sorted(range(len(of_variant)), key=of_variant.__getitem__)
+        best.update(group for group in ranking[:keep] if math.isfinite(of_variant[group]))
+    return best

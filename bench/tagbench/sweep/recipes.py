@@ -1,14 +1,35 @@
-"""From a study's terms to the recipe of each model."""
+"""From a study's terms to how each model is trained and decoded."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tagbench.data.prepared import PairData
 from tagbench.engine.recipe import Network, Recipe, TagDropout
+from tagbench.jobs.train import Train
 from tagbench.study.cell import Cell
 from tagbench.study.options import Precision
 from tagbench.study.schema import Finetune, Study
 from tagbench.study.variants import VARIANTS, corpus_of
 from tagpool.blobs import Digest
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that decides one model."""
+
+    recipe: Recipe
+    rates: tuple[float, ...]  # The learning rate of each epoch.
+    sentences: int  # In an epoch.
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """The id of the job that ends at each epoch, from epoch 0."""
+        return Train.prefix_ids(self.recipe, self.rates)
+
+    @property
+    def steps_an_epoch(self) -> int:
+        return math.ceil(self.sentences / self.recipe.batch_size)
 
 
 def finetuning_cell(cell: Cell, finetune: Finetune) -> Cell:
@@ -18,15 +39,31 @@ def finetuning_cell(cell: Cell, finetune: Finetune) -> Cell:
     return replace(cell, train=cell.train.model_copy(update=schedule))
 
 
+def length_cap(cell: Cell, data: PairData, side: int = 1) -> int:
+    """The cap on output tokens, which is one for all of a pair's models that cut their text alike.
+
+    `side` is the language that is written: 1 for the target, or 0 for a reverse model.
+    """
+    if cell.decode.max_length:
+        return cell.decode.max_length
+    return math.ceil(1.25 * data.encoding(cell).longest[side]) + 5
+
+
 def epoch_size(study: Study, variant: str, cell: Cell, domain: str | None) -> int:
-    """The sentences of an epoch: as many in every setup, so that all take the same number of updates."""
+    """The sentences that a model reads in an epoch.
+
+    That is as many in every setup, so that all take the same number of updates. A model of one domain reads that
+    domain's share of them. A model that goes on from another reads as many as an average domain has.
+    """
     real = study.real_pairs(cell)
-    if VARIANTS[variant].parent:  # Each model that goes on from another takes an average domain's.
+    if VARIANTS[variant].parent:
         return sum(real.values()) // len(real)
-    return study.epoch_size * real[domain] // sum(real.values()) if domain else study.epoch_size
+    if domain:
+        return study.epoch_size * real[domain] // sum(real.values())
+    return study.epoch_size
 
 
-def recipe(
+def training_of(
     study: Study,
     data: PairData,
     variant: str,
@@ -35,33 +72,43 @@ def recipe(
     precision: Precision,
     domain: str | None = None,
     origin: Digest | None = None,
-) -> Recipe:
-    """For all domains, or for one. `origin` is the weights of the variant's parent."""
-    size, real = epoch_size(study, variant, cell, domain), study.real_pairs(cell)
-    whole = real[domain] if domain else sum(real.values())
-    encoding, train = data.encoding(cell), cell.train.effective(cell.model, size)
+) -> Training:
+    """A model's training on the real pairs of all domains, or of one. `origin` is the weights of its parent."""
+    sentences = epoch_size(study, variant, cell, domain)
+    encoding, options = data.encoding(cell), cell.train.effective(cell.model, sentences)
     corpus = encoding.corpora[corpus_of(variant)]
-    examples = encoding.by_domain[domain] if domain else {split: corpus[split].ids for split in corpus}
-    tuned, untagged = train.step == "tuned" and cell.model.has_tuned_step, corpus["train"].untagged
-    return Recipe(
-        network=Network(
-            options=cell.model.effective,
-            vocabulary=encoding.vocabulary,
-            tuned=tuned,
-            precision=precision if train.step == "tuned" else "fp32",
-            channel=VARIANTS[variant].channel,
-        ),
-        train=examples["train"],
-        valid=examples["valid"],
-        optim=train.optim,
-        batch_size=train.batch_size,
-        max_grad_norm=train.max_grad_norm,
-        param_init=train.param_init,
-        warmup_steps=train.warmup_steps,
-        label_smoothing=train.label_smoothing,
+    real = study.real_pairs(cell)
+    if domain:
+        train, valid = encoding.by_domain[domain]["train"], encoding.by_domain[domain]["valid"]
+        reads_its_corpus_once = sentences == real[domain]
+    else:
+        train, valid = corpus["train"].ids, corpus["valid"].ids
+        reads_its_corpus_once = sentences == sum(real.values())
+
+    tag_dropout = None
+    if options.tag_dropout and corpus["train"].untagged:
+        tag_dropout = TagDropout(rate=options.tag_dropout, untagged=corpus["train"].untagged)
+    network = Network(
+        options=cell.model.effective,
+        vocabulary=encoding.vocabulary,
+        tuned=options.step == "tuned" and cell.model.has_tuned_step,
+        precision=precision if options.step == "tuned" else "fp32",
+        channel=VARIANTS[variant].channel,
+    )
+    recipe = Recipe(
+        network=network,
+        train=train,
+        valid=valid,
+        optim=options.optim,
+        batch_size=options.batch_size,
+        max_grad_norm=options.max_grad_norm,
+        param_init=options.param_init,
+        warmup_steps=options.warmup_steps,
+        label_smoothing=options.label_smoothing,
         seed=seed,
         origin=origin,
-        epoch_size=size if VARIANTS[variant].parent or size != whole else None,
+        epoch_size=None if reads_its_corpus_once and not VARIANTS[variant].parent else sentences,
         draws=encoding.draws,
-        tag_dropout=TagDropout(rate=train.tag_dropout, untagged=untagged) if train.tag_dropout and untagged else None,
+        tag_dropout=tag_dropout,
     )
+    return Training(recipe, cell.train.rates, sentences)

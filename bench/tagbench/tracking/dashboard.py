@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from tagbench.common.errors import UsageError
-from tagbench.store.results import load_results
+from tagbench.store.opening import load_results
 from tagbench.tracking.mirror import Mirror
 from tagpool.services import LOOPBACK, Service, mlflow_server
 

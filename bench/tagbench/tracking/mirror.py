@@ -1,16 +1,15 @@
-"""A study's runs in MLflow. The mirror holds nothing of its own, and can be made again from the ledger."""
+"""A study's runs in MLflow. The mirror holds nothing of its own, and can be made again from the record."""
 
 import os
-import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlparse
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag, ViewType
+from mlflow.entities import Param, RunTag, ViewType
 from mlflow.entities import Run as Mirrored
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
@@ -20,16 +19,18 @@ from tagbench.engine.checkpoint import Epoch
 from tagbench.report.outputs import hypotheses
 from tagbench.store.layout import Layout
 from tagbench.store.results import Results
-from tagbench.study.cell import UNSET, show
-from tagbench.study.schema import POOLED
-from tagbench.sweep.runs import Run, Status
+from tagbench.store.runs import Run, Status
 from tagbench.tracking.reporting import experiment_folder, report_artifacts
+from tagbench.tracking.run_data import end_time, metric_suffix, milliseconds, run_metrics, run_params, run_tags
 from tagpool.databases import is_damaged
 from tagpool.services import mlflow_artifacts, mlflow_store
 from tagpool.store import Server
 
-KEY, STATE, EPOCHS = "tagbench.key", "tagbench.state", "tagbench.epochs"
-PARENT = "study"
+# Our own tags on an MLflow run.
+KEY = "tagbench.key"  # Tells which of the study's runs it shows.
+STATE = "tagbench.state"  # A hash of what was sent last, so that an unchanged run is not sent again.
+EPOCHS = "tagbench.epochs"  # How many are logged.
+PARENT = "study"  # The key of the run under which all others stand.
 BATCH = 900  # MLflow takes 1,000 items in a call.
 
 STATUSES: dict[Status, str] = {
@@ -42,25 +43,15 @@ STATUSES: dict[Status, str] = {
 
 
 def _put_aside_if_damaged(store: Path) -> None:
-    """A new store is then filled from the ledger. The old file stays, since it may hold the user's own notes."""
+    """A new store is then filled from the record. The old file stays, since it may hold the user's own notes."""
     if is_damaged(store):
         store.replace(store.with_name(f"damaged-{time.time_ns()}.sqlite"))
         for journal in store.parent.glob(f"{store.name}-*"):
             journal.unlink()
 
 
-def metric_suffix(domain: str) -> str:
-    """What follows a score's name, as in `test_bleu/EMEA`. No two domains have the same.
-
-    A character that MLflow refuses stands between colons, which no domain's name has: `a+b` is `a:plus:b`.
-    """
-    if domain == POOLED:
-        return ""
-    names = {"+": "plus", ".": "dot"}
-    return "/" + re.sub(r"\.(?=\.|$)|[^\w.-]", lambda found: f":{names.get(found[0], ord(found[0]))}:", domain)
-
-
 def _client(layout: Layout, server: Server | None) -> MlflowClient:
+    """A client of a pool's server, or else of the store in the study's directory."""
     if not server:
         layout.mlflow.mkdir(exist_ok=True)
         _put_aside_if_damaged(layout.mlflow / "mlflow.sqlite")
@@ -70,58 +61,6 @@ def _client(layout: Layout, server: Server | None) -> MlflowClient:
     if authority := server.ca_file(layout.cache):
         os.environ["MLFLOW_TRACKING_SERVER_CERT_PATH"] = authority
     return MlflowClient(server.url)
-
-
-def _curve_metrics(point: Epoch) -> dict[str, float]:
-    metrics = {"learning_rate": point.rate, "tokens_per_second": point.train.tokens / point.train.seconds}
-    for name, tally in (("train", point.train), ("valid", point.valid)):
-        metrics |= {f"{name}_{what}": getattr(tally, what) for what in ("loss", "perplexity", "accuracy")}
-    return metrics
-
-
-def _metrics(run: Run, logged_epochs: int) -> Iterator[Metric]:
-    """A point sent twice is stored once, since it carries the time of its epoch and not of its sending."""
-    curve = run.latest.curve
-    for epoch, point in enumerate(curve[logged_epochs:], logged_epochs + 1):
-        yield from (Metric(name, value, int(1000 * point.time), epoch) for name, value in _curve_metrics(point).items())
-    final: dict[str, float] = (
-        {"best_epoch": run.checkpoint.best_epoch or 0} if run.status == "finished" and curve else {}
-    )
-    if run.reverse:
-        final["reverse_test_bleu"] = run.reverse.scores[POOLED]["bleu"]
-    for split, evaluation in run.evaluations.items():
-        final[f"{split}_capped"] = evaluation.capped
-        for domain, scores in evaluation.scored.scores.items():
-            final |= {f"{split}_{metric}{metric_suffix(domain)}": score for metric, score in scores.items()}
-    yield from (Metric(name, value, int(1000 * _end(run)), len(curve)) for name, value in final.items())
-
-
-def _end(run: Run) -> float:
-    return max((model.latest.curve[-1].time for model in run.models if model.latest.curve), default=time.time())
-
-
-def _tags(run: Run, results: Results) -> dict[str, str]:
-    choice = results.plan.choices.get(run.pair)
-    tags = {
-        "mlflow.runName": run.name,
-        "status": run.status,
-        "cell": run.cell.name,
-        "chosen": str(bool(choice and choice.matched.name == run.cell.name)).lower(),
-    }
-    if machine := run.latest.machine:
-        tags |= {name: str(value) for name, value in machine if name != "versions"}
-        tags |= {f"version.{package}": version for package, version in machine.versions.items()}
-    if "valid" in run.evaluations:
-        tags |= {f"signature.{name}": text for name, text in run.evaluations["valid"].scored.signatures.items()}
-    return tags
-
-
-def _params(run: Run) -> dict[str, str]:
-    options = dict(run.cell.options)
-    used = run.recipe.model_dump(include={"warmup_steps", "label_smoothing"}) | run.recipe.network.options.model_dump()
-    options |= {name: used[name] or 0 for name in UNSET if name in options and name in used}
-    options.update(pair=run.pair, variant=run.variant, seed=run.seed, domain=run.domain or POOLED)
-    return {name: show(value, name) for name, value in options.items()}
 
 
 class Mirror:
@@ -144,26 +83,38 @@ class Mirror:
             self._known |= {run.data.tags[KEY]: run for run in page if KEY in run.data.tags}
 
     def sync(self, results: Results, stopped: bool) -> None:
-        """Bring MLflow up to date. Once `stopped`, no run is left as running."""
-        parent = self._ensure(PARENT, results.study.name, {}, {})
-        keys = {PARENT}
-        # A metric cannot be taken back, so runs that were logged under other spellings of these are logged anew.
-        escaped = [suffix for suffix in map(metric_suffix, results.study.domains) if ":" in suffix]
-        for run in results.plan.everything:
-            params = _params(run)
-            key = fingerprint(*(model.ids[-1] for model in run.models), str(params), *escaped)
-            keys.add(key)
-            if run.latest.step or run.is_settled:
-                self._sync_run(key, run, params, parent.info.run_id, results, stopped)
-        for key in self._known.keys() - keys:  # Of the study before a change: hidden, so that the two never mix.
-            if self._known[key].info.lifecycle_stage == "active":
-                self._set_status(self._known[key], "KILLED", only_from="RUNNING")
-                self._client.delete_run(self._known[key].info.run_id)
-                self._refresh(key)
-        self._set_status(parent, "RUNNING" if not stopped else "KILLED" if results.plan.jobs else "FINISHED")
+        """Bring MLflow up to date with a whole study. Once it has `stopped`, no run is left as running."""
+        keys = self.sync_runs(results, stopped)
+        for key in self._known.keys() - keys - {PARENT}:
+            self._hide(key)
+        status = "RUNNING"
+        if stopped:
+            status = "KILLED" if results.open_jobs else "FINISHED"
+        self._set_status(self._known[PARENT], status)
         if stopped and self._layout.results.exists():
             self.replace_report()
         self._refresh(PARENT)
+
+    def sync_runs(self, results: Results, stopped: bool) -> set[str]:
+        """Send those of these runs that have begun or ended. Gives the keys of them all."""
+        parent = self._ensure(PARENT, results.study.name, {}, {})
+        # A metric cannot be taken back, so runs that were logged under other spellings of these are logged anew.
+        escaped = [suffix for suffix in map(metric_suffix, results.study.domains) if ":" in suffix]
+        keys = set()
+        for run in results.everything:
+            params = run_params(run)
+            key = fingerprint(*(model.training_id for model in run.models), str(params), *escaped)
+            keys.add(key)
+            if run.latest.step or run.is_settled:
+                self._sync_run(key, run, params, parent.info.run_id, results, stopped)
+        return keys
+
+    def _hide(self, key: str) -> None:
+        """Delete a run of the study as it was before a change, so that the two never mix. MLflow can restore it."""
+        if self._known[key].info.lifecycle_stage == "active":
+            self._set_status(self._known[key], "KILLED", only_from="RUNNING")
+            self._client.delete_run(self._known[key].info.run_id)
+            self._refresh(key)
 
     def replace_report(self) -> None:
         """Make the directory's report the parent run's artifact, with nothing left of an earlier one."""
@@ -179,24 +130,28 @@ class Mirror:
     def _sync_run(
         self, key: str, run: Run, params: dict[str, str], parent: str, results: Results, stopped: bool
     ) -> None:
-        is_open = not run.is_settled
+        """Send whatever MLflow lacks of one run."""
         # A resumed run repeats the epochs since its snapshot, and they are not logged again.
         logged = int(self._known[key].data.tags[EPOCHS]) if key in self._known else 0
-        status = "KILLED" if stopped and is_open else "RUNNING" if is_open else STATUSES[run.status]
-        tags = _tags(run, results) | {"mlflow.parentRunId": parent, EPOCHS: str(max(logged, len(run.latest.curve)))}
-        if is_open:
-            tags["status"] = "stopped" if stopped else "running"
-        state = fingerprint(
-            status, str(tags), str(bool(run.reverse)), *(each.scored.statistics for each in run.evaluations.values())
-        )
+        tags = run_tags(run, results) | {"mlflow.parentRunId": parent, EPOCHS: str(max(logged, len(run.latest.curve)))}
+        if run.is_settled:
+            status = STATUSES[run.status]
+        elif stopped:
+            status, tags["status"] = "KILLED", "stopped"
+        else:
+            status, tags["status"] = "RUNNING", "running"
+        scores = [evaluation.scored.statistics for evaluation in run.evaluations.values()]
+        state = fingerprint(status, str(tags), str(bool(run.reverse)), *scores)
         mirrored = self._ensure(key, run.name, params, tags | {EPOCHS: "0"}, run.latest.curve[:1])
         if mirrored.data.tags.get(STATE) == state:
             return
-        id, metrics = mirrored.info.run_id, list(_metrics(run, logged))
+
+        id = mirrored.info.run_id
+        metrics = list(run_metrics(run, logged, mirrored.data.metrics))
         for start in range(0, len(metrics), BATCH):
             self._client.log_batch(id, metrics[start : start + BATCH])
         self._upload(mirrored, {f"outputs/{name}": text for name, text in hypotheses(run, results).items()})
-        self._set_status(mirrored, status, at=_end(run))
+        self._set_status(mirrored, status, at=end_time(run))
         # Last, so that whatever was cut short is sent again.
         self._client.log_batch(id, tags=[RunTag(*tag) for tag in (tags | {STATE: state}).items()])
         self._refresh(key)
@@ -204,9 +159,10 @@ class Mirror:
     def _ensure(
         self, key: str, name: str, params: Mapping[str, str], tags: Mapping[str, str], first: tuple[Epoch, ...] = ()
     ) -> Mirrored:
+        """The MLflow run with this key: made now if it is new, and restored if it was hidden."""
         if key not in self._known:
             began = first[0].time - first[0].train.seconds if first else time.time()
-            self._known[key] = self._client.create_run(self.experiment, int(1000 * began), {**tags, KEY: key}, name)
+            self._known[key] = self._client.create_run(self.experiment, milliseconds(began), {**tags, KEY: key}, name)
         if self._known[key].info.lifecycle_stage != "active":
             self._client.restore_run(self._known[key].info.run_id)
             self._refresh(key)
@@ -223,7 +179,7 @@ class Mirror:
         if status == "RUNNING":
             self._client.update_run(run.info.run_id, status)
         else:
-            self._client.set_terminated(run.info.run_id, status, int(1000 * (at or time.time())))
+            self._client.set_terminated(run.info.run_id, status, milliseconds(at or time.time()))
 
     def _artifact_folder(self, run: Mirrored) -> Path:
         return mlflow_artifacts(self._layout.mlflow) / str(urlparse(run.info.artifact_uri).path).lstrip("/")

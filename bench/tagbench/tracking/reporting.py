@@ -66,13 +66,18 @@ def _replace_local_copies(results: Results, quote: bool) -> None:
 
 
 def _replace_copy_on_pool(results: Results) -> None:
+    from tagbench.store.identity import Identity
+    from tagbench.store.ledger import read_ledger
     from tagbench.tracking.mirror import Mirror  # MLflow takes seconds to load.
     from tagpool.joining import read_join
 
     layout, note = results.layout, _pool_note(results.layout)
     try:
         server = read_join(os.fsdecode(note.read_bytes())).mlflow
-        Mirror(layout, results.study.name, server).replace_report()
+        with read_ledger(layout) as ledger:
+            is_copy = Identity(layout, ledger, server).is_copy  # Then the report there is the original's.
+        if not is_copy:
+            Mirror(layout, results.study.name, server).replace_report()
     except Exception as error:  # MLflow's client raises errors of many kinds.
         raise PoolError(
             f"{layout.report} now has no quotes, but the pool's MLflow still has the report with them: {error!s:.200}. "

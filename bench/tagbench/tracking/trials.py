@@ -8,8 +8,8 @@ import optuna
 from optuna.trial import TrialState
 
 from tagbench.jobs.propose import distributions
+from tagbench.store.ranking import Standing, rank
 from tagbench.store.results import Results
-from tagbench.sweep.selection import Standing, rank
 
 
 def _state(standing: Standing) -> TrialState:
@@ -21,7 +21,7 @@ def _state(standing: Standing) -> TrialState:
 def write_trials(results: Results) -> None:
     """An Optuna study for each pair, whose objective is validation BLEU averaged over variants and seeds."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study, runs = results.study, results.plan.runs
+    study, runs = results.study, results.runs
     values = {axis: tuple(dict.fromkeys(cell.axes[axis] for cell in study.cells)) for axis in study.axes}
     space = distributions(study.grid[0] if study.search == "tpe" else values)
     order = {name: number for number, name in enumerate(dict.fromkeys(run.cell.name for run in runs))}

@@ -21,11 +21,11 @@ from tagbench.engine.export import onmt_checkpoint, onmt_config
 from tagbench.engine.loading import load_architecture
 from tagbench.engine.search import Searcher, Translation, sentences_per_batch
 from tagbench.store.layout import SEGMENTATION
-from tagbench.store.results import Results, load_results
+from tagbench.store.opening import load_results
+from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.schema import languages
 from tagbench.study.variants import VARIANTS, tag
-from tagbench.sweep.evaluation import length_cap
-from tagbench.sweep.runs import Run
 from tagpool.blobs import Digest
 
 MAX_SOURCE = 2000  # Subwords in a line.
@@ -45,7 +45,7 @@ def _one_of(what: str, given: str | None, valid: Iterable[str]) -> str:
 
 
 def _pick(results: Results, pair: str | None, variant: str | None, name: str | None) -> Run:
-    study, runs = results.study, [run for run in results.plan.runs if run.evaluations]
+    study, runs = results.study, [run for run in results.runs if run.evaluations]
     if not runs:
         raise UsageError(f"no run in {results.layout.root} has finished yet")
     if name:
@@ -54,9 +54,9 @@ def _pick(results: Results, pair: str | None, variant: str | None, name: str | N
     variant = _one_of(
         "variant", variant or max(study.variants, key=lambda name: VARIANTS[name].knows_domain), study.variants
     )
-    if pair not in results.plan.choices:
+    if pair not in results.choices:
         raise UsageError(f"{pair} has no winner yet: finish the study, or name a finished run with --run")
-    choice = results.plan.choices[pair]
+    choice = results.choices[pair]
     cell = choice.best.get(variant, choice.matched).name
     seeds = [run for run in runs if (run.pair, run.variant, run.cell.name) == (pair, variant, cell)]
     if not seeds:
@@ -77,7 +77,7 @@ class Translator:
         self._layout, self._corpora = results.layout, results.data.sources
         self.run = _pick(results, pair, variant, run)
         self._study, self._blobs, data = results.study, results.blobs, results.data.pairs[self.run.pair]
-        self._cap, encoding = length_cap(self.run.cell, data), data.encoding(self.run.cell)
+        self._cap, encoding = self.run.max_length, data.encoding(self.run.cell)
         self._longest_source = encoding.longest[0]
         self._segmentation = Segmentation.model_validate_json(self._blobs.read(encoding.segmentation))
         self._segmenter = Segmenter(self._segmentation.source)

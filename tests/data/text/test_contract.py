@@ -81,7 +81,7 @@ def results(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=SETUPS)
 def run(results, request):
-    return next(run for run in results.plan.runs if run.cell.setup == request.param)
+    return next(run for run in results.runs if run.cell.setup == request.param)
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def test_the_study_file_offers_exactly_the_methods_that_there_are():
 
 def test_every_setup_is_held_to_the_contract_and_reported(results):
     assert sorted(results.study.setups) == sorted(SETUPS)
-    assert len({run.checkpoint.best for run in results.plan.runs}) == len(SETUPS)
+    assert len({run.checkpoint.best for run in results.runs}) == len(SETUPS)
     assert len(lines(results.layout.report / "tables/setups-ko-en.csv")) == 1 + len(SETUPS)
     assert len(lines(results.layout.report / "tables/segmentation.csv")) == 1 + 2 * len(SETUPS)
 

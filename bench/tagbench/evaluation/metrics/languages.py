@@ -11,17 +11,10 @@ from tagbench.common.lines import File, tidy
 from tagbench.evaluation.metrics.names import needs_content_words
 from tagbench.evaluation.metrics.scripts import DEFAULT, KOREAN, tokenization_of
 from tagbench.evaluation.metrics.words import (
-    WordSplitter,
-    content_word_splitter,
     lemmatizer,
     library_codes,
     word_splitter,
 )
-
-# The report finds the terms of a domain with these.
-Words = WordSplitter
-words = word_splitter
-content_words = content_word_splitter
 
 
 def tokenization(language: str) -> str | None:

@@ -96,11 +96,11 @@ def _finding(results: Results, comparison: Comparison) -> str:
 
 def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Paragraph]:
     """The answer in a few sentences, and whatever should temper it."""
-    study, plan = results.study, results.plan
+    study = results.study
     if study.note:
         yield Paragraph(study.note, "warning")
-    if len(study.setups) > 1 and plan.choices:
-        best = series(f"{spaced(choice.matched.setup)} for {pair}" for pair, choice in plan.choices.items())
+    if len(study.setups) > 1 and results.choices:
+        best = series(f"{spaced(choice.matched.setup)} for {pair}" for pair, choice in results.choices.items())
         there = " The findings on tags here are for that one." if comparisons else ""
         yield Paragraph(f"Of the {len(study.setups)} setups, the best on validation data is {best}." + there, "lead")
     yield from (Paragraph(_finding(results, comparison), "lead") for comparison in comparisons)
@@ -146,7 +146,7 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
     yield effects_figure(results, comparisons)
     yield headline(results, comparisons)
     noise = " and the noise between seeds" if results.study.all_seeds[1:] else " only"
-    cells = series(f"{spaced(choice.matched.name)} for {pair}" for pair, choice in results.plan.choices.items())
+    cells = series(f"{spaced(choice.matched.name)} for {pair}" for pair, choice in results.choices.items())
     yield Paragraph(
         f"The matched cell is the best on validation data, averaged over the variants: {cells}. Intervals cover "
         f"the choice of test sentences{noise}; p is Holm-corrected over the domains. "

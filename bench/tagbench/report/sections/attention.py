@@ -2,40 +2,46 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import safetensors.numpy
 
 from tagbench.common.lines import as_lines
 from tagbench.data.text.marks import JOINER
 from tagbench.data.text.vocabulary import EOS, SPECIALS
 from tagbench.evaluation.statistics.resampling import Floats
+from tagbench.jobs.attend import Attend
 from tagbench.report import figures
 from tagbench.report.document import Block, Figures, Table, domain_name, spaced, spread
 from tagbench.report.evidence import runs_at
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.schema import POOLED
 from tagbench.study.variants import VARIANTS
-from tagbench.sweep.runs import Run
 
 MAX_MAPS, MAX_TOKENS = 4, 40
 
 
 def _arrays(results: Results, run: Run) -> dict[str, Floats]:
-    assert run.attention
-    return safetensors.numpy.load(results.blobs.read(run.attention.arrays))
+    attended = run.analysis(Attend)
+    assert attended
+    return safetensors.numpy.load(results.blobs.read(attended.arrays))
 
 
 def _shares(results: Results, runs: Sequence[Run]) -> list[str]:
     """For each domain, and then what even attention would give."""
     data, arrays = results.data.pairs[runs[0].pair], [_arrays(results, run) for run in runs]
-    place = "first" if VARIANTS[runs[0].variant].is_in_front else "last"
+    ends = VARIANTS[runs[0].variant].tag_ends
     sets = [*data.lines("test").values(), range(data.size("test"))]
-    shares = [spread([100 * float(each[place][lines].mean()) for each in arrays]) for lines in sets]
-    return [*shares, f"{100 * (1 / arrays[0]['length']).mean():.1f}"]
+    if not ends:
+        return ["not measured"] * (len(sets) + 1)
+    on_tags = [np.sum([each[end] for end in ends], axis=0) for each in arrays]
+    shares = [spread([100 * float(each[lines].mean()) for each in on_tags]) for lines in sets]
+    return [*shares, f"{100 * (len(ends) / arrays[0]['length']).mean():.1f}"]
 
 
 def _maps(results: Results, run: Run, quote: bool) -> Figures:
     data, arrays = results.data.pairs[run.pair], _arrays(results, run)
-    text = data.encoding(run.cell).corpora[run.corpus]["test"].text
+    text = data.encoding(run.cell).corpora[run.variant]["test"].text
     sources, targets = (as_lines(results.blobs.read(side)) for side in (text.source, text.target))
 
     def tokens(line: str) -> list[str]:
@@ -58,12 +64,12 @@ def _maps(results: Results, run: Run, quote: bool) -> Figures:
 
 def blocks(results: Results, quote: bool) -> Iterator[Block]:
     study = results.study
-    for pair, setups in results.plan.setups.items():
+    for pair, setups in results.setups.items():
         groups = {
             (spaced(name), variant): runs
             for name, choice in setups.items()
             for variant in study.searched
-            if (runs := [run for run in runs_at(results, pair, variant, choice.matched.name) if run.attention])
+            if (runs := [run for run in runs_at(results, pair, variant, choice.matched.name) if run.analysis(Attend)])
         }
         start = 0 if len(study.setups) > 1 else 1
         if rows := [(*key[start:], *_shares(results, runs)) for key, runs in groups.items() if VARIANTS[key[1]].place]:

@@ -8,9 +8,9 @@ from tagbench.report.document import counted, series
 from tagbench.report.evidence import FEW_DOCUMENTS, Comparison, pairings, stalled
 from tagbench.report.objections import LEAKY_PLACEBO, are_comparable, has_diverged, seed_list
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.schema import languages
 from tagbench.study.variants import BASELINE
-from tagbench.sweep.runs import Run
 
 WEAK = 5
 GAPS = {"failed", "cancelled"}
@@ -43,7 +43,7 @@ def _refused_at_matched_cell(results: Results) -> Iterator[str]:
 def _refused_elsewhere(results: Results) -> Iterator[str]:
     """In the comparisons of setups and of each variant's own best cell."""
     for pair in results.study.pairs:
-        tested = [run for run in results.plan.runs if run.pair == pair and "test" in run.evaluations]
+        tested = [run for run in results.runs if run.pair == pair and "test" in run.evaluations]
         by_seed: defaultdict[int, list[Run]] = defaultdict(list)
         for run in tested:
             if not has_diverged(run):
@@ -67,7 +67,7 @@ def _refusals(results: Results) -> Iterator[str]:
 
 
 def _leaky_placebo(results: Results) -> Iterator[str]:
-    if pairs := dict.fromkeys(run.pair for run in results.plan.runs if run.has_leaky_placebo):
+    if pairs := dict.fromkeys(run.pair for run in results.runs if run.has_leaky_placebo):
         yield (
             f"On {series(pairs)}, shuffled is no placebo under back-translation, because {LEAKY_PLACEBO} in tagbench "
             "0.1.0. Comparisons with those runs have no verdict. To get one, run the study in a new directory."
@@ -75,9 +75,12 @@ def _leaky_placebo(results: Results) -> Iterator[str]:
 
 
 def _outdated_scores(results: Results) -> Iterator[str]:
-    outdated = [
-        pair for pair, data in results.data.pairs.items() if data.tokenizations[1] != tokenization(languages(pair)[1])
-    ]
+    tested = [run for run in results.runs if "test" in run.evaluations]
+    outdated = dict.fromkeys(
+        run.pair
+        for run in tested
+        if run.evaluations["test"].scored.tokenization != tokenization(languages(run.pair)[1])
+    )
     if outdated:
         yield (
             f"The scores of {series(outdated)} were stored by an earlier version, which may have cut the language "
@@ -92,13 +95,13 @@ def _weak_models(comparisons: Sequence[Comparison]) -> Iterator[str]:
 
 
 def _missing_runs(results: Results) -> Iterator[str]:
-    study, plan = results.study, results.plan
-    counts = Counter(run.status for run in plan.runs)
+    study = results.study
+    counts = Counter(run.status for run in results.runs)
     if unfinished := counts["waiting"] + counts["running"]:
-        yield f"The study is unfinished: {unfinished} of {len(plan.runs)} runs have work left."
+        yield f"The study is unfinished: {unfinished} of {len(results.runs)} runs have work left."
     elif (BASELINE not in study.variants or len(study.variants) == 1) and len(study.setups) == 1:
         yield f"There is nothing to compare: variants needs {BASELINE} and at least one other."
-    elif lost := [pair for pair in study.pairs if pair not in plan.choices]:
+    elif lost := [pair for pair in study.pairs if pair not in results.choices]:
         yield f"No cell of {series(lost)} has a full set of trained models to compare."
     if gaps := [f"{counted(n, 'run')} {status}" for status, n in counts.items() if status in GAPS]:
         yield f"There are gaps: {series(gaps)}. A cell with a gap cannot be chosen."

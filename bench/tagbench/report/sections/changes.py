@@ -13,8 +13,8 @@ from tagbench.report.document import Block, Example, Examples, Table
 from tagbench.report.evidence import Comparison, statistics_of
 from tagbench.report.words import highlighted, terms_of
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.schema import languages
-from tagbench.sweep.runs import Run
 
 SENTENCES, TERMS = 3, 5  # Shown for gains, and again for losses.
 TERM_SHARE = 0.9  # Of a word's training occurrences, that lie in its domain.

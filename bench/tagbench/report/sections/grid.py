@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from tagbench.report import figures
 from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, spaced, spread, with_notes
 from tagbench.report.marks import mark_notes, marks_of
+from tagbench.store.ranking import Standing, rank
 from tagbench.store.results import Results
 from tagbench.study.cell import SETUP_AXES, Cell, show
 from tagbench.study.schema import Study
-from tagbench.sweep.selection import Standing, rank
 
 MAX_ROWS, MAX_COLUMNS = 30, 8  # Of a heat map that can still be read.
 
@@ -57,12 +57,12 @@ def _heat_map(study: Study, title: str, standings: Sequence[Standing], limits: t
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    study, runs = results.study, results.plan.runs
+    study, runs = results.study, results.runs
     axes = [axis for axis in study.axes if axis not in SETUP_AXES]
     for pair in study.pairs:
         overall = rank(study, runs, pair, study.searched)
         own = {variant: rank(study, runs, pair, [variant]) for variant in study.searched}
-        choice = results.plan.choices.get(pair)
+        choice = results.choices.get(pair)
         if choice and (edges := list(_edges(study, choice.matched))):
             yield Paragraph(f"The winner for {pair} lies on the grid's edge: {'; '.join(edges)}.", "warning")
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from tagbench.common.lines import as_lines
 from tagbench.data.encoding import NO_TAG, PREDICTED
 from tagbench.evaluation.metrics.names import TITLES, worst
+from tagbench.jobs.attend import Attend
 from tagbench.report.document import MISSING, Block, Paragraph, Table, counted, series, spread, with_notes
 from tagbench.report.evidence import runs_at
 from tagbench.report.marks import mark_notes, marks_of
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.variants import BASELINE, VARIANTS, tag
-from tagbench.sweep.runs import Run
 
 
 def _score(run: Run, probe: str, domain: str, metric: str) -> float | None:
@@ -35,7 +36,7 @@ def _missing_probes(results: Results, run: Run) -> list[str]:
     """The probes that a tested run should have and has not."""
     wanted = results.data.pairs[run.pair].encoding(run.cell).probes.sources.get(run.variant, {})
     missing = [name for name in wanted if name not in run.probes]
-    if VARIANTS[run.variant].place and run.cell.model.has_attention and not run.attention:
+    if VARIANTS[run.variant].place and run.cell.model.has_attention and not run.analysis(Attend):
         missing.append("attention")
     return missing
 
@@ -57,7 +58,7 @@ def _gaps(results: Results, pair: str, runs: Sequence[Run]) -> Iterator[Paragrap
 
 def blocks(results: Results) -> Iterator[Block]:
     study, metric = results.study, results.study.metric
-    for pair, choice in results.plan.choices.items():
+    for pair, choice in results.choices.items():
         data = results.data.pairs[pair]
         runs = {variant: runs_at(results, pair, variant, choice.matched.name) for variant in study.variants}
         yield from _gaps(results, pair, [run for variant in study.searched for run in runs[variant]])

@@ -13,8 +13,6 @@ from tagbench.report.settings import Settings, as_study_file, options_of, settin
 from tagbench.store.results import Results
 from tagbench.study.cell import show, spelt
 from tagbench.study.variants import VARIANTS
-from tagbench.sweep.evaluation import length_cap
-from tagbench.sweep.recipes import epoch_size
 
 
 def _span(numbers: set[int]) -> str:
@@ -22,20 +20,21 @@ def _span(numbers: set[int]) -> str:
 
 
 def _overview(results: Results) -> Paragraph:
-    runs = results.plan.runs
-    cells = [run.cell for run in runs] or results.study.cells
-    caps = {length_cap(cell, data) for cell in cells for data in results.data.pairs.values()}
-    beams = {cell.decode.beam_size for cell in cells}
+    runs = results.runs
+    spent = f"Workers spent {duration(results.seconds)} in this directory, which holds {counted(len(runs), 'run')}."
+    if not runs:
+        return Paragraph(spent)
+    caps = {run.max_length for run in runs}
+    beams = {run.cell.decode.beam_size for run in runs}
     return Paragraph(
-        f"Workers spent {duration(results.seconds)} in this directory, which holds {counted(len(runs), 'run')}. "
-        f"Each run is scored at its epoch of lowest validation loss, with a beam of {_span(beams)}. "
+        f"{spent} Each run is scored at its epoch of lowest validation loss, with a beam of {_span(beams)}. "
         f"The cap on output tokens is {_span(caps)}."
     )
 
 
 def _fixed_choices(results: Results) -> Iterator[Paragraph]:
     """What no setting states."""
-    recipes = [run.recipe for run in results.plan.runs]
+    recipes = [run.recipe for run in results.runs]
     transformers = {recipe.network.options for recipe in recipes if recipe.network.options.is_transformer}
     sentences = []
     if transformers:
@@ -68,7 +67,7 @@ def _settings_by_cell(settings: Settings) -> Iterator[Table]:
 def _further_models(results: Results, settings: Settings) -> Iterator[Table]:
     """The variants that are trained at the matched cell only, and on a schedule of their own."""
     rows = {}
-    for run in results.plan.runs:
+    for run in results.runs:
         variant = VARIANTS[run.variant]
         if variant.is_searched:
             continue
@@ -77,8 +76,7 @@ def _further_models(results: Results, settings: Settings) -> Iterator[Table]:
             own = {name: value for name, value in options_of(model).items() if value != of_cell.get(name)}
             start = f"the {variant.parent} model" if variant.parent else "random weights"
             changes = spaced(spelt(own)) if own else "nothing"
-            sentences = epoch_size(results.study, run.variant, model.cell, model.domain)
-            rows[run.pair, run.variant, model.domain or "all domains"] = start, f"{sentences:,}", changes
+            rows[run.pair, run.variant, model.domain or "all domains"] = start, f"{model.sentences:,}", changes
     if rows:
         heading = ("Pair", "Variant", "Trained on", "Starts from", "Sentences an epoch", "What else differs")
         caption = "The models that are not trained as the matched cell's are"
@@ -87,7 +85,7 @@ def _further_models(results: Results, settings: Settings) -> Iterator[Table]:
 
 def _devices(results: Results) -> Table:
     counts: Counter[tuple[str, ...]] = Counter()
-    for run in results.plan.everything:
+    for run in results.everything:
         if machine := run.latest.machine:
             step: str = machine.step
             if share := run.latest.fallback_share(run.recipe.network):
@@ -101,7 +99,7 @@ def _devices(results: Results) -> Table:
 def _signatures(results: Results) -> Table:
     signatures = dict.fromkeys(
         (run.pair, TITLES[metric], signature)
-        for run in results.plan.runs
+        for run in results.runs
         for evaluation in run.evaluations.values()
         for metric, signature in evaluation.scored.signatures.items()
     )

@@ -12,8 +12,8 @@ from tagbench.report.marks import mark_notes, marks_by_pair, marks_of, shared_he
 from tagbench.report.objections import objection_to
 from tagbench.report.sections.answer import effects_table
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.schema import POOLED, languages
-from tagbench.sweep.runs import Run
 
 SHARED = 0.5  # Test sets with fewer of their sentences in common are different texts.
 
@@ -66,11 +66,11 @@ def _every_metric(results: Results, pair: str) -> Table:
     rows = []
     for domain in (*study.domains, POOLED):
         for variant in study.variants:
-            runs = runs_at(results, pair, variant, results.plan.choices[pair].matched.name)
-            scores = [spread([run.score("test", domain, metric) for run in runs]) for metric in study.test_metrics]
+            runs = runs_at(results, pair, variant, results.choices[pair].matched.name)
+            scores = [spread([run.score("test", domain, metric) for run in runs]) for metric in results.metrics]
             novel = spread([_novel(run, domain, study.metric) for run in runs])
             rows.append((marks.domain(domain), variant, *scores, novel))
-    titles = [TITLES[metric] for metric in study.test_metrics]
+    titles = [TITLES[metric] for metric in results.metrics]
     heading = ("Domain", "Variant", *titles, f"{TITLES[study.metric]} without near-repeats")
     caption = with_notes(f"{pair} at the matched cell: mean ± standard deviation over seeds", *mark_notes([marks]))
     return Table(f"scores-{pair}", caption, heading, rows, numbers=range(2, len(heading)))
@@ -86,10 +86,10 @@ def _best_epochs(run: Run) -> str:
 
 def _every_seed(results: Results) -> Table:
     study = results.study
-    marks = [marks_of(results, pair) for pair in results.plan.choices]
+    marks = [marks_of(results, pair) for pair in results.choices]
     domains = (*study.domains, POOLED)
     rows = []
-    for pair, choice in results.plan.choices.items():
+    for pair, choice in results.choices.items():
         runs = [run for variant in study.variants for run in runs_at(results, pair, variant, choice.matched.name)]
         for run in runs:
             scores = [spread([run.score("test", domain, study.metric)]) for domain in domains]
@@ -106,10 +106,10 @@ def _every_effect(results: Results, comparisons: Sequence[Comparison]) -> Table:
     rows = []
     for comparison in comparisons:
         for domain in (*study.domains, POOLED):
-            effects = [comparison.effect(domain, metric) for metric in study.test_metrics]
+            effects = [comparison.effect(domain, metric) for metric in results.metrics]
             texts = [f"{signed(effect.mean)} {bracketed(effect.interval)}" for effect in effects]
             rows.append((comparison.pair, comparison.variant, marks[comparison.pair].domain(domain), *texts))
-    heading = ("Pair", "Variant", "Domain", *(TITLES[metric] for metric in study.test_metrics))
+    heading = ("Pair", "Variant", "Domain", *(TITLES[metric] for metric in results.metrics))
     caption = "The effect in every metric, with its 95% interval. These describe, and carry no verdict"
     caption = with_notes(caption, *mark_notes(marks.values()))
     return Table("metrics", caption, heading, rows, range(3, len(heading)), folded=True)
@@ -118,7 +118,7 @@ def _every_effect(results: Results, comparisons: Sequence[Comparison]) -> Table:
 def _own_best(results: Results) -> Iterator[Block]:
     own = [
         f"{pair} {variant}: {cell.name}"
-        for pair, choice in results.plan.choices.items()
+        for pair, choice in results.choices.items()
         for variant, cell in choice.best.items()
         if cell.name != choice.matched.name
     ]
@@ -131,9 +131,9 @@ def _own_best(results: Results) -> Iterator[Block]:
 
 
 def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
-    for pair in results.plan.choices:
+    for pair in results.choices:
         yield _every_metric(results, pair)
-    if results.plan.choices:
+    if results.choices:
         yield _every_seed(results)
     if comparisons:
         yield _every_effect(results, comparisons)

@@ -13,10 +13,10 @@ from tagbench.report.document import MISSING, Block, Figures, Paragraph, Table, 
 from tagbench.report.evidence import resampled_scores, runs_at
 from tagbench.report.marks import mark_notes, marks_of
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.cell import SETUP_AXES, Cell, spelt
 from tagbench.study.schema import POOLED
 from tagbench.study.variants import BASELINE
-from tagbench.sweep.runs import Run
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Setup:
 def finished_setups(results: Results, pair: str) -> list[Setup]:
     """Those in which every seed of every variant has its test score."""
     study = results.study
-    cells = {name: choice.matched for name, choice in results.plan.setups[pair].items()}
+    cells = {name: choice.matched for name, choice in results.setups[pair].items()}
     runs = {
         name: {
             variant: sorted(runs_at(results, pair, variant, cell.name), key=lambda run: run.seed)

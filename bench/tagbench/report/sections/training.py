@@ -7,7 +7,7 @@ from tagbench.report import figures
 from tagbench.report.document import Block, Figures, Table
 from tagbench.report.evidence import runs_at
 from tagbench.store.results import Results
-from tagbench.sweep.runs import Run
+from tagbench.store.runs import Run
 
 GOOD = 0.9  # The share of the best validation accuracy on the same tokens that a good run reaches.
 
@@ -33,7 +33,7 @@ def _by_kind(runs: Sequence[Run], best: Mapping[str, float]) -> dict[str, list[R
 def blocks(results: Results) -> Iterator[Block]:
     study = results.study
     for pair in study.pairs:
-        if choice := results.plan.choices.get(pair):
+        if choice := results.choices.get(pair):
             groups = {variant: runs_at(results, pair, variant, choice.matched.name) for variant in study.searched}
             panels = {
                 f"loss-{pair}": figures.curves(pair, "Validation loss (nats a token)", groups, lambda p: p.valid.loss),
@@ -41,9 +41,7 @@ def blocks(results: Results) -> Iterator[Block]:
             }
             yield Figures(f"The matched cell of {pair}, with a line for each seed.", panels)
 
-        runs = [
-            run for run in results.plan.runs if run.pair == pair and run.variant in study.searched and run.latest.curve
-        ]
+        runs = [run for run in results.runs if run.pair == pair and run.variant in study.searched and run.latest.curve]
         if not runs:
             continue
         best = {run.cell.encoding: _peak(run) for run in sorted(runs, key=_peak)}  # Tokens differ between them.
@@ -57,7 +55,7 @@ def blocks(results: Results) -> Iterator[Block]:
                 panels[f"{split}-{pair}-{variant}"] = panel
         yield Figures(f"Every run of {pair}. A good run reaches {GOOD:.0%} of the best validation accuracy.", panels)
 
-    rows = [(run.name, run.status, str(len(run.latest.curve))) for run in results.plan.runs if run.status != "finished"]
+    rows = [(run.name, run.status, str(len(run.latest.curve))) for run in results.runs if run.status != "finished"]
     if rows:
         caption = f"Runs without a score ({len(rows)})"
         yield Table("unscored", caption, ("Run", "Status", "Epochs"), rows, range(2, 3), folded=len(rows) > 12)

@@ -83,11 +83,6 @@ class Variant:
             return ("first", "last")
         return ()
 
-    @property
-    def is_in_front(self) -> bool:
-        """Whether the tag is the source's first token."""
-        return "first" in self.tag_ends
-
     def tags(self, domains: Sequence[str], seed: str) -> list[str]:
         """A tag for each sentence, given each one's domain. The `seed` decides how they are shuffled, if they are."""
         tags = [tag(domain) for domain in domains]

@@ -1,0 +1,54 @@
+"""Reading a ledger for the planner, at the cost of what is new in it."""
+
+from collections.abc import Callable, Collection
+
+from tagbench.common.values import JobResult
+from tagbench.engine.checkpoint import Checkpoint
+from tagbench.jobs.registry import KINDS
+from tagbench.sweep.ledger_state import JobState, LedgerState
+from tagpool.blobs import Digest
+from tagpool.ledger import Ledger
+
+
+class LedgerReader:
+    """Keeps a ledger's content as typed values. Each `read_` method gives the ids of the jobs that have changed."""
+
+    def __init__(self, ledger: Ledger, has: Callable[[Digest], bool]) -> None:
+        self._ledger, self._has = ledger, has
+        self.results: dict[str, JobResult] = {}
+        self.states: dict[str, JobState] = {}
+        self.progress: dict[str, Checkpoint] = {}
+        self.seconds = 0.0  # That workers have spent on the results.
+        self._serial = self._failures = 0
+
+    def state(self, cancelled: Collection[str]) -> LedgerState:
+        """What has been read so far."""
+        return LedgerState(self.results, self._has, self.states, cancelled, self.progress)
+
+    def read_outcomes(self) -> set[str]:
+        """Read the new results and failed attempts, and which jobs are now running or have failed."""
+        changed = set()
+        for serial, id, kind, result, seconds in self._ledger.results(after=self._serial):
+            self._serial = serial
+            self.seconds += seconds
+            if kind in KINDS:  # Otherwise it is of a kind that somebody added, and has taken out again.
+                self.results[id] = KINDS[kind].result.model_validate(result)
+                changed.add(id)
+        failures = self._ledger.failures(after=self._failures)
+        self._failures += len(failures)
+        changed.update(failure.id for failure in failures)
+
+        states: dict[str, JobState] = {}
+        for state in ("running", "failed"):
+            states |= dict.fromkeys(self._ledger.ids(state), state)
+        changed.update(id for id, _ in states.items() ^ self.states.items())
+        self.states = states
+        return changed
+
+    def read_progress(self) -> set[str]:
+        """Read how far the unfinished training jobs have come. One has changed if it has begun or ended an epoch."""
+        reports = self._ledger.snapshots() | self._ledger.progress()
+        progress = {id: Checkpoint.model_validate(report) for id, report in reports.items()}
+        before, after = ({(id, len(each.curve)) for id, each in known.items()} for known in (self.progress, progress))
+        self.progress = progress
+        return {id for id, _ in before ^ after}
