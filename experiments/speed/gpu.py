@@ -1,4 +1,4 @@
-"""The reference model on one card, beside `onmt_train` at its best; then decoding and quality on that card."""
+"""The reference model on one GPU, beside `onmt_train` at its best; then decoding and quality on that GPU."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tagbench
 from speed import decoding, quality
-from speed.processes import LAYOUTS, ON_CARD, run_job, table
+from speed.processes import LAYOUTS, ON_GPU, run_job, table
 from speed.setting import EXPERIMENTS
 from speed.training import REFERENCE, Case, Pace, Race, at_best
 from tagbench.study.options import Precision
@@ -43,7 +43,7 @@ def _stock(race: Race) -> tuple[tuple[Pace, str], tuple[Pace, str]]:
 
 
 def _ours(race: Race, batches: int) -> Timing:
-    """One process, as `tagbench run` has it on a card."""
+    """One process, as `tagbench run` has it on a GPU."""
     curve, _ = run_job(race.job(_precision(), 1), race.blobs, 1)
     before, last = curve[-2:]
     start = last["ended"] - len(curve) * (last["ended"] - before["ended"])
@@ -83,7 +83,7 @@ def training(folder: Path) -> Iterator[str]:
 
 
 def run(folder: Path) -> Iterator[str]:
-    if not ON_CARD:
+    if not ON_GPU:
         yield "There is no GPU here, so nothing was measured."
         return
     yield from training(folder)

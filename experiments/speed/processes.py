@@ -18,9 +18,9 @@ from tagpool.blobs import Blobs
 from tagpool.devices import slots
 
 CORES = len(os.sched_getaffinity(0))
-ON_CARD = slots()[0].gpu is not None  # Then both tools use the first one.
+ON_GPU = slots()[0].gpu is not None  # Then both tools use the first one.
 # Processes, and threads in each.
-LAYOUTS = ((1, 1), (2, 1), (4, 1)) if ON_CARD else tuple(dict.fromkeys([(1, CORES), (CORES, 1)]))
+LAYOUTS = ((1, 1), (2, 1), (4, 1)) if ON_GPU else tuple(dict.fromkeys([(1, CORES), (CORES, 1)]))
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

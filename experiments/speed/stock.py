@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from speed.processes import ON_CARD, Measured, measure
+from speed.processes import ON_GPU, Measured, measure
 from tagbench.common.lines import as_bytes
 from tagbench.data.encoding import Encoding
 from tagbench.data.examples import Examples
@@ -25,7 +25,7 @@ class Stock:
     data: PairData
     blobs: Blobs
     variant: str = "clean"
-    dtype: str = "fp32"  # Of training. fp16 takes a card.
+    dtype: str = "fp32"  # Of training. fp16 takes a GPU.
 
     @property
     def _encoding(self) -> Encoding:
@@ -75,7 +75,7 @@ class Stock:
             "bucket_size": size,
             "num_workers": 0,  # Loader processes only take cores and memory from training here.
         }
-        if ON_CARD:  # There loaders keep the card busy. Each reads half of the text.
+        if ON_GPU:  # There loaders keep the GPU busy. Each reads half of the text.
             config |= {"gpu_ranks": [0], "model_dtype": self.dtype, "num_workers": 2, "bucket_size": size // 2}
         if cell.model.is_transformer:
             config |= {"param_init": 0, "param_init_glorot": True}
@@ -86,7 +86,7 @@ class Stock:
         return measure("onmt_train", "-config", self.folder / "train.yaml", threads=threads)
 
     def translate(self, model: Path, source: Path | str, max_length: int, threads: int, batch: int = 64) -> Measured:
-        """Beam-5 decoding into `output` in the folder. On a card the time is fp16's if that is less."""
+        """Beam-5 decoding into `output` in the folder. On a GPU the time is fp16's if that is less."""
         self.folder.mkdir(parents=True, exist_ok=True)
         translate = partial(
             measure,
@@ -97,7 +97,7 @@ class Stock:
             threads=threads,
             TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1",
         )
-        if not ON_CARD:
+        if not ON_GPU:
             return translate()
         runs = [translate("-gpu", 0, "-precision", precision) for precision in ("fp16", "fp32")]
         return min(runs, key=lambda run: float(re.findall(r"translation time \(s\): (\S+)", run.output)[0]))

@@ -106,7 +106,7 @@ def test_a_machine_on_which_everything_crashes_is_set_aside_and_fails_no_job():
         pool.end("good", offer, result={})
         offer = pool.beat("good")
     assert "set aside" in pool.beat("bad").reason
-    assert not any(map(pool.ledger.tries, "abcdefgh"))
+    assert not any(map(pool.ledger.counted_failures, "abcdefgh"))
     assert not pool.ledger.ids("failed")
 
 

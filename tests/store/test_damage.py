@@ -11,6 +11,7 @@ import pytest
 import tagbench
 from support import contents, lines, program, result_rows, unpack_stored
 from tagbench.cli.main import main
+from tagbench.store.results import read_results
 
 
 @pytest.fixture
@@ -51,12 +52,33 @@ LEDGER_DAMAGE = DAMAGE | {
         "prepare study.yaml --out out",
     ],
 )
-def test_a_lost_ledger_is_named_and_nothing_is_touched(out, capsys, command, damage):
+def test_before_its_migration_a_lost_ledger_is_named_and_nothing_is_touched(out, capsys, command, damage):
     LEDGER_DAMAGE[damage](out / "ledger.sqlite")
     before = contents(out)
     assert main(command.split()) == 2
     assert "out/ledger.sqlite is " in capsys.readouterr().err
     assert contents(out) == before
+
+
+@pytest.mark.parametrize("damage", LEDGER_DAMAGE)
+def test_results_on_record_outlast_the_ledger(out, capsys, damage):
+    runs = tagbench.load_results(out).runs
+    LEDGER_DAMAGE[damage](out / "ledger.sqlite")
+    before = contents(out)
+    assert main(["run", "study.yaml", "--out", "out", "--replace", "--workers", "1"]) == 2
+    assert "out/ledger.sqlite is " in capsys.readouterr().err
+    assert contents(out) == before
+    assert tagbench.load_results(out).runs == runs
+    assert main(["export", "out", "--out", "exported"]) == 0
+
+
+@pytest.mark.parametrize("damage", [*DAMAGE.values(), execute("UPDATE runs SET run = '{' WHERE rowid = 2")])
+def test_a_lost_record_is_made_again_from_the_ledger(out, damage):
+    before = tagbench.load_results(out)
+    damage(out / "record.sqlite")
+    after = tagbench.load_results(out)
+    assert (after.runs, after.helpers, after.choices) == (before.runs, before.helpers, before.choices)
+    assert read_results(after.layout) == after
 
 
 @pytest.mark.parametrize("command", ["logs out", "retry out"])
@@ -99,7 +121,7 @@ def test_damaged_files_of_the_prepared_data_are_made_again(out):
 
 def test_a_run_makes_every_derived_file_again_and_trains_nothing(out):
     rows, seconds = result_rows(out), tagbench.load_results(out).seconds
-    derived = ["study.json", "status.json", "results.csv", "optuna.sqlite", "mlflow/mlflow.sqlite"]
+    derived = ["record.sqlite", "study.json", "status.json", "results.csv", "optuna.sqlite", "mlflow/mlflow.sqlite"]
     for path in [*out.glob("cache/*"), *(out / name for name in derived)]:
         DAMAGE["overwritten"](path)
     with pytest.raises(tagbench.UsageError, match=r"study\.json is missing or damaged: the study's `run`"):
@@ -111,7 +133,10 @@ def test_a_run_makes_every_derived_file_again_and_trains_nothing(out):
     assert not tagbench.read_status(out).warnings
 
 
-def test_a_read_only_study_translates_exports_and_reports_elsewhere(out, tmp_path):
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_a_read_only_study_translates_exports_and_reports_elsewhere(out, tmp_path, is_migrated):
+    if is_migrated:
+        tagbench.load_results(out)
     without_privileges = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     if without_privileges and not shutil.which("setpriv"):
         pytest.skip("root can write anywhere, and setpriv is not installed")

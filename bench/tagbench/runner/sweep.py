@@ -5,7 +5,6 @@ import time
 from tagbench.runner.pool import Orders, Pool
 from tagbench.runner.status_updates import StatusUpdates
 from tagbench.store.layout import Layout
-from tagbench.store.ledger import lost_ledger
 from tagbench.store.ledger_reader import LedgerReader
 from tagbench.store.manifest import Manifest
 from tagbench.store.ranking import Choices
@@ -68,11 +67,8 @@ class Sweep:
         self._is_between_turns = False
         self._cancelled = self._layout.read_cancelled()
         self._pool.refresh_blobs()
-        try:
-            self._reader.read_outcomes()
-            self._reader.read_progress()
-        except ValueError:  # Text that was damaged inside a sound database shows only as it is parsed.
-            raise lost_ledger(self._layout, "damaged") from None
+        self._reader.read_outcomes()
+        self._reader.read_progress()
         self._planner = self._new_planner()
         plan = self._planner.update(self._reader.state(self._cancelled))
         facts = facts_of(self._totals(plan), plan.choices, self._manifest)

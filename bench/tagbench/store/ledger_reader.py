@@ -1,10 +1,13 @@
 """Reading a ledger for the planner, at the cost of what is new in it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
 from tagbench.common.values import JobResult
 from tagbench.engine.checkpoint import Checkpoint
 from tagbench.jobs.registry import KINDS
+from tagbench.store.layout import Layout
+from tagbench.store.ledger import lost_ledger, read_ledger
 from tagbench.sweep.ledger_state import JobState, LedgerState
 from tagpool.blobs import Digest
 from tagpool.ledger import Ledger
@@ -52,3 +55,16 @@ class LedgerReader:
         before, after = ({(id, len(each.curve)) for id, each in known.items()} for known in (self.progress, progress))
         self.progress = progress
         return {id for id, _ in before ^ after}
+
+
+@contextmanager
+def parsed_ledger(layout: Layout) -> Iterator[tuple[Ledger, LedgerReader]]:
+    """A directory's ledger, open to read, and its content. Every file that it names counts as being there."""
+    with read_ledger(layout) as ledger:
+        reader = LedgerReader(ledger, has=lambda digest: True)  # Only `run` can make a lost file again.
+        try:
+            reader.read_outcomes()
+            reader.read_progress()
+            yield ledger, reader
+        except ValueError:  # Text that was damaged inside a sound database shows only as it is parsed.
+            raise lost_ledger(layout, "damaged") from None

@@ -13,8 +13,7 @@ from tagbench.jobs.registry import KINDS
 from tagbench.jobs.spec import Spec
 from tagbench.jobs.train import Train
 from tagbench.store.layout import FORMAT, Layout
-from tagbench.store.ledger import lost_ledger, read_ledger
-from tagbench.store.ledger_reader import LedgerReader
+from tagbench.store.ledger_reader import parsed_ledger
 from tagbench.store.manifest import Manifest
 from tagbench.store.ranking import Choices
 from tagbench.store.record import RecordWriter
@@ -31,14 +30,8 @@ METRICS_OF_FORMAT_1 = {"bleu", "chrf", "ter", "rouge1", "rouge2", "rougeL", "con
 def results_in_ledger(layout: Layout, manifest: Manifest) -> Results:
     """What the directory's ledger holds of a study. It writes nothing."""
     cancelled = layout.read_cancelled()
-    with read_ledger(layout) as ledger:
-        reader = LedgerReader(ledger, has=lambda digest: True)  # Only `run` can make a lost file again.
-        try:
-            reader.read_outcomes()
-            reader.read_progress()
-            state = _found_by_inputs(reader.state(cancelled), ledger)
-        except ValueError:  # Text that was damaged inside a sound database shows only as it is parsed.
-            raise lost_ledger(layout, "damaged") from None
+    with parsed_ledger(layout) as (ledger, reader):
+        state = _found_by_inputs(reader.state(cancelled), ledger)
     whole = plan(manifest.study, manifest.data, manifest.precision or "fp32", state)
     totals = Totals(seconds=reader.seconds, open_jobs=whole.open_jobs)
     return Results.of(layout, manifest, whole.runs, whole.choices, totals)

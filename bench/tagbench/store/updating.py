@@ -12,7 +12,7 @@ from tagbench.data.prepared import Data, data_files
 from tagbench.data.preparing import prepare_data
 from tagbench.store import guard
 from tagbench.store.layout import Layout
-from tagbench.store.ledger import read_ledger
+from tagbench.store.ledger_reader import parsed_ledger
 from tagbench.store.manifest import Manifest, stored_manifest
 from tagbench.store.opening import recorded_results
 from tagbench.store.publishing import Contents, publish
@@ -29,7 +29,7 @@ class Update:
     def __init__(self, layout: Layout, study: Study, replace: bool, progress: Progress) -> None:
         check_size(study)
         self._layout, self._study, self._replace, self._progress = layout, study, replace, progress
-        with read_ledger(layout) as ledger:
+        with parsed_ledger(layout) as (ledger, _):  # So a damaged one is named before anything is changed.
             self._has_results = ledger.last_serial > 0
         self._old = stored_manifest(layout)
         self._recorded = recorded_results(layout)
