@@ -7,21 +7,21 @@ from tagbench.jobs.spec import Spec
 
 # Each is a module of this package, and the class of its spec.
 _SPECS = (
-    "train.Train",
-    "decode.Decode",
-    "score.Score",
-    "attend.Attend",
-    "propose.Propose",
-    "induce.Induce",
-    "reverse_nmt.NeuralReverse",
-    "reverse_usmt.StatisticalReverse",
-    "mix.Mix",
+    "train:Train",
+    "decode:Decode",
+    "score:Score",
+    "attend:Attend",
+    "propose:Propose",
+    "induce:Induce",
+    "reverse_nmt:NeuralReverse",
+    "reverse_usmt:StatisticalReverse",
+    "mix:Mix",
 )
 REVISION = 3  # Raised when workers must be updated, although no kind of job has a new version.
 
 
 def _load(place: str) -> type[Spec[Any]]:
-    module, name = place.split(".")
+    module, name = place.split(":")
     spec: type[Spec[Any]] = getattr(import_module(f"{__package__}.{module}"), name)
     return spec
 
