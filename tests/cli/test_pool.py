@@ -270,8 +270,9 @@ def test_an_attempt_deletes_its_old_snapshots_but_not_the_same_weights_of_a_fini
 
 
 def has_ended(process):
+    """A process is a zombie once its first thread has ended, but holds its ports until the last one has."""
     try:
-        return process.status() == psutil.STATUS_ZOMBIE
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
     except psutil.NoSuchProcess:
         return True
 

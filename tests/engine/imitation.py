@@ -1,11 +1,11 @@
-"""What a CUDA graph and the fused LSTM cell do, on the CPU, so that the card's path is tested everywhere."""
+"""What a CUDA graph and the fused LSTM cell do, on the CPU, so that the GPU's path is tested everywhere."""
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 aten = torch.ops.aten
-# They wait for the card, or copy from the host.
+# They wait for the GPU, or copy from the host.
 UNCAPTURABLE = {"_local_scalar_dense", "equal", "nonzero", "masked_select", "repeat_interleave", "lift_fresh"}
 UNCAPTURABLE |= {"index", "index_put", "index_put_", "_index_put_impl_"}
 
@@ -43,7 +43,7 @@ class Tape(TorchDispatchMode):
 
 
 class Recorder:
-    """As on a card, a recording has no effect, and a replay runs no Python of ours and keeps every address."""
+    """As on a GPU, a recording has no effect, and a replay runs no Python of ours and keeps every address."""
 
     def __init__(self, device):
         pass

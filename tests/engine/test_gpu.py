@@ -1,4 +1,4 @@
-"""The card's path: on a card where there is one, and always on the CPU's imitation of one.
+"""The GPU's path: on a GPU where there is one, and always on the CPU's imitation of one.
 
 On a bare host: pytest --confcutdir=tests/engine tests/engine/test_gpu.py
 """
@@ -25,12 +25,12 @@ from tagbench.engine.search import Searcher
 from tagbench.engine.training_step import Trainer
 from tagbench.engine.tuned import cell, decoder, dropout, products
 
-needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 ROWS = np.arange(8)
 
 
-@pytest.fixture(params=["imitated", pytest.param("cuda", marks=needs_card)])
-def card(request, monkeypatch):
+@pytest.fixture(params=["imitated", pytest.param("cuda", marks=needs_gpu)])
+def gpu(request, monkeypatch):
     if request.param == "cuda":
         return torch.device("cuda", 0)
     monkeypatch.setitem(capture.RECORDERS, "cpu", imitation.Recorder)
@@ -40,21 +40,21 @@ def card(request, monkeypatch):
 
 
 @pytest.fixture
-def recipe(recipe, card):
+def recipe(recipe, gpu):
     def small(optim="sgd", precision="fp32", **settings):
-        if card == CPU and optim == "adam" and torch.__version__ < "2.4":
-            pytest.skip("this torch has fused Adam only on a card")
-        if card != CPU and precision == "bf16" and not has_bf16(card):
-            pytest.skip("this card has no bf16")
+        if gpu == CPU and optim == "adam" and torch.__version__ < "2.4":
+            pytest.skip("this torch has fused Adam only on a GPU")
+        if gpu != CPU and precision == "bf16" and not has_bf16(gpu):
+            pytest.skip("this GPU has no bf16")
         return recipe(optim=optim, precision=precision, **settings)
 
     return small
 
 
 @pytest.fixture
-def graphed(recipe, blobs, card, caplog):
+def graphed(recipe, blobs, gpu, caplog):
     def graphed(**settings):
-        trainer = Trainer(recipe(**settings), None, blobs, card)
+        trainer = Trainer(recipe(**settings), None, blobs, gpu)
         assert trainer.graphs, caplog.text
         return trainer
 
@@ -73,14 +73,14 @@ def test_lengths_are_padded_to_few_shapes():
 @pytest.mark.parametrize(
     "options", [{}, {"global_attention": "none"}, {"input_feed": False, "global_attention": "dot"}], ids=str
 )
-def test_padded_the_loss_and_gradients_equal_the_stock_models(recipe, blobs, card, tmp_path, options):
+def test_padded_the_loss_and_gradients_equal_the_stock_models(recipe, blobs, gpu, tmp_path, options):
     trainer = Trainer(recipe(tuned=False, param_init=1, **options), None, blobs, CPU)
     batch = trainer.train_set.batch(ROWS[:5], CPU)
     save_weights(trainer.model, tmp_path / "weights")
-    tuned = load_architecture(recipe(**options).network, blobs.take(tmp_path / "weights"), blobs, card)
+    tuned = load_architecture(recipe(**options).network, blobs.take(tmp_path / "weights"), blobs, gpu)
     ours, theirs = tuned.model.train(), trainer.model
     losses = trainer.architecture.loss(batch, 0.1)
-    fixed = tuned.loss(batch.to_fixed_shape(8).to(card), 0.1)
+    fixed = tuned.loss(batch.to_fixed_shape(8).to(gpu), 0.1)
     torch.testing.assert_close(fixed, losses, check_device=False, rtol=1e-4, atol=0)
     for loss in (losses, fixed):
         loss.objective.backward()
@@ -134,9 +134,9 @@ def assert_same_state(blobs, got, wanted):
         torch.testing.assert_close(*files, rtol=1e-3, atol=1e-4, check_dtype=False)
 
 
-def test_a_run_resumes_and_forks(recipe, train, monitor, blobs, card, monkeypatch):
+def test_a_run_resumes_and_forks(recipe, train, monitor, blobs, gpu, monkeypatch):
     monkeypatch.setattr(training_loop, "GRAPH_STEPS_PER_REPORT", 3)
-    job = {"recipe": recipe(optim="adam", dropout=0.3, layers=1), "device": card}
+    job = {"recipe": recipe(optim="adam", dropout=0.3, layers=1), "device": gpu}
     whole = train(monitor, **job, rates=(0.01, 0.005))
     assert ([snapshot.step for snapshot in monitor.snapshots], whole.machine.step) == ([0, 3, 5, 8], "tuned")
     for start in (monitor.snapshots[1], train(**job, rates=(0.01,))):
@@ -144,10 +144,10 @@ def test_a_run_resumes_and_forks(recipe, train, monitor, blobs, card, monkeypatc
 
 
 @pytest.mark.parametrize(("optim", "rate"), [("adam", 0.01), ("adadelta", 1)])
-def test_a_run_moves_between_the_card_and_the_cpu(recipe, train, blobs, card, optim, rate):
-    on_card, on_cpu = recipe(optim=optim, layers=1), recipe(optim=optim, layers=1, tuned=False)
+def test_a_run_moves_between_the_gpu_and_the_cpu(recipe, train, blobs, gpu, optim, rate):
+    on_gpu, on_cpu = recipe(optim=optim, layers=1), recipe(optim=optim, layers=1, tuned=False)
     first = train(recipe=on_cpu, rates=(rate,))
-    second = train(recipe=on_card, rates=(rate,) * 2, start=first, device=card)
+    second = train(recipe=on_gpu, rates=(rate,) * 2, start=first, device=gpu)
     assert second.machine.step == "tuned"
     assert_same_state(blobs, *(train(recipe=on_cpu, rates=(rate,) * 3, start=start) for start in (second, first)))
 
@@ -197,10 +197,10 @@ def _waiting(monkeypatch):
     ],
 )
 def test_a_faulty_fast_path_says_so_and_gives_way_to_the_stock_pass(
-    recipe, train, card, monkeypatch, caplog, fault, reason
+    recipe, train, gpu, monkeypatch, caplog, fault, reason
 ):
     fault(monkeypatch)
-    job, best = {"rates": (0.1,), "device": card}, "bf16" if has_bf16(card) else "fp32"
+    job, best = {"rates": (0.1,), "device": gpu}, "bf16" if has_bf16(gpu) else "fp32"
     got = train(recipe=recipe(precision=best, dropout=0.3, layers=1), **job)
     assert re.search(reason, caplog.text)
     assert (got.machine.step, got.machine.precision) == ("stock", "fp32")
@@ -223,7 +223,7 @@ def test_a_capture_that_fails_within_a_run_loses_no_step(graphed, recipe, blobs,
     torch.rand(1, device=ours.device)  # The generator still draws.
 
 
-def test_a_faulty_decoder_gives_way_to_the_stock_one(recipe, train, blobs, card, monkeypatch, caplog):
+def test_a_faulty_decoder_gives_way_to_the_stock_one(recipe, train, blobs, gpu, monkeypatch, caplog):
     trained = recipe(tuned=False, optim="sgd", param_init=1)
     best = train(recipe=trained, rates=(0.1,)).best
 
@@ -232,7 +232,7 @@ def test_a_faulty_decoder_gives_way_to_the_stock_one(recipe, train, blobs, card,
         return Searcher(load_architecture(network, best, blobs, device)).translate(source, 2, 4)
 
     wanted = translate(trained.network, CPU)
-    assert translate(recipe().network, card) == wanted and not caplog.text
+    assert translate(recipe().network, gpu) == wanted and not caplog.text
     monkeypatch.setattr(decoder, "tanh", torch.sigmoid)
-    assert translate(recipe().network, card) == wanted and "OpenNMT's own decoder" in caplog.text
-    assert Searcher(load_architecture(recipe().network, best, blobs, card)).fell_back
+    assert translate(recipe().network, gpu) == wanted and "OpenNMT's own decoder" in caplog.text
+    assert Searcher(load_architecture(recipe().network, best, blobs, gpu)).fell_back
