@@ -26,6 +26,8 @@ def load_results(directory: Path | str) -> Results:
     if layout.is_read_only or layout.is_busy:
         return rebuilding.results_in_ledger(layout, _manifest(layout))
     with layout.exclusive():
+        if results := recorded_results(layout):  # Another reader has made it meanwhile.
+            return results
         manifest = _manifest(layout)
         results = rebuilding.results_in_ledger(layout, manifest)
         rebuilding.discard_record(layout)
@@ -34,7 +36,7 @@ def load_results(directory: Path | str) -> Results:
         except (OSError, sqlite3.OperationalError):  # The disk is full, say. The next reader tries again.
             rebuilding.discard_record(layout)
             return results
-    return read_results(layout)
+        return read_results(layout)
 
 
 def recorded_results(layout: Layout) -> Results | None:
