@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from tagbench.tracking.reporting import write_report as write_report
     from tagbench.translation.translator import Translator as Translator
 
-_HOMES = {
+# The module in `tagbench` that defines each public name. The imports above say the same to type checkers.
+_MODULES = {
     "Results": "store.results",
     "Study": "study.schema",
     "Translator": "translation.translator",
@@ -48,10 +49,12 @@ _HOMES = {
     "write_comparison": "report.writing",
     "write_report": "tracking.reporting",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Import a public name when it is first used."""
+    if name not in _MODULES:
         raise AttributeError(f"module 'tagbench' has no attribute {name!r}")
-    return getattr(import_module(f"tagbench.{_HOMES[name]}"), name)
+    module = import_module(f"tagbench.{_MODULES[name]}")
+    return getattr(module, name)

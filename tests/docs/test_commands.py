@@ -10,8 +10,8 @@ from xml.sax.saxutils import escape
 
 import pytest
 
+from tagbench.cli.arguments import build_parser
 from tagbench.cli.demo.grammar import sentence_pairs
-from tagbench.cli.main import build_parser
 from tagbench.common.lines import as_bytes
 
 ROOT = Path(__file__).parents[2]
@@ -22,9 +22,13 @@ SMALL_DEMO = ["pairs=qaa-en", "seeds=1", "final_seeds=1", "grid={learning_rate: 
 
 
 def blocks(page, language):
-    """Each with whether it can be run here. A comment before a block says why it cannot."""
+    """A page's code blocks, each with whether it can be run here. A comment before a block says why it cannot."""
     found = re.findall(rf"(<!-- needs .*? -->\n)?```{language}\n((?s:.*?))```", page.read_text())
     return [(code, not excuse) for excuse, code in found]
+
+
+def runnable_blocks(language):
+    return [code for page in PAGES for code, can_run in blocks(page, language) if can_run]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -44,8 +48,11 @@ def write_corpora(folder):
         as_bytes(["<tmx><body>", *(unit.format(*map(escape, p)) for p in law), "</body></tmx>"])
     )
     (folder / "Medicine.tsv").write_bytes(as_bytes(map("\t".join, medicine)))
-    for name in ("test", "base", "new", *(f"{system}{seed}" for system in ("base", "new") for seed in (1, 2, 3))):
-        (folder.parent / f"{name}.en").write_bytes(as_bytes(text for _, text in (law if "base" in name else finance)))
+    references = ["test", "test.A", "test.B"]
+    for name in (*references, "new", "new1", "new2", "new3"):
+        (folder.parent / f"{name}.en").write_bytes(as_bytes(english for _, english in finance))
+    for name in ("base", "base1", "base2", "base3"):
+        (folder.parent / f"{name}.en").write_bytes(as_bytes(english for _, english in law))
 
 
 def test_the_commands_run(tmp_path):
@@ -60,8 +67,8 @@ def test_the_commands_run(tmp_path):
             *) command tagbench "$@";;
         esac
     }}"""
-    script = [shrinking, *(code for page in PAGES for code, can_run in blocks(page, "sh") if can_run)]
-    for code, _ in (block for page in PAGES for block in blocks(page, "python")):
+    script = [shrinking, *runnable_blocks("sh")]
+    for code in runnable_blocks("python"):
         small = code.replace('load_study("study.yaml", [', f'load_study("study.yaml", [*{SMALL}, ')
         script.append(f"python -c {shlex.quote(small)}")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

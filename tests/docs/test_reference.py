@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel
 
 import tagbench
-from tagbench.cli.main import build_parser
+from tagbench.cli.arguments import build_parser
 from tagbench.study.schema import Study
 
 ROOT = Path(__file__).parents[2]

@@ -1,15 +1,20 @@
 """Every writer's rule: never an input, never someone else's file in a folder, and whole or not at all."""
 
 import resource
+import shutil
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
+import sqlalchemy
 
 import tagbench
-from support import contents, lines, program, unpack_stored
+from support import contents, lines, program, small_study, unpack_stored
+from tagbench.cli.failures import explaining_sqlite_errors
 from tagbench.cli.main import main
 from tagbench.common.destinations import write_folder
+from tagbench.store.protected_files import refuse_file_of_study
 
 TRANSLATE = "translate out --domain Law --input in.txt --output"
 FOLDER_WRITERS = {
@@ -51,6 +56,52 @@ def test_translate_does_not_write_over_an_input(out, tmp_path, capsys, output):
     assert main([*TRANSLATE.split(), output]) == 2
     assert f"{output} is an input" in capsys.readouterr().err
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("command", [TRANSLATE, "segment exported --input in.txt --output"])
+@pytest.mark.parametrize("output", ["study.yaml", "link", "Law.qaa-en.en", "mono.en", "out/ledger.sqlite"])
+def test_an_output_does_not_replace_a_file_of_a_study_that_has_moved(out, tmp_path, capsys, command, output):
+    tagbench.Translator(out).export("exported")
+    (tmp_path / "link").symlink_to("study.yaml")
+    before = contents(tmp_path)
+    assert main([*command.split(), output]) == 2
+    assert "the output would replace it" in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["\ufeffpairs: de-en\r\n", "# Mine\n  domains:\n    A: [unfinished", '{"name": "a", "pairs": "de-en"}'],
+)
+def test_a_study_file_is_recognised_under_any_name_and_in_any_state(tmp_path, text):
+    (tmp_path / "mine").write_text(text)
+    with pytest.raises(tagbench.UsageError, match="mine is a study file"):
+        refuse_file_of_study(tmp_path / "mine", None)
+
+
+def test_an_output_does_not_replace_stopwords_or_a_dictionary_before_or_after_a_move(tmp_path):
+    folder = tmp_path / "project"
+    tokenizer = {"method": "soynlp", "dictionary": "words.txt"}
+    settings = {"pairs": "ko-en", "domains": {"Law": "Law.qaa-en"}, "stopwords": "stop.{language}"}
+    study = small_study(folder, **settings, tokenizer=tokenizer)
+    (folder / "Law.qaa-en.qaa").rename(folder / "Law.qaa-en.ko")
+    (folder / "stop.en").write_text("the\n")
+    (folder / "words.txt").write_text("tagbench\n")
+    tagbench.prepare(study, folder / "out")
+    for place in (folder, tmp_path / "moved"):
+        folder.rename(place)
+        for name in ("stop.en", "words.txt", "Law.qaa-en.ko"):
+            with pytest.raises(tagbench.UsageError, match=f"{name} is an input"):
+                refuse_file_of_study(place / name, place / "out")
+
+
+def test_an_earlier_output_is_replaced_even_if_it_has_a_corpus_name_or_the_study_is_gone(out, tmp_path):
+    tagbench.Translator(out).export("exported")
+    output = tmp_path / "exported/Law.qaa-en.en"
+    output.write_text("There are two domains: law and finance.\n")
+    assert main([*TRANSLATE.split(), str(output)]) == 0
+    shutil.rmtree(out)
+    assert main(["segment", "exported", "--input", "in.txt", "--output", str(output)]) == 0
 
 
 def test_segment_does_not_write_over_its_standard_input_or_its_model(out, tmp_path):
@@ -108,6 +159,22 @@ def test_a_full_disk_leaves_everything_as_it_was(out, tmp_path, capsys, command)
     assert "File too large" in capsys.readouterr().err
     assert contents(tmp_path) == before
     assert not (tmp_path / "mine").exists()
+
+
+@pytest.mark.parametrize(
+    "command", ["report out", "report out out", "logs out", "export out", "prepare study.yaml --out out"]
+)
+def test_a_failure_of_sqlite_names_the_study(out, capsys, command):
+    with full_disk(room=1000):
+        status = main(command.split())
+    assert status == 1
+    assert "SQLite cannot use a database of the study in out: " in capsys.readouterr().err
+
+
+def test_a_failure_of_sqlite_that_a_library_has_wrapped_names_the_study(tmp_path):
+    engine = sqlalchemy.create_engine(f"sqlite:///{tmp_path}/missing/mlflow.sqlite")
+    with pytest.raises(OSError, match="the study in out: unable to open"), explaining_sqlite_errors(Path("out")):
+        engine.connect()
 
 
 def test_a_full_disk_leaves_an_earlier_export_whole(out, tmp_path):

@@ -1,4 +1,4 @@
-"""Commands that use a model: translate, export and segment."""
+"""Commands that use a trained model: translate, export and segment."""
 
 import shlex
 import sys
@@ -15,64 +15,86 @@ from tagbench.common.destinations import check_output, write_output, written_fil
 from tagbench.common.errors import CutTranslation, UsageError
 from tagbench.common.lines import CHUNK, File, as_bytes, read_lines, tidy
 from tagbench.store.layout import SEGMENTATION, Layout
-
-
-def _check_output(options: Namespace, other_inputs: Iterable[Path]) -> None:
-    if options.output:
-        check_output(options.output, [options.input or Path("/dev/stdin"), *other_inputs])
-
-
-def _read(options: Namespace) -> Iterator[str]:
-    piped = iter(lambda: sys.stdin.buffer.read(CHUNK), b"")
-    return File(options.input).lines() if options.input else read_lines(piped, "standard input")
-
-
-def _write(options: Namespace, lines: Iterable[str]) -> None:
-    if options.output:
-        write_output(options.output, as_bytes(lines))
-    else:
-        sys.stdout.buffer.write(as_bytes(lines))
+from tagbench.store.protected_files import exported_from, refuse_file_of_study
 
 
 def translate(options: Namespace) -> None:
+    """`tagbench translate`: translate raw text, line for line."""
     translator = tagbench.Translator(options.directory, options.pair, options.variant, options.run)
     translator.check_domain(options.domain)
-    _check_output(options, translator.study_files)
+    _check_output(options, options.directory)
     if not options.input and sys.stdin.isatty():
         print("Type a sentence on each line, and end with Ctrl-D.", file=sys.stderr)
-    lines, activity = list(_read(options)), f"Translating with {translator.run.name}"
-    translate = translator.translate_paragraphs if options.split else translator.translate
+    lines = list(_read_input(options))
+    translate_lines = translator.translate_paragraphs if options.split else translator.translate
+    activity = f"Translating with {translator.run.name}"
     with live_progress() as progress, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CutTranslation)
         progress(activity, None)
-        output = translate(lines, options.domain, lambda done: progress(activity, done))
-    _write(options, output)
+        translations = translate_lines(lines, options.domain, lambda fraction: progress(activity, fraction))
+    _write_output(options, translations)
     for warning in caught:
         print(f"tagbench: {warning.message}", file=sys.stderr)
 
 
 def export(options: Namespace) -> None:
+    """`tagbench export`: write a model for `onmt_translate`, and print the commands that use it."""
     if not options.out and options.directory.is_dir() and Layout(options.directory).is_read_only:
         raise UsageError(f"{options.directory} is read-only: export to another folder with --out")
     translator = tagbench.Translator(options.directory, options.pair, options.variant, options.run)
-    configs = translator.export(options.out or options.directory / "export" / translator.run.name)
-    print(f"Exported {translator.run.name} to {configs[0].parent}. To translate raw text of each domain:")
-    source = "IN" if translator.exports_raw_text else "SEGMENTED"
-    if not translator.exports_raw_text:
-        print(f"tagbench segment {shlex.quote(str(configs[0].parent))} --input IN --output {source}")
+    default_folder = options.directory / "export" / translator.run.name
+    configs = translator.export(options.out if options.out else default_folder)
+    folder = configs[0].parent
+
+    print(f"Exported {translator.run.name} to {folder}. To translate raw text of each domain:")
+    if translator.exports_raw_text:
+        source = "IN"
+    else:
+        source = "SEGMENTED"
+        print(f"tagbench segment {shlex.quote(str(folder))} --input IN --output {source}")
     for config in configs:
         command = f"onmt_translate -config {shlex.quote(str(config))} -src {source} -output OUT"
         print(f"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1 {command}")
 
 
 def segment(options: Namespace) -> None:
+    """`tagbench segment`: cut raw text into the subwords of an exported model."""
     from tagbench.data.text.segmenter import Segmentation, Segmenter
 
-    if not (path := options.folder / SEGMENTATION).is_file():
-        raise UsageError(f"{options.folder} has no {SEGMENTATION}: give the folder that `tagbench export` wrote")
+    folder = options.folder
+    path = folder / SEGMENTATION
+    if not path.is_file():
+        raise UsageError(f"{folder} has no {SEGMENTATION}: give the folder that `tagbench export` wrote")
     try:
-        segmenter = Segmenter(Segmentation.model_validate_json(path.read_bytes()).source)
+        segmentation = Segmentation.model_validate_json(path.read_bytes())
+        segmenter = Segmenter(segmentation.source)
     except ValidationError:
         raise UsageError(f"{path} is damaged: export the model again, to a new folder") from None
-    _check_output(options, [path, *written_files(options.folder, "export")])
-    _write(options, (" ".join(segmenter.split(tidy(line))) for line in _read(options)))
+    _check_output(options, exported_from(folder), other_inputs=[path, *written_files(folder, "export")])
+    subwords = (segmenter.split(tidy(line)) for line in _read_input(options))
+    _write_output(options, map(" ".join, subwords))
+
+
+def _check_output(options: Namespace, directory: Path | None, other_inputs: Iterable[Path] = ()) -> None:
+    """Refuse an `--output` that would replace one of the command's inputs, or a file of the study in `directory`."""
+    if not options.output:
+        return
+    text = options.input if options.input else Path("/dev/stdin")
+    check_output(options.output, [text, *other_inputs])
+    refuse_file_of_study(options.output, directory)
+
+
+def _read_input(options: Namespace) -> Iterator[str]:
+    """The lines of `--input`, or else of standard input."""
+    if options.input:
+        return File(options.input).lines()
+    chunks = iter(lambda: sys.stdin.buffer.read(CHUNK), b"")
+    return read_lines(chunks, "standard input")
+
+
+def _write_output(options: Namespace, lines: Iterable[str]) -> None:
+    """Write the lines to `--output`, or else to standard output."""
+    if options.output:
+        write_output(options.output, as_bytes(lines))
+    else:
+        sys.stdout.buffer.write(as_bytes(lines))

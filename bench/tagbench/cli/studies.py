@@ -1,12 +1,12 @@
-"""Commands that take a study: demo, init, run, plan and prepare."""
+"""Commands that take a study file, or write one: demo, init, run, plan and prepare.
+
+Each imports its slower modules when it is called, so that `plan` and `init` start quickly.
+"""
 
 import shlex
 import shutil
-import subprocess
-import sys
-import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,11 +14,9 @@ from typing import TYPE_CHECKING
 
 import tagbench
 from tagbench.cli.display import console, live_progress, live_status, print_table
-from tagbench.cli.main import FAILED
+from tagbench.cli.failures import FAILED
 from tagbench.common.progress import duration
 from tagbench.report.document import Table, counted
-from tagbench.store.layout import Layout
-from tagbench.store.status import EVALUATING, TRAINING, WAITING
 from tagbench.study.schema import Study, languages
 
 if TYPE_CHECKING:
@@ -26,119 +24,48 @@ if TYPE_CHECKING:
 
 
 def demo(options: Namespace) -> int:
-    with _demo_study(options, options.out) as study:
-        return _run(study, options)
+    """`tagbench demo`: write the synthetic corpora, and run their study."""
+    with _open_demo(options.directory, options.set) as study:
+        return _run_in_foreground(study, options)
 
 
 def init(options: Namespace) -> None:
+    """`tagbench init`: write a study file for the user's corpora."""
     with live_progress() as progress:
         sizes = tagbench.init(options.corpora, options.out, options.pair, progress)
-    print(f"Wrote {options.out}, with {', '.join(f'{name} ({size:,} pairs)' for name, size in sizes.items())}.")
+    domains = ", ".join(f"{name} ({size:,} pairs)" for name, size in sizes.items())
+    print(f"Wrote {options.out}, with {domains}.")
     if len(sizes) == 1:
         print("A tag says nothing while there is only one domain: add another.")
     print(f"Next: tagbench plan {shlex.quote(str(options.out))}")
 
 
-@contextmanager
-def _demo_study(options: Namespace, folder: Path) -> Iterator[Study]:
-    """The demo, with its corpora in `folder`. If it is refused there, they do not stay behind."""
-    from tagbench.store.guard import WouldSetAside
-
-    corpora = folder / "demo"
-    is_new = not corpora.exists()
-    try:
-        yield tagbench.demo_study(folder, options.set)
-    except WouldSetAside:
-        if is_new:
-            shutil.rmtree(corpora)
-        raise
-
-
-def _study(options: Namespace, folder: Path) -> AbstractContextManager[Study]:
-    if str(options.study) == "demo" and not options.study.is_file():
-        return _demo_study(options, folder)
-    return nullcontext(tagbench.load_study(options.study, options.set))
-
-
 def run(options: Namespace) -> int:
-    with _study(options, options.out) as study:
-        return _detach(study, options) if options.detach else _run(study, options, options.pool)
+    """`tagbench run`: do what the study still needs, up to its report."""
+    with _open_study(options, options.directory) as study:
+        if options.detach:
+            from tagbench.cli.background import run_in_background
 
-
-def _detach(study: Study, options: Namespace) -> int:
-    """Start the same command in a session of its own, and stay until it has got past its set-up."""
-    from tagbench.store.updating import updating
-
-    layout = Layout(options.out)
-    with live_progress() as progress, updating(layout, study, options.replace, progress):
-        layout.status.unlink(missing_ok=True)
-    flags = {"out": options.out, "workers": options.workers, "pool": options.pool}
-    command = [sys.executable, "-P", "-m", "tagbench", "run"]
-    command += [f"--{flag}={value}" for flag, value in [*flags.items(), *(("set", s) for s in options.set)] if value]
-    if options.replace:
-        command.append("--replace")
-    command += ["--", str(options.study)]
-    layout.logs.mkdir(exist_ok=True)
-    with (log := layout.logs / "run.log").open("wb") as output:
-        child = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
-        )
-    with live_status() as show:
-        while child.poll() is None:
-            if layout.status.exists():
-                show(status := tagbench.read_status(options.out))
-                if status.activity in (WAITING, TRAINING, EVALUATING):
-                    break
-            time.sleep(0.3)
-    if child.returncode:
-        print(log.read_text("utf-8"), end="", file=sys.stderr)
-        return child.returncode
-    print(f"Running in the background. Follow it with: tagbench status {options.out} --watch")
-    return 0
-
-
-def _run(study: Study, options: Namespace, pool: Path | None = None) -> int:
-    from tagbench.cli.results import print_answer
-
-    try:
-        with live_status() as show:
-            results = tagbench.run(
-                study, options.out, workers=options.workers, pool=pool, watch=show, replace=options.replace
-            )
-    except KeyboardInterrupt:
-        console(stderr=True).print("Stopped. The same command resumes.")
-        raise
-    print_answer(results, results.layout.report / "index.html")
-    for warning in tagbench.read_status(options.out).warnings:
-        console(stderr=True).print(warning)
-    if results.open_jobs:
-        console(stderr=True).print(
-            f"Some jobs failed: `tagbench logs {options.out}` says why, and the same command retries."
-        )
-        return FAILED
-    return 0
+            return run_in_background(study, options)
+        return _run_in_foreground(study, options, options.pool)
 
 
 def plan(options: Namespace) -> None:
+    """`tagbench plan`: print the work, disk and time that a study would take."""
     from tagpool.devices import cores
 
-    with TemporaryDirectory() as folder, _study(options, Path(folder)) as study:
+    with TemporaryDirectory() as folder, _open_study(options, Path(folder)) as study:
         work = tagbench.forecast(study)
-    counts = {"pair": len(study.pairs), "variant": len(study.variants), "setup": len(study.setups)}
-    counts |= {"trial": study.trials * len(study.setups)} if study.search == "tpe" else {"cell": len(study.cells)}
-    counts["seed"] = len(study.seeds)
-    workers = options.workers or cores()
+    workers = options.workers if options.workers else cores()
+    bf16_time = duration(work.core_seconds("bf16") / workers)
+    fp32_time = duration(work.core_seconds("fp32") / workers)
     rows = [
-        ("Study", ", ".join(counted(number, noun) for noun, number in counts.items())),
+        ("Study", _dimensions(study)),
         ("Runs", f"{work.runs:,}"),
         ("Jobs", f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.decodes:,} to score"),
         ("Steps", f"{work.steps:,}, in place of {work.steps_unshared:,} without sharing or pruning"),
         ("Disk", f"about {work.disk / 1e9:,.2f} GB at the end, and up to {work.peak_disk / 1e9:,.2f} GB on the way"),
-        (
-            "Time",
-            f"about {duration(work.core_seconds('bf16') / workers)} on {workers} CPU cores with bf16, "
-            f"or {duration(work.core_seconds('fp32') / workers)} without",
-        ),
+        ("Time", f"about {bf16_time} on {workers} CPU cores with bf16, or {fp32_time} without"),
     ]
     for name, text in rows:
         console().print(f"{name:6} {text}")
@@ -148,23 +75,82 @@ def plan(options: Namespace) -> None:
 
 
 def prepare(options: Namespace) -> None:
+    """`tagbench prepare`: slice and segment the corpora, and print the report's tables about them."""
     from tagbench.report.sections import corpora
 
-    with _study(options, options.out) as study, live_progress() as progress:
-        data = tagbench.prepare(study, options.out, progress, replace=options.replace)
+    with _open_study(options, options.directory) as study, live_progress() as progress:
+        data = tagbench.prepare(study, options.directory, progress, replace=options.replace)
     for block in corpora.blocks(study, data):
         if isinstance(block, Table) and not block.folded:
             print_table(block.caption, block.heading, block.rows, block.numbers)
-    for line in _assumed_orders(data):
+    for line in _notes_on_column_order(data):
         console().print(line)
-    console().print(f"Slices: {options.out / 'data'}")
+    console().print(f"Slices: {options.directory / 'data'}")
 
 
-def _assumed_orders(data: "Data") -> Iterator[str]:
-    """The first pair of each corpus in which nothing says which column has which language."""
+def _open_study(options: Namespace, directory: Path) -> AbstractContextManager[Study]:
+    """The study that the command names. If that is the demo, its corpora are written into `directory`."""
+    if str(options.study) == "demo" and not options.study.is_file():
+        return _open_demo(directory, options.set)
+    return nullcontext(tagbench.load_study(options.study, options.set))
+
+
+@contextmanager
+def _open_demo(directory: Path, overrides: Sequence[str]) -> Iterator[Study]:
+    """The demo study, with its corpora in `directory`. They are removed again if the directory refuses the study."""
+    from tagbench.store.guard import WouldSetAside
+
+    corpora = directory / "demo"
+    is_new = not corpora.exists()
+    try:
+        yield tagbench.demo_study(directory, overrides)
+    except WouldSetAside:
+        if is_new:
+            shutil.rmtree(corpora)
+        raise
+
+
+def _run_in_foreground(study: Study, options: Namespace, pool: Path | None = None) -> int:
+    """Run the study while showing its status, and then print its results. Gives the exit status."""
+    from tagbench.cli.results import print_answer
+
+    directory = options.directory
+    try:
+        with live_status() as show:
+            results = tagbench.run(
+                study, directory, workers=options.workers, pool=pool, watch=show, replace=options.replace
+            )
+    except KeyboardInterrupt:
+        console(stderr=True).print("Stopped. The same command resumes.")
+        raise
+    print_answer(results, results.layout.report / "index.html")
+    errors = console(stderr=True)
+    for warning in tagbench.read_status(directory).warnings:
+        errors.print(warning)
+    if results.open_jobs:
+        errors.print(f"Some jobs failed: `tagbench logs {directory}` says why, and the same command retries.")
+        return FAILED
+    return 0
+
+
+def _dimensions(study: Study) -> str:
+    """What a study varies, as in `2 pairs, 2 variants, 1 setup, 4 cells, 3 seeds`."""
+    counts = {"pair": len(study.pairs), "variant": len(study.variants), "setup": len(study.setups)}
+    if study.search == "tpe":
+        counts["trial"] = study.trials * len(study.setups)
+    else:
+        counts["cell"] = len(study.cells)
+    counts["seed"] = len(study.seeds)
+    return ", ".join(counted(number, noun) for noun, number in counts.items())
+
+
+def _notes_on_column_order(data: "Data") -> Iterator[str]:
+    """For each corpus that does not say which column has which language: its first pair, for the user to check."""
     for pair, prepared in data.pairs.items():
-        for name, part in (prepared.domains | prepared.unseen).items():
-            if part.first_pair:
-                yield f"{name} does not name its languages, so its first column was read as the source:"
-                yield from (f"  {code}: {text}" for code, text in zip(languages(pair), part.first_pair, strict=True))
-                yield "If that is the wrong way round, give the order with `columns` (see docs/corpora.md).\n"
+        for name, corpus in (prepared.domains | prepared.unseen).items():
+            if not corpus.first_pair:
+                continue
+            yield f"{name} does not name its languages, so its first column was read as the source:"
+            for language, sentence in zip(languages(pair), corpus.first_pair, strict=True):
+                yield f"  {language}: {sentence}"
+            yield "If that is the wrong way round, give the order with `columns` (see docs/corpora.md).\n"

@@ -22,36 +22,51 @@ def changed_settings(old: Study, new: Study) -> Iterator[str]:
 
 
 def changed_files(old: Data, new: Data) -> Iterator[str]:
-    """A line for each file that has the name of an earlier one, and other content."""
-    names = {Path(path).name for path in old.sources}
+    """A line for each of the user's files whose content has changed, whether or not it has also moved."""
+    old_names = {Path(path).name for path in old.sources}
     for path, digest in new.sources.items():
-        has_changed = digest != old.sources[path] if path in old.sources else digest not in old.sources.values()
-        if has_changed and Path(path).name in names:
+        if path in old.sources:
+            has_changed = digest != old.sources[path]
+        else:
+            has_changed = Path(path).name in old_names and digest not in old.sources.values()
+        if has_changed:
             yield f"{path} has changed"
 
 
 def _settings(study: Study) -> dict[str, str]:
-    """The study's values as text, by dotted key."""
+    """The study's values as text, by dotted key, as in `{"train.epochs": "18"}`."""
+    settings = {"domains": _as_text(list(study.domains), "domains")}  # So that a change of their order shows.
+    for key, value in _compared_values(study).items():
+        if isinstance(value, dict):
+            for option, setting in value.items():
+                settings[f"{key}.{option}"] = _as_text(setting, option)
+        else:
+            settings[key] = _as_text(value, key)
+    return settings
+
+
+def _compared_values(study: Study) -> dict[str, Any]:
+    """The values that are compared, in the short forms that a study file allows, and with files by name alone."""
     values = study.with_places(lambda place: Path(place).name)
-    del values["name"], values["note"], values["precision"]  # The caller knows what `auto` stands for.
+    del values["name"], values["note"]
+    del values["precision"]  # The caller compares that, since it knows what `auto` stands for.
     if len(values["grid"]) == 1:
         values["grid"] = values["grid"][0]
     for section in ("domains", "unseen"):
         for name, corpus in values[section].items():
             given = {key: place for key, place in corpus.items() if place}
             values[section][name] = given if len(given) > 1 else corpus["train"]
-    flat = {"domains": _written(list(study.domains), "domains")}
-    for key, value in values.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{name}": _written(each, name) for name, each in value.items()}
-        else:
-            flat[key] = _written(value, key)
-    return flat
+    return values
 
 
-def _written(value: Any, key: str) -> str:
+def _as_text(value: Any, key: str) -> str:
+    """The value of a key, as a study file would have it in one line."""
     if isinstance(value, list):
-        return "[" + ", ".join(_written(each, key) for each in value) + "]"
+        items = [_as_text(item, key) for item in value]
+        return "[" + ", ".join(items) + "]"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{name}: {_written(each, name)}" for name, each in value.items()) + "}"
-    return str(value).lower() if isinstance(value, bool) else show(value, key)
+        items = [f"{name}: {_as_text(item, name)}" for name, item in value.items()]
+        return "{" + ", ".join(items) + "}"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return show(value, key)

@@ -1,4 +1,4 @@
-"""Which directory may use a study's store and experiment on a pool: the original, and none of its copies.
+"""Telling a study's directory from its copies, so that only the original uses its blobs and experiment on a pool.
 
 The last word of the `format` file is the study's identity, which names both. A copy has the same word at first.
 So the pool's server keeps a claim for each identity, which is filed under the inode numbers of the directory that
@@ -27,20 +27,26 @@ class Claim(Value):
     """What the server knows of the directory that holds an identity."""
 
     owner: Name  # The coordinator's name in leases. It outlasts a move, so that running jobs go on.
-    last_serial: int  # Of its ledger. A directory that is behind this is a copy, even one with the same inodes.
+    last_serial: int  # Of its ledger. A directory with a lower one is a copy, even if it has the same inodes.
 
 
 class Identity:
     """A directory's identity on one pool. Nothing in the directory changes before `save` is called."""
 
     def __init__(self, layout: Layout, ledger: Ledger, server: Server) -> None:
-        self._layout, self._ledger, self._server = layout, ledger, server
-        *self.earlier, self.name = layout.marker.read_text().split()[HEADER_WORDS:]
-        self._saved = self._find_or_make_claim()
-        if self._saved is None:
+        self._layout = layout
+        self._ledger = ledger
+        self._server = server
+        identities = layout.marker.read_text().split()[HEADER_WORDS:]
+        self.earlier = identities[:-1]  # Those of the directories that this one was copied from.
+        self.name = identities[-1]
+        self._claim_on_server = self._find_or_make_claim()
+        if self._claim_on_server is None:  # This is a copy.
             self.earlier.append(self.name)
             self.name = secrets.token_hex(12)
-        self.owner = self._saved.owner if self._saved else self._new_owner()
+            self.owner = self._new_owner()
+        else:
+            self.owner = self._claim_on_server.owner
 
     @property
     def is_copy(self) -> bool:
@@ -53,46 +59,63 @@ class Identity:
             words = [*self._layout.marker.read_text().split(), self.name]
             write_file(self._layout.marker, f"{' '.join(words)}\n".encode())
         claim = Claim(owner=self.owner, last_serial=self._ledger.last_serial)
-        if claim != self._saved:
+        if claim != self._claim_on_server:
             self._upload(claim)
-            self._saved = claim
+            self._claim_on_server = claim
 
     def _find_or_make_claim(self) -> Claim | None:
         """This directory's claim to the identity in its `format` file, or None if it is a copy."""
-        claims = self._claims()
-        if holders := claims.names():
-            claim = self._download() if self._inodes() in holders else None
-            return claim if claim and claim.last_serial <= self._ledger.last_serial else None
+        holders = self._claims().names()
+        if not holders:
+            return self._make_first_claim()
+        if self._inodes() not in holders:
+            return None
+        claim = self._download()
+        is_older_image = self._ledger.last_serial < claim.last_serial  # A restored disk image has the same inodes.
+        return None if is_older_image else claim
+
+    def _make_first_claim(self) -> Claim | None:
+        """Claim an identity that no directory holds yet. Gives None if this directory is a copy after all."""
         # Release 0.1.0 filled stores without claiming them.
         if self._folder(self.name).names() and self._was_copied_after_training():
             return None
         claim = Claim(owner=self._new_owner(), last_serial=self._ledger.last_serial)
         self._upload(claim)
-        # Two copies may be doing this at once. Each writes before it looks, so at most one finds itself alone.
+        # Two copies may be doing this at once. Each uploads before it lists, so at most one sees only its own claim.
+        claims = self._claims()
         if claims.names() != {self._inodes()}:
             claims.delete(self._inodes())
             return None
         return claim
 
     def _was_copied_after_training(self) -> bool:
-        """Whether even the oldest blob came to its place after the last epoch. In an original, the data came first."""
+        """Whether every blob's file was created after the last epoch. In an original, the data is older than that."""
         results = [result for _, _, kind, result, _ in self._ledger.results() if kind == "train"]
-        checkpoints = map(Checkpoint.model_validate, [*results, *self._ledger.snapshots().values()])
-        times = [epoch.time for checkpoint in checkpoints for epoch in checkpoint.curve]
-        arrivals = [path.stat().st_ctime for path in self._layout.blobs.glob("*")]
-        return bool(times and arrivals) and min(arrivals) > max(times)
+        epoch_times = []
+        for stored in (*results, *self._ledger.snapshots().values()):
+            checkpoint = Checkpoint.model_validate(stored)
+            epoch_times += [epoch.time for epoch in checkpoint.curve]
+        file_times = [path.stat().st_ctime for path in self._layout.blobs.glob("*")]
+        if not epoch_times or not file_times:
+            return False
+        return min(file_times) > max(epoch_times)
 
     def _inodes(self) -> str:
-        """Both are needed: a copy made of hard links shares the file's, and the roots of volumes share theirs."""
+        """The inode numbers of the directory and of its `format` file, which name this directory's claim.
+
+        Both are needed: a copy made of hard links has the same file, and the roots of all volumes have one number.
+        """
         return f"{self._layout.root.stat().st_ino}-{self._layout.marker.stat().st_ino}"
 
     def _new_owner(self) -> Name:
+        """A name for the coordinator, which no other directory or machine has."""
         return fingerprint(self.name, socket.gethostname(), str(self._layout.root.resolve()))
 
     def _folder(self, name: str) -> RemoteFolder:
         return RemoteFolder(self._server, name, scratch=self._layout.blobs)
 
     def _claims(self) -> RemoteFolder:
+        """The server's folder of the claims to this identity."""
         return self._folder(f"claims/{self.name}")
 
     def _upload(self, claim: Claim) -> None:

@@ -1,4 +1,7 @@
-"""The folders of a study that are made from its record: `data`, `outputs` and `report`."""
+"""Writing the folders of a study that are generated from its record: `data`, `outputs` and `report`.
+
+For each folder, a listing in `cache/` names the generated files, which tells them from any that the user has added.
+"""
 
 import json
 from collections.abc import Mapping
@@ -9,19 +12,19 @@ from pydantic import TypeAdapter, ValidationError
 from tagbench.common.files import remove_file, write_files
 from tagbench.store.layout import Layout
 
-Contents = Mapping[str, bytes]  # By path within a folder.
+Contents = Mapping[str, bytes]  # The content of each file, by its path within a folder.
 
 
 def publish(layout: Layout, folders: Mapping[Path, Contents], beside: Mapping[Path, bytes]) -> None:
     """Write each folder's generated files, and those `beside` them, whole or not at all.
 
-    The files that an earlier call wrote to these folders go, and the user's own stay.
+    Files that an earlier call generated and this one does not are removed. The user's own files stay.
     """
     files: dict[Path, bytes] = {}
     stale: list[Path] = []
     for folder, contents in folders.items():
         files |= {folder / name: content for name, content in contents.items()}
-        files[_listing(layout, folder)] = json.dumps(list(contents)).encode()
+        files[_listing_path(layout, folder)] = json.dumps(list(contents)).encode()
         stale += [folder / name for name in published(layout, folder) if name not in contents]
     write_files({**files, **beside})
     for path in stale:
@@ -32,19 +35,23 @@ def publish(layout: Layout, folders: Mapping[Path, Contents], beside: Mapping[Pa
 def published(layout: Layout, folder: Path) -> list[str]:
     """The paths of the generated files within a folder."""
     try:
-        return TypeAdapter(list[str]).validate_json(_listing(layout, folder).read_bytes())
+        listing = _listing_path(layout, folder).read_bytes()
+        return TypeAdapter(list[str]).validate_json(listing)
     except (FileNotFoundError, ValidationError):
-        return [str(path.relative_to(folder)) for path in _recognised(layout, folder)]
+        return [str(path.relative_to(folder)) for path in _recognised_by_name(layout, folder)]
 
 
-def _listing(layout: Layout, folder: Path) -> Path:
+def _listing_path(layout: Layout, folder: Path) -> Path:
     return layout.cache / f"{folder.name}-files.json"
 
 
-def _recognised(layout: Layout, folder: Path) -> list[Path]:
-    """Where the listing is lost: the generated files that must not stay behind, as far as their names tell."""
+def _recognised_by_name(layout: Layout, folder: Path) -> list[Path]:
+    """For a folder whose listing is lost: the generated files that would do harm if an outdated one stayed."""
     patterns = {
         layout.outputs: ("*.seed*/valid.*.*", "*.seed*/test.*.*"),
         layout.report: ("index.html", "report.md", "tables/terms-*", "figures/attention-*"),  # They quote the corpora.
     }
-    return [path for pattern in patterns.get(folder, ()) for path in folder.glob(pattern)]
+    paths: list[Path] = []
+    for pattern in patterns.get(folder, ()):
+        paths += folder.glob(pattern)
+    return paths

@@ -7,24 +7,37 @@ from tagbench.store.layout import Layout
 from tagpool.blobs import Blobs, Digest, digests_in
 from tagpool.ledger import Ledger
 
+_DIGEST = re.compile(rb"[0-9a-f]{64}")
+
 
 def named_by_ledger(ledger: Ledger) -> set[Digest]:
-    """The blobs of every result and snapshot."""
-    return digests_in([[result for *_, result, _ in ledger.results()], ledger.snapshots()])
+    """The digests of the blobs that belong to a job's result, or to the snapshot of an unfinished job."""
+    results = [result for _, _, _, result, _ in ledger.results()]
+    return digests_in([results, ledger.snapshots()])
 
 
 def clear_orphans(layout: Layout, ledger: Ledger) -> None:
-    """Remove the blobs that nothing names, such as those of a worker killed as it saved. None may be running."""
+    """Remove the blobs that nothing refers to, such as those of a worker that was killed as it saved.
+
+    No worker may be running.
+    """
     ledger.drop_snapshots()
-    named = named_by_ledger(ledger)
-    for path in (*layout.cache.glob("*.json"), layout.manifest):  # Read as bytes, since a cached one may be damaged.
-        named |= {digest.decode() for digest in re.findall(rb"[0-9a-f]{64}", path.read_bytes())}
+    in_use = named_by_ledger(ledger) | _named_by_prepared_data(layout)
     blobs = Blobs(layout.blobs)
-    for digest in blobs.listing() - named:
+    for digest in blobs.listing() - in_use:
         blobs.remove(digest)
 
 
 def clear_scratch(layout: Layout) -> None:
-    """Remove what killed workers left half written. None may be running."""
+    """Remove what killed workers left half written. No worker may be running."""
     for folder in layout.blobs.glob("scratch-*"):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _named_by_prepared_data(layout: Layout) -> set[Digest]:
+    """The digests in `study.json` and in the cache's entries. They are searched as bytes, since one may be damaged."""
+    digests = set()
+    for path in (*layout.cache.glob("*.json"), layout.manifest):
+        for digest in _DIGEST.findall(path.read_bytes()):
+            digests.add(digest.decode())
+    return digests

@@ -29,36 +29,42 @@ def write_report(results: Results, quote: bool = True, *, out: Path | str | None
         raise UsageError(f"{layout.root} is read-only: write its report to another folder with --out")
     write_results(results, quote)
     _replace_local_copies(results, quote)
-    if not quote and _pool_note(layout).exists():
+    if not quote and _join_file_note(layout).exists():
         _replace_copy_on_pool(results)
     return layout.report / "index.html"
 
 
 def report_artifacts(layout: Layout) -> dict[str, bytes]:
     """The artifacts of a study's parent run: `results.csv` and the report, without any file of the user's."""
-    paths = [layout.results, *(layout.report / name for name in published(layout, layout.report))]
+    report_files = [layout.report / name for name in published(layout, layout.report)]
+    paths = [layout.results, *report_files]
     return {str(path.relative_to(layout.root)): path.read_bytes() for path in paths if path.is_file()}
 
 
 def experiment_folder(name: str) -> str:
-    """Where, among the artifacts in a study's directory, those of the experiment with this name are."""
+    """The name of the folder in `mlflow/artifacts` that holds the artifacts of the experiment with this name."""
     return fingerprint(name)[:8]
 
 
 def remember_pool(layout: Layout, join_file: Path) -> None:
     """Note that the report goes to the MLflow server of the pool with this join file."""
-    write_file(_pool_note(layout), os.fsencode(join_file.absolute()))
+    write_file(_join_file_note(layout), os.fsencode(join_file.absolute()))
 
 
-def _pool_note(layout: Layout) -> Path:
+def _join_file_note(layout: Layout) -> Path:
+    """The file that holds the path of a join file, for as long as that pool has a report with quotes."""
     return layout.cache / "join-file.txt"
 
 
 def _replace_local_copies(results: Results, quote: bool) -> None:
-    """These are plain files, so MLflow need not be loaded. A study that was renamed has an older copy too."""
+    """Replace the report among the artifacts in the study's directory. They are plain files, so MLflow is not loaded.
+
+    A study that was renamed also has a copy under its earlier name, which is removed if quotes are not wanted.
+    """
     layout = results.layout
     for report in layout.mlflow.glob(f"artifacts/*/*/artifacts/{layout.report.name}"):
-        is_current = report.parents[2].name == experiment_folder(results.study.name)
+        experiment = report.parents[2]
+        is_current = experiment.name == experiment_folder(results.study.name)
         if is_current or not quote:
             shutil.rmtree(report)
         if is_current:
@@ -66,14 +72,17 @@ def _replace_local_copies(results: Results, quote: bool) -> None:
 
 
 def _replace_copy_on_pool(results: Results) -> None:
+    """Replace the report on the MLflow server of the pool that the study has run on."""
     from tagbench.store.identity import Identity
     from tagbench.store.ledger import read_ledger
     from tagbench.tracking.mirror import Mirror  # MLflow takes seconds to load.
     from tagpool.joining import read_join
 
-    layout, note = results.layout, _pool_note(results.layout)
+    layout = results.layout
+    note = _join_file_note(layout)
     try:
-        server = read_join(os.fsdecode(note.read_bytes())).mlflow
+        join_file = os.fsdecode(note.read_bytes())
+        server = read_join(join_file).mlflow
         with read_ledger(layout) as ledger:
             is_copy = Identity(layout, ledger, server).is_copy  # Then the report there is the original's.
         if not is_copy:

@@ -12,21 +12,24 @@ from tagbench.study.file import load_study
 from tagbench.study.schema import Study
 
 PAIRS_IN_CORPUS = 2500
+STUDY_FILE = "demo.yaml"
 
 
 def write_demo(folder: Path) -> Path:
-    """Write the corpora and the study file, and give the path of that."""
-    files = {"demo.yaml": resources.files(__package__).joinpath("demo.yaml").read_bytes()}
+    """Write the demo's corpora and its study file into a folder, and give the study file's path."""
+    files = {STUDY_FILE: resources.files(__package__).joinpath(STUDY_FILE).read_bytes()}
     for domain in DOMAINS:
         for language in SOURCES:
-            sides = zip(*sentence_pairs(domain, language, PAIRS_IN_CORPUS), strict=True)
-            for suffix, lines in zip((language, "en"), sides, strict=True):
-                files[f"{domain}.{language}-en.{suffix}"] = as_bytes(lines)
+            pairs = list(sentence_pairs(domain, language, PAIRS_IN_CORPUS))
+            prefix = f"{domain}.{language}-en"
+            files[f"{prefix}.{language}"] = as_bytes(source for source, _ in pairs)
+            files[f"{prefix}.en"] = as_bytes(target for _, target in pairs)
     write_folder(folder, "demo", files)
-    return folder / "demo.yaml"
+    return folder / STUDY_FILE
 
 
 def demo_study(out: Path | str, overrides: Iterable[str] = ()) -> Study:
-    """The demo, with its corpora written to `out/demo`."""
+    """The demo study, with its corpora written to `out/demo`."""
     Layout(out).check_available()
-    return load_study(write_demo(Path(out) / "demo"), overrides)
+    study_file = write_demo(Path(out) / "demo")
+    return load_study(study_file, overrides)
