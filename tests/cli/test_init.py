@@ -84,6 +84,11 @@ LAYOUTS = [
     ("{}.train", "{}.dev", "{}.test"),
     ("{}.csv", "{}_dev.csv", "{}_test.csv"),
     ("train/{}", "dev/{}", "test/{}"),
+    ("{}/train", "{}/dev", "{}/eval"),
+    ("{}/train", "{}/eval", "{}/test"),
+    ("{}/train", "{}/tune", "{}/test"),
+    ("de-en/{}/train", "de-en/{}/dev", "de-en/{}/test"),
+    ("en-de/{}/corpus.train.csv", "en-de/{}/corpus.dev.csv", "en-de/{}/corpus.test.csv"),
 ]
 
 
@@ -107,6 +112,20 @@ def test_a_file_that_is_named_alone_is_a_domain_whatever_its_name(tmp_path):
     assert list(started(tmp_path, [tmp_path / "test.tsv"]).domains) == ["test"]
 
 
+def test_a_corpus_beside_train_is_a_domain_if_it_is_named(tmp_path):
+    paths = [tmp_path / "EMEA/train.tsv", tmp_path / "EMEA/Law.tsv"]
+    for path in paths:
+        write_corpus(path, PAIRS[:200])
+    assert list(started(tmp_path, paths).domains) == ["EMEA", "Law"]
+
+
+def test_of_folders_for_several_pairs_only_that_of_the_pair_is_used(tmp_path):
+    for pair in ("de-en", "en-de", "cs-en"):
+        write_splits(tmp_path / "data" / pair, LAYOUTS[0], ["EMEA"])
+    domains = started(tmp_path, [tmp_path / "data"], "en-de").domains
+    assert {name: corpus.train for name, corpus in domains.items()} == {"EMEA": str(tmp_path / "data/en-de/EMEA/train")}
+
+
 def test_the_pair_is_guessed_from_the_files_of_subfolders(tmp_path):
     write_splits(tmp_path / "data", LAYOUTS[1])
     assert started(tmp_path, [tmp_path / "data"], pair=None).pairs == ("de-en",)
@@ -127,6 +146,8 @@ def test_every_format_is_found_and_other_files_are_left_alone(tmp_path):
     ("names", "message"),
     [
         (["train", "test2016", "test2017"], "could each be the test set"),
+        (["train", "dev", "eval", "test"], "could each be the valid set"),
+        (["train", "blind"], "may be a held-out set or another domain"),
         (["dev", "test"], "no training corpus"),
         (["Law", "Blood-test", "Software-dev"], "no training corpus"),
     ],

@@ -125,7 +125,8 @@ def test_text_is_not_normalised_where_sacrebleu_would_not(write):
         ([-0.5] * 4, [0.5, 0.5, -2, 0.6], [-50, -10], "x100"),
         ([80] * 4, [80, 80, 80, 0], [80, 60], "x1"),
         ([0] * 4, [80] * 4, [0, 80], "x1"),
-        ([1, 1, 1, 1], [1, 3, 5, 7], [1, 4], "x1"),
+        ([1, 1, 3, 3], [1, 3, 5, 7], [2, 4], "x1"),
+        ([0, 0, 0, -8], [0, 0, -1, -7], [-2, -2], "x1"),
     ],
 )
 def test_sentence_scores_have_one_scale_that_no_single_value_decides(write, command, first, second, means, scale):
@@ -136,6 +137,21 @@ def test_sentence_scores_have_one_scale_that_no_single_value_decides(write, comm
     assert [system["scores"]["learned"]["mean"] for system in board["systems"]] == pytest.approx(means)
     assert board["signatures"]["learned"] == f"mean|scale:{scale}"
     assert f"learned: mean|scale:{scale}\n" in command(*arguments)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 5, 20])
+def test_one_sentence_score_never_turns_one_scale_into_the_other(write, size):
+    text, scales = write("text", REFERENCES[:size]), []
+    for large in range(size + 1):
+        scores = write("scores", [2.5] * large + [0.6] * (size - large))
+        try:
+            scales.append(
+                tagbench.score(text, [text], "en", metrics=[], sentence_scores=[scores]).signatures["learned"]
+            )
+        except tagbench.UsageError as error:
+            assert "multiply them all by 100" in str(error)
+            scales.append("refused")
+    assert list(dict.fromkeys(scales)) == ["mean|scale:x100", "refused", "mean|scale:x1"]
 
 
 def test_sentence_scores_on_two_scales_are_refused(write):

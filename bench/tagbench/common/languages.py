@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+import regex
 from babel import Locale, localedata
 from babel.core import get_global
 
+HAN_AND_KANA = r"\p{Han}\p{Hiragana}\p{Katakana}"  # Chinese and Japanese letters, as the inside of a character class.
+
 _SEPARATORS = re.compile(r"[-_\s(),]+")
+_INNER_CAPITAL = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})")
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,11 @@ def read_language(text: str, named_in: tuple[str, ...] = ()) -> Language:
     return Language(base, script, region, "_".join(variants))
 
 
+def split_camel_case(text: str) -> str:
+    """The text with a space before each capital that follows a small letter: `english Text` for `englishText`."""
+    return _INNER_CAPITAL.sub(" ", text)
+
+
 def _words(text: str) -> tuple[str, ...]:
     """The parts of a code or the words of a name, in lower case: `pt-BR` gives `pt` and `br`."""
     folded = unicodedata.normalize("NFKC", text).casefold()
@@ -120,7 +129,11 @@ def _as_subtags(qualifiers: Sequence[str], locales: Sequence[str]) -> Sequence[s
 @cache
 def _language_names(locale: str) -> dict[tuple[str, ...], str]:
     """The code of each language, by the words of its name in the locale."""
-    return {_words(name): code for code, name in Locale(locale).languages.items()}
+    codes = {}
+    for code, name in Locale(locale).languages.items():
+        codes[_words(name)] = code
+        codes[_words(split_camel_case(name))] = code  # A heading or a file's name gives `isiZulu` as two words.
+    return codes
 
 
 @cache

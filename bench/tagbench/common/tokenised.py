@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import regex
 
+from tagbench.common.languages import HAN_AND_KANA
+
 SAMPLE_LINES = 2000
 LINES_FOR_A_MARK = 20  # With less punctuation than one mark in so many lines, its spacing tells nothing.
 
@@ -19,7 +21,7 @@ _DETACHED_BRACKET = regex.compile(r"(?<=^| )[<>()\[\]](?= |$)")
 # For scripts without spaces between words: the share of neighbouring letters that a segmenter's spaces at least
 # separate. A Chinese or Japanese word has about two letters, and a Thai, Lao or Khmer word four or five.
 _SEGMENTED_SHARES = {
-    r"[\p{Han}\p{Hiragana}\p{Katakana}]": 0.3,
+    f"[{HAN_AND_KANA}]": 0.3,
     r"[\p{Thai}\p{Lao}\p{Khmer}]": 0.15,
 }
 

@@ -30,6 +30,7 @@ from tagbench.data.supplements import Sampler
 from tagbench.data.word_vectors import store_word_vectors
 from tagbench.evaluation.metrics.languages import check_scorable, stopwords
 from tagbench.evaluation.metrics.names import CONTENT_METRICS
+from tagbench.evaluation.metrics.scripts import check_names_a_language, check_script
 from tagbench.study.schema import Split, Study, languages
 from tagpool.blobs import Blobs, Digest
 
@@ -51,19 +52,35 @@ def without_collections() -> Iterator[None]:
 @without_collections()
 def prepare_data(study: Study, blobs: Blobs, cache_folder: Path, progress: Progress, kept: TrainedOn | None) -> Data:
     """All data of a study. `kept` is what the directory has trained on, and is used again wherever it still serves."""
+    _check_language_codes(study, kept)
     _check_requirements(study)
     return _Preparer(study, Cache(cache_folder, blobs), progress, kept).data()
 
 
+def _scored_languages(study: Study, pair: str) -> list[str]:
+    """The pair's target language, and its source language too if a reverse system translates into it."""
+    source, target = languages(pair)
+    if any(cell.backtranslation.method in ("nmt", "usmt") for cell in study.cells):
+        return [target, source]
+    return [target]
+
+
+def _check_language_codes(study: Study, kept: TrainedOn | None) -> None:
+    """Refuse a code such as `cn`, which chooses no tokenizer. A pair that the directory has may keep its name."""
+    for pair in study.pairs:
+        if kept and pair in kept.study.pairs:
+            continue
+        for language in _scored_languages(study, pair):
+            check_names_a_language(language, f"pairs: in {pair},")
+
+
 def _check_requirements(study: Study) -> None:
     """Refuse a study that lacks a package for scoring or back-translation, before any work is done."""
-    methods = {cell.backtranslation.method for cell in study.cells}
     for pair in study.pairs:
-        source, target = languages(pair)
-        check_scorable(target, study.test_metrics)
-        if methods & {"nmt", "usmt"}:  # The reverse system is scored in the source language.
-            check_scorable(source, ())
-    if "usmt" in methods:
+        check_scorable(languages(pair)[1], study.test_metrics)
+        for language in _scored_languages(study, pair):
+            check_scorable(language, ())
+    if any(cell.backtranslation.method == "usmt" for cell in study.cells):
         require("usmt", "Unsupervised back-translation")
 
 
@@ -91,9 +108,12 @@ class _Preparer:
             self.cache.contents(corpus.files)
 
         cut = self._cut_trained_domains(corpora)
+        self._check_scripts(cut.slices)
         sampler = Sampler(study, cut.slices, cut.kept, self.cache, self.progress)
         supplements = {pair: {name: sampler.supplement(pair, name) for name in study.domains} for pair in study.pairs}
         unseen = {name: self._cut_unseen(name, corpora_of([name], corpora), cut, supplements) for name in study.unseen}
+        for slices in unseen.values():
+            self._check_scripts(slices)
 
         pairs = {}
         for pair in study.pairs:
@@ -121,6 +141,13 @@ class _Preparer:
                 return _Cut(slices, why_cut_anew=why_cut_anew)
         slices = trained_slices(corpora, slice_sizes(study, study.domains), cache, self.progress)
         return _Cut(slices, why_cut_anew=why_cut_anew)
+
+    def _check_scripts(self, slices: Slices) -> None:
+        """Refuse test sets that are not in their language's script, since scoring would tokenise them wrongly."""
+        for (pair, name), part in slices.parts.items():
+            sentences = dict(zip(languages(pair), part.texts["test"].read(self.cache.blobs), strict=True))
+            for language in _scored_languages(self.study, pair):
+                check_script(language, sentences[language], f"the {language} side of {name} {pair}")
 
     def _cut_unseen(self, name: str, corpora: Corpora, cut: _Cut, supplements: Supplements) -> Slices:
         """Slices that have an unseen corpus's test set in each pair."""

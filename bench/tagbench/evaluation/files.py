@@ -130,7 +130,7 @@ def score(
         raise UsageError(f"give a file of sentence scores for each of the {len(paths)} output files")
     if not metrics and not sentence_scores:
         raise UsageError("there is nothing to compute: give a metric or sentence scores")
-    scripts.check_names_a_language(language)
+    scripts.check_names_a_language(language, "--lang")
     languages.check_scorable(language, metrics)
 
     references, alignment = read_references(reference_paths)

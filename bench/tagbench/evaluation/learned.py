@@ -15,6 +15,9 @@ from tagbench.evaluation.statistics.resampling import Floats
 
 LEARNED = "learned"  # The name of these scores among the metrics.
 LARGEST_FRACTION = 1.5  # COMET and BLEURT aim at 0 to 1, and overshoot.
+# The share of larger scores decides the scale. Between these two it is unclear, so one score cannot tip it over.
+MOST_LARGE_IN_FRACTIONS = 0.25
+LEAST_LARGE_IN_POINTS = 0.5
 TYPICAL_POINTS = 15  # A file with a higher median cannot be on the same scale as a file of fractions.
 
 _COMET_LINE = re.compile(r"\tSegment \d+\tscore: (\S+)")
@@ -45,13 +48,30 @@ def _read(path: Path, alignment: Alignment) -> Floats:
     return np.array(values)
 
 
-def _are_fractions(values: Floats) -> bool:
-    """Whether the scores are on a scale of about 0 to 1.
+def _large_share(values: Floats) -> float:
+    """The share of the scores that are too large for fractions. Zeros do not count, since every scale has them."""
+    sizes = np.abs(values[values != 0])
+    if not sizes.size:
+        return 0.0
+    return float(np.mean(sizes > LARGEST_FRACTION))
 
-    One value, or up to a quarter of them, may be larger, so that a few outliers do not decide the scale.
-    """
-    beyond = int((np.abs(values) > LARGEST_FRACTION).sum())
-    return beyond < len(values) and beyond <= max(1, len(values) // 4)
+
+def _are_fractions(values: Floats) -> bool:
+    """Whether the scores are on a scale of about 0 to 1, but for some outliers."""
+    return _large_share(values) <= MOST_LARGE_IN_FRACTIONS
+
+
+def _factor(values: Floats) -> int:
+    """What turns the scores into points: 100 for fractions, and 1 for any other scale."""
+    if _are_fractions(values):
+        return 100
+    share = _large_share(values)
+    if share > LEAST_LARGE_IN_POINTS:
+        return 1
+    raise UsageError(
+        f"the scale of the sentence scores is unclear: {share:.0%} of them lie beyond ±{LARGEST_FRACTION}, too many "
+        "for fractions and too few for points: multiply them all by 100 in the files, and they are taken as they are"
+    )
 
 
 def _check_one_scale(files: Sequence[tuple[Path, Floats]]) -> None:
@@ -70,7 +90,7 @@ def read_learned(paths: Sequence[Path], alignment: Alignment) -> LearnedScores:
     files = [(path, _read(path, alignment)) for path in paths]
     _check_one_scale(files)
     all_values = np.concatenate([values for _, values in files])
-    factor = 100 if _are_fractions(all_values) else 1
+    factor = _factor(all_values)
     statistics = []
     for _, values in files:
         points = values * factor

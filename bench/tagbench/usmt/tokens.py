@@ -10,9 +10,11 @@ from itertools import chain
 
 import regex
 
+from tagbench.common.languages import HAN_AND_KANA
+
 GLUE = "\t"
 
-_LETTER = r"[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}]]"  # Those scripts have no spaces to cut at.
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{HAN_AND_KANA}]]"  # Those scripts have no spaces to cut at.
 # The first group is a number such as 1,5 or a run of letters. The second is any other single character.
 _PIECE = regex.compile(rf"(\d+(?:[.,:]\d+)+|{_LETTER}+)|(.)", flags=regex.V1 | regex.DOTALL)
 _FIRST_LETTER = regex.compile(r"^(\W*)(\w)")

@@ -77,10 +77,14 @@ NAMES += [
     "de-en/c.en-de.tsv",
     "eng_Latn-deu_Latn.tsv",
 ]
+NAMES += ["ende.tsv", "EnDe.tsv", "EnglishGerman.tsv", "TatoebaEnglishToGerman.tsv", "wmt14engdeu.tsv"]
+NAMES += ["en-de/EMEA/train.tsv", "en-de/EMEA/train/c.tsv", "de-en/en-de/EMEA/c.tsv"]
 HEADERS = ["eng\tdeu", "EN\tDE", "en_US\tde_DE", "English (US)\tGerman (Germany)", "sentence_en\tsentence_de"]
 HEADERS += ["Englisch\tDeutsch", "Source (English)\tTarget (German)", "translation.en\ttranslation.de"]
 HEADERS += ["English sentence\tTranslation", "sentence_eng_Latn\tsentence_deu_Latn", "Export\t2024\nen\tde"]
 HEADERS += ["English（US）\tGerman（Germany）"]
+HEADERS += ["en_sent\tde_sent", "lang_en\tlang_de", "en_raw\tde_raw", "englishText\tgermanText", "#en\tde"]
+HEADERS += ["English version\tGerman version", "en_clean_v2\tde_clean_v2", "en-US\tde-DE-1996"]
 FILES = {
     **{name: tabs() for name in NAMES},
     **{f"header{number}.tsv": tabs(header=header) for number, header in enumerate(HEADERS)},
@@ -92,6 +96,10 @@ FILES = {
     "many.csv": commas([["", "fr", "en", "en_notes", "de"]], lambda de, en: [1, "oui", en, "", de]),
     "breaks.csv": commas([["en", "de"]], lambda de, en: [en.replace(" ", "\n"), de.replace(" ", "\r\n")]),
     "roles.en-de.csv": commas([["source_lang", "source", "target"]], lambda de, en: ["en", en, de]),
+    "codes.csv": commas([["source_lang", "target_lang", "source", "target"]], lambda de, en: ["en", "de", en, de]),
+    "one-code.de-en.csv": commas([["src", "tgt", "tgtLanguage"]], lambda de, en: [en, de, "German"]),
+    "codes.jsonl": json_lines({"src_lang": "en", "tgt_lang": "de", "src": en, "tgt": de} for de, en in PAIRS),
+    "affixes.jsonl": json_lines({"lang_en": en, "lang_de": de, "domain": "law"} for de, en in PAIRS),
     "credit.en-de.txt": CREDITED,
     "deu-eng/deu.txt": CREDITED,
     "deu-eng.zip": zipped({"_about.txt": "About", "deu.txt": CREDITED}),
@@ -158,9 +166,69 @@ def test_parquet_is_read_nested_flat_or_zipped(tmp_path):
         read(tmp_path / "cut.parquet")
 
 
-def test_a_column_of_ids_is_not_indonesian(tmp_path):
-    write(tmp_path, {"c.tsv": tabs("{n}\t{en}\t{de}", "id\tEnglish\tIndonesian")})
+def as_table_and_records(folder, keys, rows):
+    table = "\n".join("\t".join(row) for row in [keys, *rows])
+    write(folder, {"c.tsv": table, "c.jsonl": json_lines(dict(zip(keys, row, strict=True)) for row in rows)})
+    return folder / "c.tsv", folder / "c.jsonl"
+
+
+@pytest.mark.parametrize("heading", ["id", "sentence_id"])
+@pytest.mark.parametrize("identifier", ["{n}", "s{n}", "doc-{letters}", "Genesis 1:{n}"])
+def test_ids_are_never_indonesian(tmp_path, heading, identifier):
+    rows = [(identifier.format(n=n, letters="a" * (n + 1)), en, de) for n, (de, en) in enumerate(PAIRS)]
+    for path in as_table_and_records(tmp_path, (heading, "English", "Indonesian"), rows):
+        assert read(path, "id-en") == PAIRS
+    for path in as_table_and_records(tmp_path, (heading, "English"), [row[:2] for row in rows]):
+        with pytest.raises(UsageError, match=r"holds identifiers|keys with text are English$"):
+            read(path, "id-en")
+
+
+@pytest.mark.parametrize("pairs", [PAIRS, [("rumah", "house"), ("anak-anak", "children"), ("lari", "to run")]])
+def test_text_under_id_is_indonesian(tmp_path, pairs):
+    for path in as_table_and_records(tmp_path, ("en", "id"), [pair[::-1] for pair in pairs]):
+        assert read(path, "id-en") == pairs
+
+
+def test_a_table_may_have_id_for_both_its_ids_and_indonesian(tmp_path):
+    write(tmp_path, {"c.tsv": tabs("s{n}\t{en}\t{de}", "id\ten\tid")})
     assert read(tmp_path / "c.tsv", "id-en") == PAIRS
+
+
+@pytest.mark.parametrize(("heading", "code"), [("Bengali", "bn"), ("Farsi", "fa"), ("CZ", "cs"), ("JP", "ja")])
+def test_one_known_heading_of_two_gives_the_order(tmp_path, heading, code):
+    for path in as_table_and_records(tmp_path, (heading, "English"), PAIRS):
+        assert read(path, f"{code}-en") == PAIRS
+        assert read(path, f"en-{code}") == [pair[::-1] for pair in PAIRS]
+
+
+@pytest.mark.parametrize(("first", "pair"), [(("Hi", "Namaste"), "en-hi"), (("It is", "Lo è"), "en-it")])
+def test_a_first_sentence_that_spells_a_code_is_no_header(tmp_path, first, pair):
+    write(tmp_path, {"c.tsv": tabs(header="\t".join(first))})
+    assert read(tmp_path / "c.tsv", pair)[0] == first
+
+
+def test_a_label_beside_one_language_is_not_the_other(tmp_path):
+    write(tmp_path, {"c.jsonl": json_lines({"en": en, "domain": "law", "url": f"http://a/{en[0]}"} for _, en in PAIRS)})
+    with pytest.raises(UsageError, match="has no record like"):
+        read(tmp_path / "c.jsonl")
+
+
+def test_a_name_with_an_inner_capital_is_one_language(tmp_path):
+    write(tmp_path, {"English-isiZulu.tsv": tabs()})
+    assert read(tmp_path / "English-isiZulu.tsv", "zu-en") == PAIRS
+
+
+def test_each_row_is_read_by_its_own_language_codes(tmp_path):
+    rows = [("en", "de", "yes", "ja"), ("en", "fr", "yes", "oui"), ("deu", "eng", "nein", "no")]
+    for path in as_table_and_records(tmp_path, ("source_lang", "target_lang", "source", "target"), rows):
+        assert read(path) == [("ja", "yes"), ("", ""), ("nein", "no")]
+        with pytest.raises(UsageError, match=r"has no (row|record)"):
+            read(path, "cs-en")
+
+
+def test_a_later_row_with_one_languages_name_is_no_header(tmp_path):
+    write(tmp_path, {"c.tsv": "Datei\tFile\nDeutsche\tGerman\nHaus\tHouse"})
+    assert read(tmp_path / "c.tsv") == [("Datei", "File"), ("Deutsche", "German"), ("Haus", "House")]
 
 
 def test_a_first_sentence_that_is_a_languages_name_is_no_header(tmp_path):
@@ -177,6 +245,15 @@ def test_a_first_sentence_that_is_a_languages_name_is_no_header(tmp_path):
         ("<ph>&lt;w:tab/&gt;</ph>", "a b"),
         (r"<ut>{\line}</ut>", "a b"),
         ("<ph>\n</ph>", "a b"),
+        ('<ph>&lt;mq:ch val="&#10;" /&gt;</ph>', "a b"),
+        ('<ph>&lt;x ctype="lb"/&gt;</ph>', "a b"),
+        ('<x ctype="lb"/>', "a b"),
+        ('<ph><x ctype="lb"/></ph>', "a b"),
+        ("<br/>", "a b"),
+        ("<ph>&amp;lt;br/&amp;gt;</ph>", "a b"),
+        ('<ph>&lt;mq:rxt displaytext="&amp;lt;br&amp;gt;" val="&amp;amp;lt;br&amp;amp;gt;"/&gt;</ph>', "a b"),
+        ('<ph>&lt;mq:rxt val="&amp;lt;b&amp;gt;"/&gt;</ph>', "ab"),
+        ('<ph>&lt;x ctype="bold"/&gt;</ph>', "ab"),
         ("<bpt>&lt;b&gt;</bpt>", "ab"),
         ('<ph type="image">&lt;picture/&gt;</ph>', "ab"),
     ],
@@ -195,6 +272,7 @@ def test_a_tmx_code_separates_words_only_if_it_is_a_break(tmp_path, code, text):
         (tabs("{n}\t{en}\t{n}\t{de}"), ["en", "de"]),
         (tabs("law\t{en}\toui\t{de}"), ["topic", "en", "fr", "de"]),
         (tabs(header="en\tde"), ["de", "en"]),
+        (tabs(header="Prompt\tEnglish"), ["en", "de"]),
     ],
 )
 def test_columns_give_the_order_over_a_name_but_not_over_a_header(tmp_path, content, columns):

@@ -1,9 +1,8 @@
-"""Writing a first study file, sized for the user's own corpora."""
+"""The init command: writing a first study file, sized for the user's own corpora."""
 
-import itertools
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from string import Template
@@ -21,74 +20,113 @@ from tagbench.data.corpus.index import build_index
 from tagbench.data.corpus.sources import KINDS, locate
 from tagbench.study.schema import POOLED, Slice, read_pair
 
-MOST_TRAIN, MOST_HELD_OUT, FEWEST = 23_000, 1000, 100  # Sentence pairs of a domain.
-TRAIN_SHARE, HELD_OUT_SHARE = 0.6, 0.05  # Shards and leaks use up some of the rest.
-LARGE = 50_000  # Training pairs from which the larger model pays.
+# In sentence pairs of one domain.
+MIN_CORPUS = 100
+MAX_TRAIN = 23_000
+MAX_HELD_OUT = 1000
 
+# Of the smallest corpus. Cutting it into shards and removing leaks use up some of the rest.
+TRAIN_SHARE = 0.6
+HELD_OUT_SHARE = 0.05
 
-def _names(domains: Sequence[Domain]) -> list[str]:
-    """The domains' names as a study allows them. One that is taken gets a number."""
-    names: list[str] = []
-    for domain in domains:
-        stem = regex.sub(r"[^\w-]+|^-", "_", domain.name)[:36] or "Domain"
-        taken = {POOLED, *map(str.lower, names)}
-        numbered = (f"{stem}{number}" for number in itertools.count(2))
-        names.append(next(name for name in itertools.chain([stem], numbered) if name.lower() not in taken))
-    return names
+SMALL_MODEL = {"subwords": 4000, "layers": 1, "width": 256}
+LARGE_MODEL = {"subwords": 16_000, "layers": 2, "width": 500}
+MIN_TRAIN_FOR_LARGE_MODEL = 50_000  # Training pairs of all domains together.
 
-
-def _distinct_pairs(place: Path, pair: str, progress: Progress) -> int:
-    progress(f"Reading {place}", None)
-    corpus = Unescaped(locate(str(place), pair, progress))
-    keys = build_index(corpus.rows(), Slice(train=1)).keys
-    if (size := min(len(np.unique(side)) for side in keys.T)) < FEWEST:
-        raise UsageError(f"{place} has {size} usable and distinct {pair} pairs, and a domain needs at least {FEWEST}")
-    return size
-
-
-def _rounded(size: float) -> int:
-    return int(float(f"{size:.2g}"))
-
-
-def _domain_lines(name: str, domain: Domain, size: int, folder: Path) -> list[str]:
-    """A domain in the study file, with paths that start from `folder`."""
-    paths = {
-        split: json.dumps(os.path.relpath(place, folder.resolve()), ensure_ascii=False)
-        for split, place in domain.places.items()
-    }
-    comment = f"    # {size:,} usable pairs"
-    if len(paths) == 1:
-        return [f"  {name}: {paths['train']}{comment}"]
-    return [f"  {name}:{comment}", *(f"    {split}: {path}" for split, path in paths.items())]
+MAX_NAME = 36  # Characters. A study allows 40, and a number may be added.
 
 
 def init(
     corpora: Sequence[Path | str], out: Path | str = "study.yaml", pair: str | None = None, progress: Progress = silent
 ) -> dict[str, int]:
     """Write a commented study with a domain for each corpus. Gives each domain's usable sentence pairs."""
-    out, paths = Path(out), [*map(Path, corpora)]
+    out = Path(out)
+    paths = [Path(corpus) for corpus in corpora]
     if out.exists():
         raise UsageError(f"{out} is there already: name another file with --out")
+    if not pair:
+        pair = guess_pair(paths)
     try:
-        pair = read_pair(pair or guess_pair(paths))
+        pair = read_pair(pair)
     except ValueError as error:
         raise UsageError(f"--pair: {error}") from None
-    found = find_domains(paths, pair)
-    if not found:
+
+    domains = _by_unique_name(find_domains(paths, pair))
+    if not domains:
         raise UsageError(f"there is no {pair} corpus in {paths[0]}: name Moses pairs, or {', '.join(KINDS)} files")
-    domains = dict(zip(_names(found), found, strict=True))
-    sizes = {name: _distinct_pairs(domain.places["train"], pair, progress) for name, domain in domains.items()}
-    train = min(MOST_TRAIN, _rounded(TRAIN_SHARE * min(sizes.values())))
-    total = train * len(sizes)
-    lines = [line for name, domain in domains.items() for line in _domain_lines(name, domain, sizes[name], out.parent)]
-    text = Template(resources.files(__package__).joinpath("starter.yaml").read_text("utf-8")).substitute(
-        pair=pair,
-        domains="\n".join(lines),
-        train=train,
-        held_out=min(MOST_HELD_OUT, _rounded(HELD_OUT_SHARE * min(sizes.values()))),
-        subwords=16_000 if total >= LARGE else 4000,
-        layers=2 if total >= LARGE else 1,
-        width=500 if total >= LARGE else 256,
-    )
+    sizes = {name: _count_usable_pairs(domain.places["train"], pair, progress) for name, domain in domains.items()}
+    text = _study_text(pair, domains, sizes, out.parent)
     write_file(out, text.encode())
     return sizes
+
+
+def _by_unique_name(domains: Sequence[Domain]) -> dict[str, Domain]:
+    """The domains under names that a study allows. A name that is taken gets a number, as in `Law2`."""
+    named = {}
+    taken = {POOLED}  # In lower case.
+    for domain in domains:
+        stem = _allowed_name(domain.name)
+        name = stem
+        number = 1
+        while name.lower() in taken:
+            number += 1
+            name = f"{stem}{number}"
+        taken.add(name.lower())
+        named[name] = domain
+    return named
+
+
+def _allowed_name(name: str) -> str:
+    """The name, shortened, and with `_` for the characters that a domain's name cannot have."""
+    if not name:
+        return "Domain"
+    return regex.sub(r"[^\w-]+|^-", "_", name)[:MAX_NAME]
+
+
+def _count_usable_pairs(place: Path, pair: str, progress: Progress) -> int:
+    """How many pairs of a corpus pass cleaning, counted on the side that has fewer distinct sentences."""
+    progress(f"Reading {place}", None)
+    corpus = Unescaped(locate(str(place), pair, progress))
+    index = build_index(corpus.rows(), Slice(train=1))
+    source_keys, target_keys = index.keys.T
+    size = min(len(np.unique(source_keys)), len(np.unique(target_keys)))
+    if size < MIN_CORPUS:
+        raise UsageError(
+            f"{place} has {size} usable and distinct {pair} pairs, and a domain needs at least {MIN_CORPUS}"
+        )
+    return size
+
+
+def _study_text(pair: str, domains: Mapping[str, Domain], sizes: Mapping[str, int], folder: Path) -> str:
+    """The study file for `folder`, with slices that the smallest corpus can fill and a model that suits them."""
+    smallest = min(sizes.values())
+    train = min(MAX_TRAIN, _to_two_digits(TRAIN_SHARE * smallest))
+    held_out = min(MAX_HELD_OUT, _to_two_digits(HELD_OUT_SHARE * smallest))
+    model = LARGE_MODEL if train * len(domains) >= MIN_TRAIN_FOR_LARGE_MODEL else SMALL_MODEL
+
+    lines = []
+    for name, domain in domains.items():
+        lines += _domain_lines(name, domain, sizes[name], folder)
+    template = Template(resources.files(__package__).joinpath("starter.yaml").read_text("utf-8"))
+    return template.substitute(model, pair=pair, domains="\n".join(lines), train=train, held_out=held_out)
+
+
+def _to_two_digits(size: float) -> int:
+    """The size rounded to two significant digits: 1,234 gives 1,200."""
+    return int(float(f"{size:.2g}"))
+
+
+def _domain_lines(name: str, domain: Domain, size: int, folder: Path) -> list[str]:
+    """A domain's lines in the study file, with paths that start from `folder`."""
+    comment = f"    # {size:,} usable pairs"
+    if len(domain.places) == 1:
+        return [f"  {name}: {_quoted_path(domain.places['train'], folder)}{comment}"]
+    lines = [f"  {name}:{comment}"]
+    for split, place in domain.places.items():
+        lines.append(f"    {split}: {_quoted_path(place, folder)}")
+    return lines
+
+
+def _quoted_path(place: Path, folder: Path) -> str:
+    """The path from the folder to the place, as a YAML string."""
+    return json.dumps(os.path.relpath(place, folder.resolve()), ensure_ascii=False)

@@ -1,188 +1,140 @@
 """Grouping corpora into domains, so that `train`, `dev` and `test` files make one domain with its own held-out sets."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tagbench.cli.init.places import candidates_in, holds_pairs, is_foreign, place_of, visible
+from tagbench.cli.init.corpus_paths import CorpusPath, read_path
+from tagbench.cli.init.folders import corpora_under, domain_folders
+from tagbench.cli.init.places import place_of
 from tagbench.common.errors import UsageError
-from tagbench.data.corpus import names
-from tagbench.data.corpus.sources import KINDS, kind_of
-from tagbench.study.schema import SPLITS, Split, languages
-
-SPLIT_WORDS: dict[Split, str] = {  # As regular expressions. A number may follow, as in `newstest2014`.
-    "train": "train|training",
-    "valid": "valid|validation|val|dev|devel|development|newsdev",
-    "test": "test|testing|tst|devtest|newstest",
-}
-
-_WORD_BREAK = re.compile(r"[-_. ]+")
-_SHARD = re.compile(r"-\d+-of-\d+(-[0-9a-f]+)?")  # As in Hugging Face's `train-00000-of-00001.parquet`.
+from tagbench.study.schema import SPLITS, Split
 
 
 @dataclass(frozen=True)
 class Domain:
+    """A domain's name, and the place of each split that it has files for."""
+
     name: str  # As the files or their folder spell it.
     places: dict[Split, Path]  # Always has `train`.
 
 
-@dataclass(frozen=True)
-class _Corpus:
-    """What the path of a corpus says about it."""
-
-    place: Path
-    folder: Path  # The nearest one above it that is not named for a split or the pair.
-    split: Split | None
-    title: str  # The rest of its name: `EMEA` for `EMEA.train.de-en`, and nothing for `train.tsv`.
-
-    @property
-    def starts_with_split(self) -> bool:
-        """As `dev.tok` does, whose title says how the text was prepared and not what its domain is."""
-        return _split_of(_WORD_BREAK.split(self.place.name)[0]) is not None
-
-
 def find_domains(paths: Sequence[Path], pair: str) -> list[Domain]:
     """The domains that these files and folders hold."""
-    places = []
-    for path in paths:
-        places += _places_under(path, pair) if path.is_dir() else [place_of(path, pair)]
-    by_folder: dict[Path, list[_Corpus]] = {}
-    for place in dict.fromkeys(places):
-        corpus = _describe(place, pair)
-        by_folder.setdefault(corpus.folder, []).append(corpus)
+    if len(paths) == 1 and paths[0].is_file():
+        corpus = read_path(place_of(paths[0], pair), pair)
+        if corpus.split != "train":  # A file that is named alone is the corpus, even as `test.tsv`.
+            return [_domain_of_one(corpus)]
 
-    if len(paths) == 1 and paths[0].is_file():  # A file that is named alone is the corpus, even as `test.tsv`.
-        [[corpus]] = by_folder.values()
-        if corpus.split != "train":
-            return [_whole(corpus)]
-
-    given = {path.resolve() if path.is_dir() else path.parent.resolve() for path in paths}
+    subfolders = _subfolders_that_name_domains(paths, pair)
+    named_files = {place_of(path, pair) for path in paths if not path.is_dir()}
     domains = []
-    for folder, corpora in by_folder.items():
+    for folder, corpora in _corpora_by_folder(paths, pair).items():
+        _check_beside_train(corpora, named_files)
         found = _domains_of(corpora)
-        is_subfolder = folder.parent in given and folder not in given
-        if is_subfolder and len(found) == 1:
+        if folder in subfolders and len(found) == 1:
             found = [Domain(folder.name, found[0].places)]
         domains += found
     return domains
 
 
-def _places_under(folder: Path, pair: str) -> list[Path]:
-    """The corpora of a folder and its subfolders. Beside corpora, a subfolder counts only if it has a `train` set."""
-    places = _corpora_among(_candidates(folder, pair), pair)
-    has_own = bool(places)
-    for subfolder in visible(folder):
-        if not subfolder.is_dir() or _is_part_of_parent(subfolder, pair) or is_foreign(subfolder, pair):
-            continue
-        candidates = _candidates(subfolder, pair)
-        if not has_own or any(_describe(place, pair).split == "train" for place in candidates):
-            places += _corpora_among(candidates, pair)
-    return places
-
-
-def _candidates(folder: Path, pair: str) -> list[Path]:
-    """The places in a folder, and in those of its subfolders that are named for a split or the pair."""
-    places = candidates_in(folder, pair)
-    for subfolder in visible(folder):
-        if subfolder.is_dir() and _is_part_of_parent(subfolder, pair):
-            places += candidates_in(subfolder, pair)
-    return places
-
-
-def _corpora_among(candidates: Sequence[Path], pair: str) -> list[Path]:
-    """A held-out set may be small, so beside a corpus its name is enough."""
-    corpora = [place for place in candidates if holds_pairs(place, pair)]
-    described = [_describe(place, pair) for place in candidates]
-    taken = {(corpus.title, corpus.split) for corpus in described if corpus.place in corpora}
-    kinds = {kind_of(place) for place in corpora if place.is_file()}
-    return [
-        corpus.place
-        for corpus in described
-        if corpus.place in corpora
-        or (corpus.split and (corpus.title, corpus.split) not in taken and kind_of(corpus.place) in kinds)
-    ]
-
-
-def _is_part_of_parent(folder: Path, pair: str) -> bool:
-    return _split_of(folder.name) is not None or names.is_pair(folder.name, languages(pair))
-
-
-def _split_of(word: str) -> Split | None:
-    for split, words in SPLIT_WORDS.items():
-        if re.fullmatch(rf"({words})(set)?\d*", word, re.IGNORECASE):
-            return split
-    return None
-
-
-def _describe(place: Path, pair: str) -> _Corpus:
-    name = _SHARD.sub("", place.name).removesuffix(".gz")
-    if place.is_file():
-        while kind_of(Path(name)) in KINDS:  # As in `train.tmx.zip`.
-            name = Path(name).stem
-    split = None
-    words = []
-    for word in _WORD_BREAK.split(name):
-        if _split_of(word):
-            split = _split_of(word)
+def _corpora_by_folder(paths: Sequence[Path], pair: str) -> dict[Path, list[CorpusPath]]:
+    """The corpora that these files and folders hold, each once."""
+    corpora = []
+    for path in paths:
+        if path.is_dir():
+            corpora += corpora_under(path, pair)
         else:
-            words.append(word)
-    title = "_".join(names.without_pair(words, languages(pair)))
-
-    folder = place.parent.resolve()
-    if _is_part_of_parent(folder, pair):
-        split = split or _split_of(folder.name)
-        folder = folder.parent
-    return _Corpus(place, folder, split, title)
+            corpora.append(read_path(place_of(path, pair), pair))
+    by_folder: dict[Path, list[CorpusPath]] = {}
+    for corpus in dict.fromkeys(corpora):
+        by_folder.setdefault(corpus.folder, []).append(corpus)
+    return by_folder
 
 
-def _domains_of(corpora: Sequence[_Corpus]) -> list[Domain]:
-    """The domains of one folder. Corpora of one title are one domain if any of them is named for a split."""
-    if _are_whole_corpora(corpora):
-        return [_whole(corpus) for corpus in corpora]
-    titles = {corpus.title.lower() for corpus in corpora if corpus.split in (None, "train")}
-    groups: dict[str, list[_Corpus]] = {}
+def _subfolders_that_name_domains(paths: Sequence[Path], pair: str) -> set[Path]:
+    """The folders below those that were given. One that holds a single domain gives it its name."""
+    given = {path.resolve() if path.is_dir() else path.parent.resolve() for path in paths}
+    subfolders: set[Path] = set()
+    for folder in given:
+        if folder.is_dir():
+            subfolders.update(domain_folders(folder, pair))
+    return subfolders - given
+
+
+def _check_beside_train(corpora: Sequence[CorpusPath], named_files: Collection[Path]) -> None:
+    """Refuse a corpus such as `blind` beside a plain `train`, unless the user names it: it may be a held-out set."""
+    plain_train = [corpus for corpus in corpora if corpus.split == "train" and not corpus.title]
+    if not plain_train:
+        return
     for corpus in corpora:
-        title = corpus.title.lower()
-        if corpus.starts_with_split and len(titles) == 1:  # As `dev` and `test` beside `corpus`.
-            title = min(titles)
-        groups.setdefault(title, []).append(corpus)
+        if corpus.title and not corpus.split and corpus.place not in named_files:
+            raise UsageError(
+                f"{corpus.place} lies beside {plain_train[0].place}, and may be a held-out set or another domain: "
+                "name the files to use, or rename it to valid or test"
+            )
 
+
+def _domains_of(corpora: Sequence[CorpusPath]) -> list[Domain]:
+    """The domains of one folder. Corpora of one title are one domain if any of them is named for a split."""
+    if not _has_splits(corpora):
+        return [_domain_of_one(corpus) for corpus in corpora]
+    groups = _group_by_title(corpora)
     domains: list[Domain] = []
-    for group in groups.values():
-        if not any(corpus.split for corpus in group):
-            domains += map(_whole, group)
-            continue
-        first = group[0]
-        name = first.title if first.title and len(groups) > 1 else _name_of_only_domain(group)
-        domains.append(Domain(name, _by_split(group)))
+    for group in groups:
+        if any(corpus.split for corpus in group):
+            name = _name_of(group, is_only_domain=len(groups) == 1)
+            domains.append(Domain(name, _places_by_split(group)))
+        else:
+            domains += [_domain_of_one(corpus) for corpus in group]
     return domains
 
 
-def _are_whole_corpora(corpora: Sequence[_Corpus]) -> bool:
-    """Whether a word such as `test` is only part of a name, as in `Blood-test.tsv` beside `Law.tmx` and `News.tmx`."""
-    named = [corpus for corpus in corpora if corpus.split]
-    if len(named) != 1:
-        return not named
-    titles = [corpus.title.lower() for corpus in corpora]
-    return bool(named[0].title) and titles.count(named[0].title.lower()) == 1 and named[0].split != "train"
+def _has_splits(corpora: Sequence[CorpusPath]) -> bool:
+    """Whether any corpus is a split of a domain. `Blood-test.tsv` beside `Law.tmx` and `News.tmx` is none."""
+    named_for_split = [corpus for corpus in corpora if corpus.split]
+    if len(named_for_split) != 1:
+        return bool(named_for_split)
+    [only] = named_for_split
+    if only.split == "train" or not only.title:
+        return True
+    other_titles = {corpus.title.lower() for corpus in corpora if corpus is not only}
+    return only.title.lower() in other_titles
 
 
-def _whole(corpus: _Corpus) -> Domain:
-    return Domain(corpus.place.name.partition(".")[0], {"train": corpus.place})
+def _group_by_title(corpora: Sequence[CorpusPath]) -> list[list[CorpusPath]]:
+    """The corpora of each title. If only one title has training text, `dev` and `test.tok` belong to it."""
+    training_titles = {corpus.title.lower() for corpus in corpora if corpus.split in (None, "train")}
+    groups: dict[str, list[CorpusPath]] = {}
+    for corpus in corpora:
+        title = corpus.title.lower()
+        if corpus.starts_with_split and len(training_titles) == 1:
+            [title] = training_titles
+        groups.setdefault(title, []).append(corpus)
+    return list(groups.values())
 
 
-def _name_of_only_domain(group: Sequence[_Corpus]) -> str:
-    """`EMEA` for both `EMEA.train` and `EMEA/train.tok`."""
+def _domain_of_one(corpus: CorpusPath) -> Domain:
+    """A domain whose splits are all cut from this corpus, named by what comes before the first dot."""
+    name = corpus.place.name.partition(".")[0]
+    return Domain(name, {"train": corpus.place})
+
+
+def _name_of(group: Sequence[CorpusPath], is_only_domain: bool) -> str:
+    """The name of a domain with splits: `EMEA` for both `EMEA.train` and `EMEA/train.tok`."""
     first = group[0]
-    starts_with_title = all(corpus.title and not corpus.starts_with_split for corpus in group)
-    return first.title if starts_with_title else first.folder.name
+    if first.title and not is_only_domain:
+        return first.title
+    if all(corpus.title and not corpus.starts_with_split for corpus in group):
+        return first.title
+    return first.folder.name
 
 
-def _by_split(group: Sequence[_Corpus]) -> dict[Split, Path]:
+def _places_by_split(group: Sequence[CorpusPath]) -> dict[Split, Path]:
+    """The place of each split of one domain. There must be a training corpus, and no two places for one split."""
     places: dict[Split, Path] = {}
     for split in SPLITS:
-        found = [corpus.place for corpus in group if (corpus.split or "train") == split]
+        found = [corpus.place for corpus in group if _split_within(group, corpus) == split]
         if len(found) > 1:
             raise UsageError(
                 f"{' and '.join(map(str, found))} could each be the {split} set of one domain: "
@@ -196,3 +148,13 @@ def _by_split(group: Sequence[_Corpus]) -> dict[Split, Path]:
             "name the files to use, or rename it"
         )
     return places
+
+
+def _split_within(group: Sequence[CorpusPath], corpus: CorpusPath) -> Split:
+    """The split that a corpus serves in its domain. `eval` is the test set, or the validation set beside `test`."""
+    if corpus.split is None:
+        return "train"
+    if corpus.split == "eval":
+        has_test = any(other.split == "test" for other in group)
+        return "valid" if has_test else "test"
+    return corpus.split

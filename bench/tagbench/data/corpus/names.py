@@ -1,29 +1,36 @@
 """The languages in the names of files and folders, however they are spelled."""
 
 import glob
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tagbench.common.errors import UsageError
-from tagbench.common.languages import base_language, distance, labels_of
+from tagbench.common.languages import base_language, distance, labels_of, split_camel_case
 from tagbench.common.lines import File
 
 MAX_LABEL_WORDS = 3  # As in zh-Hant-TW.
 LINKS = {"to", "2"}  # As in en2de and English_to_German.
+NAMING_FOLDERS = 3  # So many folders above a file may name its pair, as in `en-de/EMEA/train/a.tsv`.
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 
 
+def _words(name: str) -> list[str]:
+    """The runs of letters and of digits in a name: `wmt`, `14`, `En` and `De` for `wmt14.EnDe`."""
+    return _WORD.findall(split_camel_case(name))
+
+
 def source_comes_first(name: str, languages: tuple[str, str]) -> bool | None:
-    """For de-en, true of `a.de-en.tsv`, false of `EN_DE.tsv` or `English to German.csv`, and None of `a.tsv`.
+    """For de-en, true of `a.de-en.tsv`, false of `ende.tsv` or `English to German.csv`, and None of `a.tsv`.
 
     Where a name gives the two languages more than once, the last time counts.
     """
     source, target = map(base_language, languages)
     if source == target:  # Only the region or the script tells them apart.
         source, target = languages
-    words = _WORD.findall(name)
+    words = _words(name)
     for start in reversed(range(len(words))):
         if _pair_ends(words, start, source, target):
             return True
@@ -34,7 +41,7 @@ def source_comes_first(name: str, languages: tuple[str, str]) -> bool | None:
 
 def is_pair(text: str, languages: tuple[str, str]) -> bool:
     """Whether the text is the two languages, either way round, and nothing else."""
-    words = _WORD.findall(text)
+    words = _words(text)
     source, target = languages
     return len(words) in _pair_ends(words, 0, source, target) + _pair_ends(words, 0, target, source)
 
@@ -51,11 +58,21 @@ def without_pair(words: Sequence[str], languages: tuple[str, str]) -> list[str]:
 def _pair_ends(words: Sequence[str], start: int, first: str, second: str) -> list[int]:
     """Where the words from `start` may end, if they are a label of the first language and then one of the second."""
     ends = []
+    if start < len(words) and _joins_labels(words[start], first, second):
+        ends.append(start + 1)
     for middle in _label_ends(words, start, first, second):
         ends += _label_ends(words, middle, second, first)
         if middle < len(words) and words[middle].lower() in LINKS:
             ends += _label_ends(words, middle + 1, second, first)
     return ends
+
+
+def _joins_labels(word: str, first: str, second: str) -> bool:
+    """Whether one word is a label of the first language and then one of the second, as `ende` and `engdeu` are."""
+    for middle in range(2, len(word) - 1):
+        if labels_of(first, [word[:middle]], second) and labels_of(second, [word[middle:]], first):
+            return True
+    return False
 
 
 def _label_ends(words: Sequence[str], start: int, language: str, other: str) -> list[int]:
@@ -64,8 +81,9 @@ def _label_ends(words: Sequence[str], start: int, language: str, other: str) -> 
 
 
 def file_has_source_first(file: File, languages: tuple[str, str]) -> bool | None:
-    """The order that a file's name gives, or else that of the zip or the folder that it is in."""
-    names = [file.path.parent.name, file.path.name, *Path(file.member or "").parts]
+    """The order that a file's name gives, or else that of the zip or the nearest folder that it is in."""
+    folders = Path(os.path.normpath(file.path)).parent.parts[-NAMING_FOLDERS:]
+    names = [*folders, file.path.name, *Path(file.member or "").parts]
     if _is_flash_cards(names[-1], languages):
         return base_language(languages[0]) == "en"
     for name in reversed(names):

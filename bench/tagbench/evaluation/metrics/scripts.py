@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import regex
 
 from tagbench.common.errors import UsageError
+from tagbench.common.languages import HAN_AND_KANA as HAN_AND_KANA
 from tagbench.common.languages import base_language, is_language, script_of
 
 # The ISO 15924 codes of scripts that put no spaces between words, and for which sacreBLEU has no tokenizer.
 UNSPACED_SCRIPTS = ("Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Lana", "Tale", "Talu", "Tavt", "Java", "Bali", "Yiii")
-HAN_AND_KANA = r"\p{Han}\p{Hiragana}\p{Katakana}"
 UNSPACED_LETTERS = "".join(rf"\p{{Script={script}}}" for script in UNSPACED_SCRIPTS)
 
 # For telling which script a text is in. Each share is of the text's letters.
@@ -63,12 +63,12 @@ def tokenization_of(language: str) -> Tokenization:
     return _BY_SCRIPT.get(script_of(language), DEFAULT)
 
 
-def check_names_a_language(language: str) -> None:
+def check_names_a_language(language: str, place: str) -> None:
     """Refuse a code that says nothing of a language or its script. Those for private use, qaa to qtz, pass."""
     is_private = regex.fullmatch("q[a-t][a-z]", base_language(language)) is not None
     if not (is_private or script_of(language) or is_language(language)):
         raise UsageError(
-            f"--lang {language} names no known language: give a code such as de, zho or pt_BR, "
+            f"{place} {language} names no known language: give a code such as de, zh, ja or pt_BR, "
             "or state the script of a rare language, as in abc_Latn"
         )
 

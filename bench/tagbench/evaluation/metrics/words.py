@@ -8,8 +8,8 @@ import regex
 
 from tagbench.common.errors import UsageError
 from tagbench.common.extras import require
-from tagbench.common.languages import base_language
-from tagbench.evaluation.metrics.scripts import CHARACTERS, HAN_AND_KANA, KOREAN, UNSPACED_LETTERS, tokenization_of
+from tagbench.common.languages import HAN_AND_KANA, base_language
+from tagbench.evaluation.metrics.scripts import CHARACTERS, KOREAN, UNSPACED_LETTERS, tokenization_of
 
 WordSplitter = Callable[[str], list[str]]
 

@@ -2,16 +2,17 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from tagbench.common.errors import UsageError
 from tagbench.common.lines import File, read_lines
-from tagbench.data.corpus.formats import headings
+from tagbench.data.corpus.formats import columns, headings
+from tagbench.data.corpus.formats.headings import Positions
 from tagbench.data.corpus.formats.order import Order
 from tagbench.data.corpus.formats.rows import NotParallel, Row
 
@@ -76,6 +77,15 @@ def parquet(file: File) -> Iterator[Any]:
             raise UsageError(f"{file} cannot be read as Parquet: {error}") from None
 
 
+class _Keys(NamedTuple):
+    """Where a record has its source and its target."""
+
+    source: str
+    target: str
+    is_assumed: bool = False  # Whether nothing says which of the two is which language.
+    codes: tuple[str | None, ...] = ()  # Keys such as `source_lang`, which give the languages of the two.
+
+
 @dataclass(frozen=True)
 class Records:
     """A row for each record. It is empty where the record lacks one of the languages."""
@@ -88,9 +98,8 @@ class Records:
     def order_is_assumed(self) -> bool:
         """Whether the keys are only `source` and `target`, and nothing says which language each is."""
         for record in self.read(self.files[0]):
-            keys, is_assumed = self._choose_keys(tuple(_texts(record)))
-            if keys:
-                return is_assumed
+            if keys := self._choose_keys(tuple(_texts(record))):
+                return keys.is_assumed
         return False
 
     def rows(self) -> Iterator[Row]:
@@ -99,32 +108,69 @@ class Records:
         found = False
         for number, record in enumerate(self.read(self.files[0]), 1):
             texts = _texts(record)
-            keys, _ = choose_keys(tuple(texts))
-            if keys:
+            keys = choose_keys(tuple(texts))
+            pair = _pair_at(keys, texts, self.order.languages) if keys else None
+            if pair:
                 found = True
-                yield self._checked(texts[keys[0]], number), self._checked(texts[keys[1]], number), ""
+                yield self._checked(pair[0], number), self._checked(pair[1], number), ""
             else:
                 seen.update(texts)
                 yield "", "", ""
         if not found:
             source, target = self.order.languages
+            shown = sorted(seen - self._keys_without_text)[:KEYS_SHOWN]
             raise NotParallel(
                 f'{self.files[0]} has no record like {{"translation": {{"{source}": "...", "{target}": "..."}}}}: '
-                f"its keys with text are {', '.join(sorted(seen)[:KEYS_SHOWN]) or 'none'}"
+                f"its keys with text are {', '.join(shown) or 'none'}"
             )
 
-    def _choose_keys(self, keys: Sequence[str]) -> tuple[tuple[str, str] | None, bool]:
-        """The source's and the target's key, if the record has both, and whether their order is assumed."""
-        named = dict(enumerate(keys))
-        is_assumed = False
-        positions = headings.by_language(named, self.order.languages, self.files[0])
-        if not positions and (roles := headings.by_role(named)):
-            if len(self.order.columns) > 2:
-                raise UsageError(f"{self.files[0]}: columns must be two languages, the source key's and the target's")
-            positions, is_assumed = self.order.arrange(roles)
-        if not positions:
-            return None, False
-        return (keys[positions[0]], keys[positions[1]]), is_assumed
+    @cached_property
+    def _sample(self) -> dict[str, list[str]]:
+        """By key, the strings of the first records, without the empty ones."""
+        strings: dict[str, list[str]] = {}
+        for record in islice(self.read(self.files[0]), columns.SAMPLE_ROWS):
+            for key, text in _texts(record).items():
+                if text.strip():
+                    strings.setdefault(key, []).append(text.strip())
+        return strings
+
+    @cached_property
+    def _keys_without_text(self) -> set[str]:
+        """The keys of ids, scores and the like, which never stand for a language."""
+        with_text = columns.with_text(dict(enumerate(self._sample)), dict(enumerate(self._sample.values())))
+        return set(self._sample) - set(with_text.values())
+
+    @cached_property
+    def _keys_of_sentences(self) -> set[str]:
+        """The keys whose text differs between most records, as that of a label such as `domain` does not."""
+        varied = {key for key, texts in self._sample.items() if len(set(texts)) > len(texts) / 2}
+        return varied - self._keys_without_text
+
+    def _choose_keys(self, keys: Sequence[str]) -> _Keys | None:
+        """The keys of the source and the target, if a record with these keys has both."""
+        file, languages = self.files[0], self.order.languages
+        named = {position: key for position, key in enumerate(keys) if key not in self._keys_without_text}
+        if positions := headings.by_language(named, languages, file):
+            return _Keys(keys[positions[0]], keys[positions[1]])
+        if roles := headings.by_role(named):
+            return self._keys_by_role(keys, roles)
+
+        # A key that is no known language counts only where the file has no third one that could be the text.
+        if len(self._keys_of_sentences) == 2:
+            named = {position: key for position, key in named.items() if key in self._keys_of_sentences}
+            if positions := headings.by_partial_names(named, languages):
+                return _Keys(keys[positions[0]], keys[positions[1]])
+        return None
+
+    def _keys_by_role(self, keys: Sequence[str], roles: Positions) -> _Keys:
+        """The keys of a record that has `source` and `target`, or the like, at the positions `roles`."""
+        if code_positions := headings.of_language_codes(dict(enumerate(keys))):
+            codes = tuple(None if position is None else keys[position] for position in code_positions)
+            return _Keys(keys[roles[0]], keys[roles[1]], codes=codes)
+        if len(self.order.columns) > 2:
+            raise UsageError(f"{self.files[0]}: columns must be two languages, the source key's and the target's")
+        (source, target), is_assumed = self.order.arrange(roles)
+        return _Keys(keys[source], keys[target], is_assumed)
 
     def _checked(self, text: str, number: int) -> str:
         """JSON can escape half of a surrogate pair, which is no character."""
@@ -134,6 +180,17 @@ class Records:
             half = ascii(text[error.start])
             raise UsageError(f"{self.files[0]}, record {number:,}: {half} is half a character: remove it") from None
         return text
+
+
+def _pair_at(keys: _Keys, texts: Mapping[str, str], languages: tuple[str, str]) -> tuple[str, str] | None:
+    """A record's source and target. None if its own language codes are those of another pair."""
+    pair = texts[keys.source], texts[keys.target]
+    if not keys.codes:
+        return pair
+    codes = tuple("" if key is None else texts[key] for key in keys.codes)
+    if positions := headings.by_language_codes(codes, languages):
+        return pair[positions[0]], pair[positions[1]]
+    return None
 
 
 def _texts(record: Any) -> dict[str, str]:

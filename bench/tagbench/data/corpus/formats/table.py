@@ -1,24 +1,19 @@
 """Tables: TSV and CSV, with or without a header row."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 from tagbench.common.errors import UsageError
-from tagbench.common.languages import is_language
 from tagbench.common.lines import File
-from tagbench.data.corpus.formats import headings
+from tagbench.data.corpus.formats import columns, headings
 from tagbench.data.corpus.formats.delimited import Csv, Line, Tsv
 from tagbench.data.corpus.formats.headings import Positions
 from tagbench.data.corpus.formats.order import Order
 from tagbench.data.corpus.formats.rows import NotParallel, Row
 
-SAMPLE_ROWS = 200  # These show which columns hold text.
 HEADER_ROWS = 5  # The header is among so many first rows, since titles may come before it.
-
-_NUMBER_OR_LICENCE = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?|CC[- ]?(BY|0)\b.*")
 
 
 @dataclass(frozen=True)
@@ -27,6 +22,7 @@ class _Layout:
     width: int  # Any cell past this many is a fault.
     positions: Positions
     order_is_assumed: bool = False
+    codes: tuple[int | None, int | None] | None = None  # The columns that give each row's languages at `positions`.
 
 
 @dataclass(frozen=True)
@@ -44,14 +40,38 @@ class Table:
 
     def rows(self) -> Iterator[Row]:
         layout = self._layout
+        if layout.codes:
+            yield from self._rows_by_codes(layout.codes)
+            return
         source, target = layout.positions
+        for cells in self._body():
+            yield cells[source], cells[target], ""
+
+    def _rows_by_codes(self, code_columns: Sequence[int | None]) -> Iterator[Row]:
+        """Each row the way round that its own language codes give. A row of another pair is empty."""
+        languages = self.order.languages
+        found = False
+        for cells in self._body():
+            codes = tuple("" if column is None else cells[column] for column in code_columns)
+            texts = [cells[column] for column in self._layout.positions]
+            if positions := headings.by_language_codes(codes, languages):
+                found = True
+                yield texts[positions[0]], texts[positions[1]], ""
+            else:
+                yield "", "", ""
+        if not found:
+            raise NotParallel(f"{self.files[0]} has no row whose language columns give {' and '.join(languages)}")
+
+    def _body(self) -> Iterator[list[str]]:
+        """The cells of each row below the header. A short row is filled with empty ones."""
+        layout = self._layout
         for number, cells in self._text.lines():
             if number < layout.first_line:
                 continue
             if len(cells) != layout.width:
                 self._check_uneven_row(number, cells)
                 cells += [""] * layout.width
-            yield cells[source], cells[target], ""
+            yield cells
 
     def _check_uneven_row(self, number: int, cells: Sequence[str]) -> None:
         place, width = f"{self.files[0]}, line {number:,}", self._layout.width
@@ -68,7 +88,7 @@ class Table:
     @cached_property
     def _layout(self) -> _Layout:
         full_rows = ((number, cells) for number, cells in self._text.lines() if sum(map(bool, cells)) > 1)
-        sample = list(islice(full_rows, SAMPLE_ROWS))
+        sample = list(islice(full_rows, columns.SAMPLE_ROWS))
         if not sample:
             raise NotParallel(
                 f"{self.files[0]} has no line with a {self._text.delimiter_name} between source and target: "
@@ -77,21 +97,51 @@ class Table:
         for row in range(min(HEADER_ROWS, len(sample))):
             if layout := self._with_header(sample[row], sample[row + 1 :]):
                 return layout
+        if layout := self._with_unclear_header(sample[0], sample[1:]):
+            return layout
         return self._without_header(sample)
 
     def _with_header(self, header: Line, body: Sequence[Line]) -> _Layout | None:
         """The layout if this row is a header."""
         number, cells = header
         file, languages = self.files[0], self.order.languages
-        named = {column: cell for column, cell in enumerate(cells) if cell and _holds_text(_column(body, column))}
+        named = _text_headings(cells, body)
         positions = headings.by_language(named, languages, file)
         if not positions:
             positions = headings.by_one_language(named, languages)
         if positions:
             return _Layout(number + 1, len(cells), positions)
-        if positions := headings.by_role(named):
-            return _Layout(number + 1, len(cells), *self.order.arrange(positions))
+        roles = headings.by_role(named)
+        if not roles:
+            return None
+        if codes := headings.of_language_codes(dict(enumerate(cells))):
+            return _Layout(number + 1, len(cells), roles, codes=codes)
+        return _Layout(number + 1, len(cells), *self.order.arrange(roles))
+
+    def _with_unclear_header(self, header: Line, body: Sequence[Line]) -> _Layout | None:
+        """The layout if the first row names the languages only in part. In a later row, that may well be chance."""
+        number, cells = header
+        file, languages = self.files[0], self.order.languages
+        named = _text_headings(cells, body)
+        positions = headings.by_partial_names(named, languages)
+        if positions and not self._starts_like_header(body):
+            if self.order.columns:  # The study's own word counts for more than half a header.
+                return _Layout(number + 1, len(cells), *self.order.arrange((min(positions), max(positions))))
+            return _Layout(number + 1, len(cells), positions)
+        for column in headings.by_language(dict(enumerate(cells)), languages, file) or ():
+            if column not in named and headings.may_head_ids(cells[column]):
+                raise NotParallel(
+                    f"{file}: the column {cells[column]} holds identifiers, not text: "
+                    f"head the two columns of text with the names of {' and '.join(languages)}"
+                )
         return None
+
+    def _starts_like_header(self, body: Sequence[Line]) -> bool:
+        """Whether the second row names the languages too, as it does where every sentence starts with a code."""
+        if not body:
+            return False
+        _, cells = body[0]
+        return headings.by_partial_names(_text_headings(cells, body[1:]), self.order.languages) is not None
 
     def _without_header(self, sample: Sequence[Line]) -> _Layout:
         number, cells = sample[0]
@@ -102,7 +152,7 @@ class Table:
                 raise UsageError(f"{file} has {width} columns, but columns names {len(self.order.columns)}")
             return _Layout(number, max(width, len(self.order.columns)), *self.order.by_setting())
 
-        texts = [column for column in range(width) if width == 2 or _holds_text(_column(sample, column))]
+        texts = [column for column in range(width) if width == 2 or columns.holds_text(_column(sample, column))]
         other_languages = headings.naming_languages({column: cells[column] for column in texts})
         if len(other_languages) > 1:
             raise NotParallel(
@@ -128,8 +178,7 @@ def _column(lines: Sequence[Line], column: int) -> list[str]:
     return [cells[column] for _, cells in lines if column < len(cells) and cells[column]]
 
 
-def _holds_text(cells: Sequence[str]) -> bool:
-    """False for a column of ids, scores or licences, and for one that repeats a language's code."""
-    if len(cells) > 1 and len(set(cells)) == 1 and is_language(cells[0]):
-        return False
-    return not cells or not all(map(_NUMBER_OR_LICENCE.fullmatch, cells))
+def _text_headings(header: Sequence[str], body: Sequence[Line]) -> dict[int, str]:
+    """The headings of those columns that have one and hold text."""
+    named = {column: cell for column, cell in enumerate(header) if cell}
+    return columns.with_text(named, {column: _column(body, column) for column in named})

@@ -1,5 +1,6 @@
 """TMX: translation memories as XML."""
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,12 +15,17 @@ from tagbench.data.corpus.formats.rows import NotParallel, Row
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 INLINE_CODES = {"bpt", "ept", "it", "ph", "ut"}  # Elements that hold the original document's markup, and no text.
 
+ESCAPE_LEVELS = 3  # A tool may escape markup, put it in an attribute of its own code, and escape that code.
+
 # The `type` of a code that separates words: TMX's own line, column and page breaks, and those of translation tools.
-_BREAK_TYPE = re.compile(r"(x-)?(lb|cb|pb|br|tab|nbsp|(line|soft|hard|page|column)[-_ ]?(break|return|feed))", re.I)
-# The same by the code's content: HTML and office XML, RTF and escaped characters, or white space itself.
-_BREAK_MARKUP = re.compile(
-    r"</?(\w+:)?(br|cr|lb|tab|line-break|hr|p|li|div|td|th|tr)(?![\w-])"
-    r"|\\(line|par|tab|n|r|t)\b|&(nbsp|#0*(9|10|13|160)|#x0*(9|a|d|a0));|^\s+$",
+_BREAK_TYPE = r"(x-)?(lb|cb|pb|br|tab|nbsp|(line|soft|hard|page|column)[-_ ]?(break|return|feed))"
+_BREAK = re.compile(
+    r"</?(\w+:)?(br|cr|lb|tab|line-break|hr|p|li|div|td|th|tr)(?![\w-])"  # HTML and office XML.
+    rf"""|\bc?type=["']{_BREAK_TYPE}["']"""  # TMX and XLIFF.
+    r"""|\b(val|equiv|equiv-text)=["']\s+["']"""  # memoQ and XLIFF give the character that a code stands for.
+    r"|\\(line|par|tab|n|r|t)\b"  # RTF and string literals.
+    r"|&(nbsp|#0*(9|10|13|160)|#x0*(9|a|d|a0));"
+    r"|^\s+$",
     re.I,
 )
 
@@ -91,8 +97,24 @@ def _text(element: ElementTree.Element) -> Iterator[str]:
     """A segment's words. An inline code is left out, or becomes a space if it stands for a break or a tab."""
     yield element.text or ""
     for child in element:
-        if _name(child) not in INLINE_CODES:
+        is_code = _name(child) in INLINE_CODES or not (child.text or len(child))
+        if not is_code:
             yield from _text(child)
-        elif _BREAK_TYPE.fullmatch(child.get("type", "")) or _BREAK_MARKUP.search(child.text or ""):
+        elif _is_break(child):
             yield " "
         yield child.tail or ""
+
+
+def _is_break(code: ElementTree.Element) -> bool:
+    """Whether an inline code separates words, by its own tag, the tags within it or the markup that it holds."""
+    markup = code.text or ""
+    for _ in range(ESCAPE_LEVELS):
+        if _BREAK.search(markup):
+            return True
+        markup = html.unescape(markup)
+    return any(_BREAK.search(_start_tag(element)) for element in code.iter())
+
+
+def _start_tag(element: ElementTree.Element) -> str:
+    attributes = [f'{name}="{value}"' for name, value in element.items()]
+    return f"<{_name(element)} {' '.join(attributes)}>"
