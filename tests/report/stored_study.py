@@ -1,6 +1,8 @@
 """Ways to alter the `results` fixture without training, and to read the report that it then gives."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import tagbench
 from tagbench.common.lines import as_bytes
@@ -8,6 +10,13 @@ from tagbench.report.document import Paragraph, Table
 from tagbench.report.sections import answer
 
 PAIR = "qaa-en"
+
+
+def load_stored_study(folder):
+    """Unpack the stored study into a folder, and give its results with a list of runs that can be altered."""
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.tar.xz", folder, filter="data")
+    stored = tagbench.load_results(folder / "out")
+    return replace(stored, runs=list(stored.runs))
 
 
 def runs_of(results, variant=None, seed=None, method="nmt"):

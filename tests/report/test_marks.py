@@ -1,9 +1,9 @@
 """Scores against tokenised references are marked in every table."""
 
 from report.stored_study import PAIR, column, tables, tokenise, without_backtranslation_alone
-from tagbench.report.formats import latex
+from tagbench.report.formats.latex import as_latex
 from tagbench.report.marks import Marks, shared_heading
-from tagbench.report.outputs import results_csv
+from tagbench.report.results_table import results_csv
 from tagbench.report.sections import backtranslation
 from tagbench.report.studies import build_comparison
 from tagbench.report.writing import build_document
@@ -19,7 +19,7 @@ def is_marked(table):
 
 def test_plain_references_get_no_mark(results):
     for table in tables(build_document(results, quote=False).blocks).values():
-        assert "tokenised" not in latex(table)
+        assert "tokenised" not in as_latex(table)
 
 
 def test_a_tokenised_domain_and_the_pooled_set_are_marked_in_every_table_of_scores(results):

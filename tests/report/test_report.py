@@ -13,9 +13,9 @@ from markdown_it import MarkdownIt
 
 import tagbench
 from support import lines, tagbench_command
+from tagbench.report.caveats import stalled
 from tagbench.report.document import Document, Example, Examples, Paragraph, Section, Table
-from tagbench.report.evidence import stalled
-from tagbench.report.formats import render
+from tagbench.report.formats.files import render
 
 HOSTILE = [
     "<script>alert(1)</script>",

@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tagbench.report.document import Document, Example, Examples, Section
-from tagbench.report.formats import render
+from tagbench.report.formats.files import render
 from tagbench.report.words import highlighted, terms_of
 
 

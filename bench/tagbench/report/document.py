@@ -1,11 +1,10 @@
-"""A report as plain values, before any format. All its strings are text, never markup."""
+"""A report as plain values, before it is given a format. All its strings are text, never markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from tagbench.study.schema import POOLED
+from tagbench.report.wording import counted as counted  # The command line imports it from here.
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -13,49 +12,59 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Paragraph:
+    """A paragraph of text. A `lead` is set in larger type, and a `warning` in a coloured box."""
+
     text: str
-    tone: str = ""  # "lead" or "warning"
+    tone: Literal["", "lead", "warning"] = ""
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # Of its files.
+    """A table of text. It is also written to `tables/NAME.tex` and `tables/NAME.csv`."""
+
+    name: str
     caption: str
     heading: Sequence[str]
     rows: Sequence[Sequence[str]]
-    numbers: range = range(0)  # The columns that align right.
-    folded: bool = False  # Long, and closed at first.
+    numbers: range = range(0)  # The columns that hold numbers, and so align right.
+    folded: bool = False  # The page shows only its caption until the reader opens it.
 
 
 @dataclass(frozen=True)
 class Figures:
-    """Panels that stand side by side where there is room."""
+    """Plots under one caption, which stand side by side where there is room."""
 
     caption: str
-    panels: dict[str, "Figure"]  # By file name.
+    panels: dict[str, "Figure"]  # By file name, without the extension.
 
 
 @dataclass(frozen=True)
 class Listing:
+    """Text that is shown as it is, in a typewriter font."""
+
     caption: str
     text: str
 
 
-Marked = Sequence[tuple[str, bool]]  # Words, each with whether it is highlighted.
+Highlighted = Sequence[tuple[str, bool]]  # The words of a text, each with whether it is highlighted.
 
 
 @dataclass(frozen=True)
 class Example:
+    """One test sentence in several versions, such as its source, its reference and two translations."""
+
     title: str
-    texts: dict[str, Marked]  # By label.
+    texts: dict[str, Highlighted]  # By label.
     separator: str = " "  # Between the words. It is empty where they are pieces of text that hold their own spaces.
 
 
 @dataclass(frozen=True)
 class Examples:
+    """Example sentences under one caption."""
+
     caption: str
     examples: Sequence[Example]
-    folded: bool = False
+    folded: bool = False  # The page shows only the caption until the reader opens it.
 
 
 Block = Paragraph | Table | Figures | Listing | Examples
@@ -63,49 +72,20 @@ Block = Paragraph | Table | Figures | Listing | Examples
 
 @dataclass(frozen=True)
 class Section:
+    """A heading and the blocks under it."""
+
     title: str
     blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Document:
+    """A whole report."""
+
     title: str
     sections: Sequence[Section]
 
     @property
     def blocks(self) -> list[Block]:
+        """The blocks of all sections, in order."""
         return [block for section in self.sections for block in section.blocks]
-
-
-MISSING = "n/a"
-
-
-def spread(scores: Sequence[float | None]) -> str:
-    """The mean and standard deviation; of no fewer values than were asked for."""
-    known = [score for score in scores if score is not None]
-    if not known or len(known) < len(scores):
-        return MISSING
-    return f"{fmean(known):.1f} ± {stdev(known):.1f}" if known[1:] else f"{known[0]:.1f}"
-
-
-def with_notes(caption: str, *notes: str) -> str:
-    """A caption, followed by the sentences that explain the table's marks and gaps."""
-    return ". ".join([caption, *notes])
-
-
-def domain_name(domain: str) -> str:
-    return "all domains" if domain == POOLED else domain
-
-
-def spaced(name: str) -> str:
-    """The name of a cell or a setup, able to wrap."""
-    return name.replace(",", ", ")
-
-
-def series(words: Iterable[str]) -> str:
-    *rest, last = words
-    return f"{', '.join(rest)} and {last}" if rest else last
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,1 +1,1 @@
-"""The sections of the report. Each is a function from results to blocks."""
+"""The sections of the report. Each is a module whose function `blocks` yields paragraphs, tables and figures."""

@@ -1,4 +1,4 @@
-"""The report's section on the data: what was dropped, what was cut, and how much of each test set training has."""
+"""The section "Data": what was dropped, what was cut, and how much of each test set training has."""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,7 +8,8 @@ from tagbench.data.corpus.slices import DomainSlice, HeldOutSizes
 from tagbench.data.encoding import Coverage
 from tagbench.data.prepared import Data
 from tagbench.data.slicing import slice_sizes
-from tagbench.report.document import Block, Paragraph, Table, series, spaced
+from tagbench.report.document import Block, Paragraph, Table
+from tagbench.report.wording import series, spaced
 from tagbench.study.schema import SPLITS, Study
 
 Parts = list[tuple[str, str, DomainSlice]]  # Slices, each with its pair and its domain.
@@ -16,8 +17,12 @@ Parts = list[tuple[str, str, DomainSlice]]  # Slices, each with its pair and its
 
 def blocks(study: Study, data: Data) -> Iterator[Block]:
     """The section's paragraphs and tables. `tagbench prepare` prints the tables too."""
-    trained = [(pair, name, part) for pair, each in data.pairs.items() for name, part in each.domains.items()]
-    unseen = [(pair, name, part) for pair, each in data.pairs.items() for name, part in each.unseen.items()]
+    trained: Parts = []
+    unseen: Parts = []
+    for pair, prepared in data.pairs.items():
+        trained += [(pair, name, part) for name, part in prepared.domains.items()]
+        unseen += [(pair, name, part) for name, part in prepared.unseen.items()]
+
     yield _cleaning_rules(study, trained)
     yield _cleaning(trained)
     yield _slices(trained)
@@ -28,7 +33,8 @@ def blocks(study: Study, data: Data) -> Iterator[Block]:
     )
     if data.earlier_sizes:
         yield _resizing(study, data)
-    if replaced := sorted({name for _, name, part in trained if part.first_test}):
+    replaced = sorted({name for _, name, part in trained if part.first_test})
+    if replaced:
         yield Paragraph(
             f"Your own test set of {series(replaced)} was replaced after the training slices were cut, and does not "
             "overlap with them. To get the same slices in a new directory, run the study with the earlier file first."
@@ -45,12 +51,15 @@ def blocks(study: Study, data: Data) -> Iterator[Block]:
 
 
 def _cleaning_rules(study: Study, parts: Parts) -> Paragraph:
+    """Which sentence pairs were dropped for their length or their length ratio."""
     if all(part.version == 1 for _, _, part in parts):  # They were cut by release 0.1.0.
         ratio = f"with one side over {study.slice.max_ratio:g} times as long as the other"
     else:
         ratio = f"whose length ratio is over {study.slice.max_ratio:g} times the usual one of their corpus, either way"
-    own = sorted({f"{name} {split}" for _, name, part in parts for split, text in part.texts.items() if text.own})
-    exception = f", except your own sets ({series(own)}), which are whole" if own else ""
+    own_sets: set[str] = set()
+    for _, name, part in parts:
+        own_sets.update(f"{name} {split}" for split, text in part.texts.items() if text.own)
+    exception = f", except your own sets ({series(sorted(own_sets))}), which are whole" if own_sets else ""
     return Paragraph(
         f"Pairs with over {study.slice.max_words} words on a side were dropped before slicing, and so were pairs "
         f"{ratio}. So the validation and test sets have none either{exception}."
@@ -58,29 +67,33 @@ def _cleaning_rules(study: Study, parts: Parts) -> Paragraph:
 
 
 def _cleaning(parts: Parts) -> Table:
+    """How many sentence pairs each corpus had, and how many each rule dropped."""
     rows = []
     for pair, name, part in parts:
-        counts = [count for _, count in part.cleaning]
-        rows.append((pair, name, *(f"{count:,}" for count in counts), f"{part.cleaning.usable:,}"))
+        counts = [f"{count:,}" for _, count in part.cleaning]  # Its fields are in the order of the heading.
+        rows.append((pair, name, *counts, f"{part.cleaning.usable:,}"))
     heading = ("Pair", "Domain", "Read", "Empty side", "Too long", "Length ratio", "Repeats", "Usable")
-    return Table("cleaning", "Sentence pairs read and dropped", heading, rows, range(2, 8))
+    return Table("cleaning", "Sentence pairs read and dropped", heading, rows, numbers=range(2, 8))
 
 
 def _slices(parts: Parts) -> Table:
+    """The size of each slice, and how much of each test set is also in training."""
     rows = []
     for pair, name, part in parts:
         sizes = [f"{part.texts[split].size:,}" for split in SPLITS]
         rows.append((pair, name, *sizes, _test_origin(part), f"{part.random_leak:.1%}", *_overlap(part)))
     heading = ("Pair", "Domain", "Train", "Valid", "Test", "Test from", "Random leak", "Leak", "Near-repeats")
-    return Table("slices", "The slices, and the overlap of test with training", heading, rows, range(2, 9))
+    return Table("slices", "The slices, and the overlap of test with training", heading, rows, numbers=range(2, 9))
 
 
 def _unseen(parts: Parts) -> Table:
-    rows = [
-        (pair, name, f"{part.texts['test'].size:,}", _test_origin(part), *_overlap(part)) for pair, name, part in parts
-    ]
+    """The test sets of the corpora that no model was trained on."""
+    rows = []
+    for pair, name, part in parts:
+        size = part.texts["test"].size
+        rows.append((pair, name, f"{size:,}", _test_origin(part), *_overlap(part)))
     heading = ("Pair", "Corpus", "Test", "Test from", "Leak", "Near-repeats")
-    return Table("unseen", "The unseen corpora, and their overlap with training", heading, rows, range(2, 6))
+    return Table("unseen", "The unseen corpora, and their overlap with training", heading, rows, numbers=range(2, 6))
 
 
 def _test_origin(part: DomainSlice) -> str:
@@ -88,7 +101,8 @@ def _test_origin(part: DomainSlice) -> str:
     test = part.texts["test"]
     if test.own:
         return "your own"
-    return f"{len(set(test.shards))} {'documents' if part.by_document else 'blocks'}"
+    unit = "documents" if part.by_document else "blocks"
+    return f"{len(set(test.shards))} {unit}"
 
 
 def _overlap(part: DomainSlice) -> tuple[str, str]:
@@ -119,6 +133,7 @@ def _as_setting(sizes: Mapping[str, int]) -> str:
 
 
 def _segmentation(data: Data) -> Table:
+    """The size of each vocabulary, and how it covers each domain."""
     rows = []
     for pair, prepared in data.pairs.items():
         for name, encoding in prepared.encodings.items():
@@ -127,7 +142,7 @@ def _segmentation(data: Data) -> Table:
                 rows.append((pair, spaced(name), vocabulary, domain, *_coverage(source), *_coverage(target)))
     heading = ("Pair", "Segmentation", "Vocabulary", "Domain", *_for_each_side("types", "tokens a word", "unknown"))
     caption = "How the text is cut: distinct tokens in training, and tokens a word and unknown tokens in the test sets"
-    return Table("segmentation", caption, heading, rows, range(2, len(heading)))
+    return Table("segmentation", caption, heading, rows, numbers=range(2, len(heading)))
 
 
 def _coverage(coverage: Coverage) -> tuple[str, str, str]:
@@ -138,13 +153,14 @@ def _coverage(coverage: Coverage) -> tuple[str, str, str]:
 
 
 def _lengths(parts: Parts) -> Table:
+    """The lengths of sentences and words, to show whether the slices are like their corpus."""
     rows = []
     for pair, name, part in parts:
         extents = {"original": part.original, "train": part.texts["train"].extent, "test": part.texts["test"].extent}
         for label, extent in extents.items():
             rows.append((pair, name, label, f"{extent.sentences:,}", *_length(extent, 0), *_length(extent, 1)))
     heading = ("Pair", "Domain", "Text", "Sentences", *_for_each_side("words", "words a sentence", "characters a word"))
-    return Table("lengths", "Each corpus beside its slices", heading, rows, range(3, 10), folded=True)
+    return Table("lengths", "Each corpus beside its slices", heading, rows, numbers=range(3, 10), folded=True)
 
 
 def _length(extent: Extent, side: int) -> tuple[str, str, str]:
@@ -155,4 +171,5 @@ def _length(extent: Extent, side: int) -> tuple[str, str, str]:
 
 
 def _for_each_side(*measures: str) -> list[str]:
+    """Column titles for the source's measures and then the target's, such as `Source words`."""
     return [f"{side} {measure}" for side in ("Source", "Target") for measure in measures]

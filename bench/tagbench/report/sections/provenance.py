@@ -1,25 +1,37 @@
-"""What it takes to reproduce the study."""
+"""The section "Reproducing": the settings, devices, versions and files that the results came from."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import yaml
 
 from tagbench.common.progress import duration
 from tagbench.evaluation.metrics.names import TITLES
-from tagbench.report.document import Block, Listing, Paragraph, Table, counted, series, spaced
-from tagbench.report.settings import Settings, as_study_file, options_of, settings_of
+from tagbench.report.document import Block, Listing, Paragraph, Table
+from tagbench.report.lookup import distinct
+from tagbench.report.settings import Options, Settings, as_study_file, options_of, settings_of
+from tagbench.report.wording import counted, series, spaced
 from tagbench.store.results import Results
+from tagbench.store.runs import Run
 from tagbench.study.cell import show, spelt
 from tagbench.study.variants import VARIANTS
 
 
-def _span(numbers: set[int]) -> str:
-    return f"{min(numbers)} to {max(numbers)}" if len(numbers) > 1 else str(*numbers)
+def blocks(results: Results) -> Iterator[Block]:
+    settings = settings_of(results)
+    yield _overview(results)
+    yield from _fixed_choices(results)
+    yield _devices(results)
+    yield _signatures(results)
+    yield _corpus_files(results)
+    yield _study_file(results, settings)
+    yield from _settings_by_cell(settings)
+    yield from _further_models(results, settings)
 
 
 def _overview(results: Results) -> Paragraph:
+    """The time spent, and how the runs were decoded."""
     runs = results.runs
     spent = f"Workers spent {duration(results.seconds)} in this directory, which holds {counted(len(runs), 'run')}."
     if not runs:
@@ -27,13 +39,19 @@ def _overview(results: Results) -> Paragraph:
     caps = {run.max_length for run in runs}
     beams = {run.cell.decode.beam_size for run in runs}
     return Paragraph(
-        f"{spent} Each run is scored at its epoch of lowest validation loss, with a beam of {_span(beams)}. "
-        f"The cap on output tokens is {_span(caps)}."
+        f"{spent} Each run is scored at its epoch of lowest validation loss, with a beam of {_range_text(beams)}. "
+        f"The cap on output tokens is {_range_text(caps)}."
     )
 
 
+def _range_text(numbers: Collection[int]) -> str:
+    """The range of some numbers, such as `1 to 5`, or `5` if they are all the same."""
+    lowest, highest = min(numbers), max(numbers)
+    return str(lowest) if lowest == highest else f"{lowest} to {highest}"
+
+
 def _fixed_choices(results: Results) -> Iterator[Paragraph]:
-    """What no setting states."""
+    """Facts about Transformers and warm-up that a paper should state, and that no setting of the study shows."""
     recipes = [run.recipe for run in results.runs]
     transformers = {recipe.network.options for recipe in recipes if recipe.network.options.is_transformer}
     sentences = []
@@ -52,71 +70,83 @@ def _fixed_choices(results: Results) -> Iterator[Paragraph]:
         yield Paragraph(" ".join(sentences))
 
 
+def _devices(results: Results) -> Table:
+    """How many runs were trained with each combination of device, precision, step and library versions."""
+    counts: Counter[tuple[str, ...]] = Counter()
+    for run in results.everything:
+        machine = run.latest.machine
+        if not machine:
+            continue
+        step: str = machine.step
+        fallback_share = run.latest.fallback_share(run.recipe.network)
+        if fallback_share:
+            step = f"fell back to stock in fp32 for {100 * fallback_share:.3g}% of the steps"
+        versions = ", ".join(f"{package} {version}" for package, version in machine.versions.items())
+        counts[machine.device, machine.precision, step, str(machine.threads), versions] += 1
+    rows = [(*combination, str(count)) for combination, count in counts.items()]
+    heading = ("Device", "Precision", "Step", "Threads", "Versions", "Runs")
+    return Table("devices", "Where the runs were trained", heading, rows)
+
+
+def _signatures(results: Results) -> Table:
+    """Each metric's signature: the settings and versions that someone needs to get the same score."""
+    rows = []
+    for run in results.runs:
+        for evaluation in run.evaluations.values():
+            for metric, signature in evaluation.scored.signatures.items():
+                rows.append((run.pair, TITLES[metric], signature))
+    return Table("signatures", "How the scores were computed", ("Pair", "Metric", "Signature"), distinct(rows))
+
+
+def _corpus_files(results: Results) -> Table:
+    """The checksum of each corpus file. Of its path, only the name and the folder that holds it are shown."""
+    rows = []
+    for path, digest in results.data.sources.items():
+        folder_and_name = Path(path).parts[-2:]
+        rows.append(("/".join(folder_and_name), digest))
+    return Table("sources", "The corpus files", ("File", "SHA-256"), rows, folded=True)
+
+
+def _study_file(results: Results, settings: Settings) -> Listing:
+    values = as_study_file(results.study, settings)
+    text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    return Listing("The study, with its settings as they were used, and without those that had no bearing", text)
+
+
 def _settings_by_cell(settings: Settings) -> Iterator[Table]:
-    names = list(dict.fromkeys(name for options in settings.by_cell.values() for name in options))
+    """A table of the settings that differ between cells, if there are any."""
+    names = distinct(name for options in settings.by_cell.values() for name in options)
     if not names:
         return
-    rows = [
-        (spaced(cell), *(show(options[name]) if name in options else "" for name in names))
-        for cell, options in settings.by_cell.items()
-    ]
+    rows = []
+    for cell, options in settings.by_cell.items():
+        values = [show(options[name]) if name in options else "" for name in names]
+        rows.append((spaced(cell), *values))
     caption = "The settings that differ between cells, as they were used. A blank has no bearing on that cell"
     yield Table("settings", caption, ("Cell", *names), rows, folded=len(rows) > 12)
 
 
 def _further_models(results: Results, settings: Settings) -> Iterator[Table]:
-    """The variants that are trained at the matched cell only, and on a schedule of their own."""
-    rows = {}
+    """A table of the variants, such as `finetuned`, that are trained at the matched cell only and in their own way."""
+    descriptions = {}  # The seeds of a model share one row.
     for run in results.runs:
         variant = VARIANTS[run.variant]
         if variant.is_searched:
             continue
-        of_cell = {**settings.shared, **settings.by_cell[run.cell.name]}
+        cell_options = {**settings.shared, **settings.by_cell[run.cell.name]}
+        start = f"the {variant.parent} model" if variant.parent else "random weights"
         for model in run.models:
-            own = {name: value for name, value in options_of(model).items() if value != of_cell.get(name)}
-            start = f"the {variant.parent} model" if variant.parent else "random weights"
-            changes = spaced(spelt(own)) if own else "nothing"
-            rows[run.pair, run.variant, model.domain or "all domains"] = start, f"{model.sentences:,}", changes
-    if rows:
-        heading = ("Pair", "Variant", "Trained on", "Starts from", "Sentences an epoch", "What else differs")
-        caption = "The models that are not trained as the matched cell's are"
-        yield Table("further-models", caption, heading, [(*key, *rest) for key, rest in rows.items()])
+            trained_on = model.domain if model.domain else "all domains"
+            changes = _changed_options(model, cell_options)
+            descriptions[run.pair, run.variant, trained_on] = start, f"{model.sentences:,}", changes
+    if not descriptions:
+        return
+    rows = [(*labels, *description) for labels, description in descriptions.items()]
+    heading = ("Pair", "Variant", "Trained on", "Starts from", "Sentences an epoch", "What else differs")
+    yield Table("further-models", "The models that are not trained as the matched cell's are", heading, rows)
 
 
-def _devices(results: Results) -> Table:
-    counts: Counter[tuple[str, ...]] = Counter()
-    for run in results.everything:
-        if machine := run.latest.machine:
-            step: str = machine.step
-            if share := run.latest.fallback_share(run.recipe.network):
-                step = f"fell back to stock in fp32 for {100 * share:.3g}% of the steps"
-            versions = ", ".join(f"{package} {version}" for package, version in machine.versions.items())
-            counts[machine.device, machine.precision, step, str(machine.threads), versions] += 1
-    heading = ("Device", "Precision", "Step", "Threads", "Versions", "Runs")
-    return Table("devices", "Where the runs were trained", heading, [(*key, str(n)) for key, n in counts.items()])
-
-
-def _signatures(results: Results) -> Table:
-    signatures = dict.fromkeys(
-        (run.pair, TITLES[metric], signature)
-        for run in results.runs
-        for evaluation in run.evaluations.values()
-        for metric, signature in evaluation.scored.signatures.items()
-    )
-    return Table("signatures", "How the scores were computed", ("Pair", "Metric", "Signature"), list(signatures))
-
-
-def blocks(results: Results) -> Iterator[Block]:
-    yield _overview(results)
-    yield from _fixed_choices(results)
-    yield _devices(results)
-    yield _signatures(results)
-    files = [("/".join(Path(path).parts[-2:]), digest) for path, digest in results.data.sources.items()]
-    yield Table("sources", "The corpus files", ("File", "SHA-256"), files, folded=True)
-
-    settings = settings_of(results)
-    values = as_study_file(results.study, settings)
-    text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    yield Listing("The study, with its settings as they were used, and without those that had no bearing", text)
-    yield from _settings_by_cell(settings)
-    yield from _further_models(results, settings)
+def _changed_options(model: Run, cell_options: Options) -> str:
+    """The options in which a model differs from its cell, such as `epochs=3, warmup_steps=0`."""
+    changed = {name: value for name, value in options_of(model).items() if value != cell_options.get(name)}
+    return spaced(spelt(changed)) if changed else "nothing"

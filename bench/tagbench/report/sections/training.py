@@ -1,61 +1,100 @@
-"""Training curves, and the runs that gave no score."""
+"""The section "Training": training curves, and the runs that gave no score."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tagbench.engine.checkpoint import Epoch
-from tagbench.report import figures
 from tagbench.report.document import Block, Figures, Table
-from tagbench.report.evidence import runs_at
+from tagbench.report.figures.curves import OUTCOME_STYLES, plot_curves
+from tagbench.report.lookup import matched_runs
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
 
-GOOD = 0.9  # The share of the best validation accuracy on the same tokens that a good run reaches.
-
-ACCURACIES: dict[str, Callable[[Epoch], float]] = {
-    "training": lambda point: point.train.accuracy,
-    "validation": lambda point: point.valid.accuracy,
-}
+GOOD_SHARE = 0.9  # A good run reaches this share of the best validation accuracy, and a slow run does not.
 
 
-def _peak(run: Run) -> float:
-    return max((point.valid.accuracy for point in run.latest.curve), default=0)
+def _validation_loss(epoch: Epoch) -> float:
+    return epoch.valid.loss
 
 
-def _by_kind(runs: Sequence[Run], best: Mapping[str, float]) -> dict[str, list[Run]]:
-    kinds: dict[str, list[Run]] = {kind: [] for kind in figures.KINDS}
-    for run in runs:
-        kinds[
-            run.status if run.status in kinds else "good" if _peak(run) >= GOOD * best[run.cell.encoding] else "slow"
-        ].append(run)
-    return kinds
+def _validation_accuracy(epoch: Epoch) -> float:
+    return epoch.valid.accuracy
+
+
+def _training_accuracy(epoch: Epoch) -> float:
+    return epoch.train.accuracy
+
+
+ACCURACIES = {"training": _training_accuracy, "validation": _validation_accuracy}
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    study = results.study
-    for pair in study.pairs:
-        if choice := results.choices.get(pair):
-            groups = {variant: runs_at(results, pair, variant, choice.matched.name) for variant in study.searched}
-            panels = {
-                f"loss-{pair}": figures.curves(pair, "Validation loss (nats a token)", groups, lambda p: p.valid.loss),
-                f"accuracy-{pair}": figures.curves(pair, "Validation accuracy (%)", groups, ACCURACIES["validation"]),
-            }
-            yield Figures(f"The matched cell of {pair}, with a line for each seed.", panels)
+    for pair in results.study.pairs:
+        if pair in results.choices:
+            yield _curves_of_matched_cell(results, pair)
+        yield from _curves_of_every_run(results, pair)
+    yield from _unscored_runs(results)
 
-        runs = [run for run in results.runs if run.pair == pair and run.variant in study.searched and run.latest.curve]
-        if not runs:
-            continue
-        best = {run.cell.encoding: _peak(run) for run in sorted(runs, key=_peak)}  # Tokens differ between them.
-        top = max(value(point) for run in runs for point in run.latest.curve for value in ACCURACIES.values())
-        panels = {}
-        for split, value in ACCURACIES.items():
-            for variant in study.searched:
-                kinds = _by_kind([run for run in runs if run.variant == variant], best)
-                panel = figures.curves(f"{pair}, {variant}", f"{split.capitalize()} accuracy (%)", kinds, value)
-                panel.axes[0].set_ylim(0, 1.05 * top + 0.1)
-                panels[f"{split}-{pair}-{variant}"] = panel
-        yield Figures(f"Every run of {pair}. A good run reaches {GOOD:.0%} of the best validation accuracy.", panels)
 
+def _curves_of_matched_cell(results: Results, pair: str) -> Figures:
+    """Validation loss and accuracy at the matched cell, with a colour for each variant."""
+    runs = {variant: matched_runs(results, pair, variant) for variant in results.study.searched}
+    loss = plot_curves(pair, "Validation loss (nats a token)", runs, _validation_loss, legend_at="upper right")
+    accuracy = plot_curves(pair, "Validation accuracy (%)", runs, _validation_accuracy)
+    panels = {f"loss-{pair}": loss, f"accuracy-{pair}": accuracy}
+    return Figures(f"The matched cell of {pair}, with a line for each seed.", panels)
+
+
+def _curves_of_every_run(results: Results, pair: str) -> Iterator[Figures]:
+    """Training and validation accuracy at every cell, with a plot for each variant and all plots on one scale."""
+    variants = results.study.searched
+    runs = [run for run in results.runs if run.pair == pair and run.variant in variants and run.latest.curve]
+    if not runs:
+        return
+    best = _best_accuracy_by_encoding(runs)
+    epochs = [epoch for run in runs for epoch in run.latest.curve]
+    highest = max(max(epoch.train.accuracy, epoch.valid.accuracy) for epoch in epochs)
+
+    panels = {}
+    for split, accuracy in ACCURACIES.items():
+        for variant in variants:
+            of_variant = [run for run in runs if run.variant == variant]
+            y_label = f"{split.capitalize()} accuracy (%)"
+            panel = plot_curves(f"{pair}, {variant}", y_label, _by_outcome(of_variant, best), accuracy)
+            panel.axes[0].set_ylim(0, 1.05 * highest + 0.1)
+            panels[f"{split}-{pair}-{variant}"] = panel
+    yield Figures(f"Every run of {pair}. A good run reaches {GOOD_SHARE:.0%} of the best validation accuracy.", panels)
+
+
+def _peak_accuracy(run: Run) -> float:
+    """The run's highest validation accuracy in any epoch."""
+    return max((epoch.valid.accuracy for epoch in run.latest.curve), default=0)
+
+
+def _best_accuracy_by_encoding(runs: Sequence[Run]) -> dict[str, float]:
+    """The highest validation accuracy for each encoding. Accuracy counts tokens, so it compares only within one."""
+    best: dict[str, float] = {}
+    for run in runs:
+        encoding = run.cell.encoding
+        best[encoding] = max(best.get(encoding, 0), _peak_accuracy(run))
+    return best
+
+
+def _by_outcome(runs: Sequence[Run], best: Mapping[str, float]) -> dict[str, list[Run]]:
+    """The runs grouped as good, slow, pruned or diverged. `best` has the highest accuracy for each encoding."""
+    groups: dict[str, list[Run]] = {outcome: [] for outcome in OUTCOME_STYLES}
+    for run in runs:
+        if run.status in ("pruned", "diverged"):
+            groups[run.status].append(run)
+        elif _peak_accuracy(run) >= GOOD_SHARE * best[run.cell.encoding]:
+            groups["good"].append(run)
+        else:
+            groups["slow"].append(run)
+    return groups
+
+
+def _unscored_runs(results: Results) -> Iterator[Table]:
+    """A table of the runs that have not finished with a score, if there are any."""
     rows = [(run.name, run.status, str(len(run.latest.curve))) for run in results.runs if run.status != "finished"]
     if rows:
         caption = f"Runs without a score ({len(rows)})"
-        yield Table("unscored", caption, ("Run", "Status", "Epochs"), rows, range(2, 3), folded=len(rows) > 12)
+        yield Table("unscored", caption, ("Run", "Status", "Epochs"), rows, numbers=range(2, 3), folded=len(rows) > 12)

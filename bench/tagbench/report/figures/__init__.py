@@ -1,0 +1,1 @@
+"""The report's plots. Each function returns one matplotlib figure."""
