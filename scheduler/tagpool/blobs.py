@@ -12,12 +12,10 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
+from tagpool.errors import BlobError
+
 _PATTERN = "^[0-9a-f]{64}$"
 Digest = Annotated[str, StringConstraints(pattern=_PATTERN)]
-
-
-class BlobError(OSError):
-    """A blob is missing, or no longer has the content that its name promises."""
 
 
 def digests_in(value: object) -> set[Digest]:

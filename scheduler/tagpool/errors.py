@@ -3,3 +3,7 @@
 
 class PoolError(Exception):
     """The pool cannot work as it is set up. The message names the cause."""
+
+
+class BlobError(OSError):
+    """A blob is missing, or no longer has the content that its name promises."""

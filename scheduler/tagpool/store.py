@@ -12,8 +12,8 @@ import requests
 from pydantic import Field
 from requests.auth import HTTPBasicAuth
 
-from tagpool.blobs import BlobError, Blobs, Digest, digest_of, digests_in
-from tagpool.errors import PoolError
+from tagpool.blobs import Blobs, Digest, digest_of, digests_in
+from tagpool.errors import BlobError, PoolError
 from tagpool.protocol import Name, Value
 
 log = logging.getLogger(__name__)

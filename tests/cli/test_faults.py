@@ -1,5 +1,6 @@
 """Faults on one machine, with real processes."""
 
+import re
 import resource
 import shutil
 import signal
@@ -58,7 +59,7 @@ def test_running_a_finished_study_again_repeats_nothing_and_remakes_a_damaged_fi
     attempts = {entry.job.id: entry.attempt for entry in jobs(out, "done")}
     damaged = out / "blobs" / finished.runs[0].evaluations["valid"].outputs[0].text
     damaged.write_bytes(b"cut")
-    assert "was damaged" in tagbench_command("report", out).stderr
+    assert re.search("was damaged.* `run` command makes it again", tagbench_command("report", out).stderr)
     tagbench.run(finished.study, out, workers=1)
     again = [entry.job.kind for entry in jobs(out, "done") if entry.attempt != attempts[entry.job.id]]
     assert set(again) <= {"decode"} and again

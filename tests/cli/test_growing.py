@@ -44,6 +44,19 @@ def test_more_epochs_are_refused_where_no_state_was_kept(tmp_path):
         tagbench.run(longer, tmp_path / "out", workers=1)
 
 
+def test_runs_that_wait_for_more_epochs_are_still_not_set_aside_without_a_word(tmp_path):
+    def prepare(*changes):
+        tagbench.prepare(tagbench.load_study(tmp_path / "study.yaml", changes), tmp_path / "out")
+
+    tagbench.run(small_study(tmp_path, **QUICK), tmp_path / "out", workers=1)
+    prepare("train.epochs=4")
+    with pytest.raises(tagbench.UsageError, match="2 of the 2 finished runs"):
+        prepare("train.epochs=4", "model.hidden_size=32")
+    prepare("train.epochs=3")
+    prepare()
+    assert {run.status for run in tagbench.load_results(tmp_path / "out").runs} == {"finished"}
+
+
 def test_a_larger_test_set_and_an_unseen_corpus_train_nothing(tmp_path):
     domains, out = {name: f"{name}.{{pair}}" for name in ("Finance", "Law")}, tmp_path / "out"
     tagbench.run(small_study(tmp_path, domains=domains), out, workers=1)
@@ -66,8 +79,8 @@ def test_a_larger_test_set_and_an_unseen_corpus_train_nothing(tmp_path):
     ]:
         with pytest.raises(tagbench.UsageError, match=f"would set aside {lost} of the finished runs"):
             tagbench.prepare(tagbench.load_study(tmp_path / "study.yaml", changes), out)
-    with pytest.raises(tagbench.UsageError, match="too few sentences to spare"):
-        tagbench.prepare(tagbench.load_study(tmp_path / "study.yaml", ["slice.test=2420"]), out)
+    with pytest.raises(tagbench.UsageError, match="the training slices would be cut anew"):
+        tagbench.prepare(tagbench.load_study(tmp_path / "study.yaml", ["slice.test=4"]), out)
 
 
 def test_a_second_pair_joins_a_finished_study_and_each_gets_its_own_answer(tmp_path):

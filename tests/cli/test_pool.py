@@ -20,8 +20,8 @@ from tagbench.runner.shared_pool import shared_pool
 from tagbench.store.identity import Identity
 from tagbench.store.layout import Layout
 from tagpool import hosting
-from tagpool.blobs import BlobError, digests_in
-from tagpool.errors import PoolError
+from tagpool.blobs import digests_in
+from tagpool.errors import BlobError, PoolError
 from tagpool.joining import read_join
 from tagpool.ledger import Ledger
 from tagpool.protocol import Job

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from tagpool import devices, processes
-from tagpool.blobs import BlobError, Blobs
+from tagpool.blobs import Blobs
 from tagpool.devices import Gpu, Slot, allowed_gpus
-from tagpool.errors import PoolError
+from tagpool.errors import BlobError, PoolError
 from tagpool.hosting import init_pool
 from tagpool.joining import read_join
 from tagpool.link import BrokerAccess

@@ -17,6 +17,7 @@ from report.stored_study import (
     without_backtranslation_alone,
 )
 from tagbench.report.sections import answer, backtranslation, probes, scores, setups
+from tagbench.report.setup_scores import finished_setups
 
 
 def fall_back(results, run):
@@ -68,7 +69,7 @@ def test_a_seed_that_was_not_computed_alike_enters_no_effect(results):
 
     (comparison,) = tagbench.compare(results)
     assert (comparison.seeds, comparison.effect("all").by_seed) == ([1], pytest.approx(first_seed))
-    one, other = setups.finished_setups(results, PAIR)
+    one, other = finished_setups(results, PAIR)
     assert one.effect("tagged").effect.by_seed == pytest.approx(first_seed)
     assert [each.refused for each in (one.against(other), one.change_in_effect(other, "tagged"))] == [[2], [2]]
     assert not other.effect("tagged").refused
@@ -107,7 +108,7 @@ def test_a_diverged_run_is_never_refused(results):
     fall_back(results, run)
     alter(results, run, status="diverged", evaluations={})
     assert tagbench.compare(results)[0].seeds == [1, 2]
-    assert not setups.finished_setups(results, PAIR)[0].effect("tagged").refused
+    assert not finished_setups(results, PAIR)[0].effect("tagged").refused
     assert "efused" not in answer_text(results)
 
 

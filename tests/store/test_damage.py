@@ -133,6 +133,37 @@ def test_a_run_makes_every_derived_file_again_and_trains_nothing(out):
     assert not tagbench.read_status(out).warnings
 
 
+def test_without_its_record_and_its_manifest_a_study_may_not_change_its_test_sets(out):
+    (out / "study.json").unlink()
+    (out / "data/qaa-en/test.Law.en").write_text("A sentence of a test set that had grown.\n")
+    with pytest.raises(tagbench.UsageError, match=r"would not keep the test sentences in .*test\.Law\.en"):
+        tagbench.prepare(tagbench.load_study("study.yaml"), out)
+
+
+def test_status_names_the_loss_of_both_the_record_and_the_manifest(out):
+    tagbench.load_results(out)
+    for name in ("record.sqlite", "study.json"):
+        (out / name).unlink()
+    with pytest.raises(tagbench.UsageError, match=r"study\.json is missing"):
+        tagbench.read_status(out)
+
+
+def test_a_result_or_a_job_of_another_form_is_no_damage(out):
+    execute("UPDATE results SET result = '{}' WHERE kind = 'attend'")(out / "ledger.sqlite")
+    execute("UPDATE jobs SET job = json_remove(job, '$.payload.domains') WHERE job LIKE '%\"attend\"%'")(
+        out / "ledger.sqlite"
+    )
+    results = tagbench.load_results(out)
+    assert {run.status for run in results.runs} == {"finished"}
+    assert results.open_jobs and not any(run.analyses for run in results.runs)
+
+
+def test_a_metric_that_this_tagbench_lacks_is_named(out):
+    (out / "study.json").write_text((out / "study.json").read_text().replace('"metric":"bleu"', '"metric":"wer"'))
+    with pytest.raises(tagbench.UsageError, match=r"cannot read the study.* metric: "):
+        tagbench.load_results(out)
+
+
 @pytest.mark.parametrize("is_migrated", [False, True])
 def test_a_read_only_study_translates_exports_and_reports_elsewhere(out, tmp_path, is_migrated):
     if is_migrated:

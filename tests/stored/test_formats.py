@@ -1,6 +1,7 @@
 """A finished study of each directory format, which every later version must open. Never make one of them again.
 
-format-1 is the demo's text under two segmentations, with and without back-translation.
+format-1 is the demo's text under two segmentations, with and without back-translation. format-2 is the same study,
+whose test sets have grown from 10 sentences to 12.
 """
 
 import shutil

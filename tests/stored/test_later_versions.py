@@ -73,3 +73,11 @@ def test_running_it_adds_the_new_scores_and_trains_nothing(out, tmp_path):
     new_rows = result_rows(out)
     assert all(0 <= float(row.pop("exact")) <= 100 for row in new_rows)
     assert new_rows == rows
+
+
+def test_scores_without_the_studys_new_metric_do_not_count_as_its_results(out, tmp_path):
+    later = later_tagbench(tmp_path)
+    assert later("prepare", "study.yaml", "--out", out, "--set", "metric=exact").returncode == 0
+    reported = later("report", out)
+    assert reported.returncode == 0, reported.stderr
+    assert {row["status"] for row in result_rows(out)} == {"waiting"}

@@ -12,7 +12,7 @@ from importlib import import_module
 from tagbench.cli.arguments import build_parser
 from tagbench.cli.failures import FAILED, INTERRUPTED, MISUSED, explaining_sqlite_errors
 from tagbench.common.errors import UsageError
-from tagpool.errors import PoolError
+from tagpool.errors import BlobError, PoolError
 
 
 def command_line() -> int:
@@ -39,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader of the output has closed it, as `head` does.
         _discard_further_output()
         return 0
+    except BlobError as error:
+        print(f"tagbench: {error}. The study's `run` command makes it again", file=sys.stderr)
+        return FAILED
     except (UsageError, PoolError, OSError) as error:
         print(f"tagbench: {error}", file=sys.stderr)
         return MISUSED if isinstance(error, UsageError) else FAILED

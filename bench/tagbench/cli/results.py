@@ -51,10 +51,11 @@ def ui(options: Namespace) -> None:
 def print_answer(results: Results, page: Path) -> None:
     """Print the report's main tables and its summary, and then the path of its page."""
     from tagbench.report.sections import answer, setups
+    from tagbench.report.setup_scores import finished_setups
 
     if len(results.study.setups) > 1:
         for pair in results.study.pairs:
-            table = setups.overview(results, pair, setups.finished_setups(results, pair))
+            table = setups.overview(results, pair, finished_setups(results, pair))
             print_table(table.caption, table.heading, table.rows, table.numbers)
     comparisons = tagbench.compare(results)
     if comparisons:

@@ -16,7 +16,8 @@ import tagbench
 from tagbench.cli.display import console, live_progress, live_status, print_table
 from tagbench.cli.failures import FAILED
 from tagbench.common.progress import duration
-from tagbench.report.document import Table, counted
+from tagbench.report.document import Table
+from tagbench.report.wording import counted
 from tagbench.study.schema import Study, languages
 
 if TYPE_CHECKING:

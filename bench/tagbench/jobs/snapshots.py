@@ -3,7 +3,8 @@
 from contextlib import suppress
 
 from tagbench.engine.checkpoint import Checkpoint
-from tagpool.blobs import BlobError, Blobs, Digest, digests_in
+from tagpool.blobs import Blobs, Digest, digests_in
+from tagpool.errors import BlobError
 from tagpool.store import RemoteBlobs, Unreachable
 from tagpool.worker import Attempt
 

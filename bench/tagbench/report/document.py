@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from tagbench.report.wording import counted as counted  # The command line imports it from here.
-
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 

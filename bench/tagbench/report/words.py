@@ -6,7 +6,8 @@ from itertools import groupby
 
 import regex
 
-from tagbench.evaluation.metrics.scripts import HAN_AND_KANA, UNSPACED_LETTERS, tokenization_of
+from tagbench.common.languages import HAN_AND_KANA
+from tagbench.evaluation.metrics.scripts import UNSPACED_LETTERS, tokenization_of
 from tagbench.evaluation.metrics.words import WordSplitter, content_word_splitter, word_splitter
 from tagbench.report.document import Highlighted
 

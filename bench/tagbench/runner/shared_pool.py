@@ -10,8 +10,9 @@ from tagbench.runner.pool import Orders, Pool, check_result
 from tagbench.store.identity import Identity
 from tagbench.store.layout import Layout
 from tagbench.store.upkeep import clear_scratch, named_by_ledger
-from tagpool.blobs import BlobError, Digest, digests_in
+from tagpool.blobs import Digest, digests_in
 from tagpool.coordinator import Coordinator
+from tagpool.errors import BlobError
 from tagpool.joining import JoinFile
 from tagpool.ledger import Ledger, State
 from tagpool.store import RemoteBlobs, Unreachable

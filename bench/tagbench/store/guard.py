@@ -15,8 +15,9 @@ from tagbench.store.rebuilding import results_in_ledger
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
 from tagbench.study.options import Precision
-from tagbench.study.schema import Study
+from tagbench.study.schema import Study, languages
 from tagbench.sweep.succession import Prepared, finished_runs, left_out
+from tagpool.blobs import Blobs
 
 MAX_DIFFERENCES = 12
 WAY_OUT = "To keep them, undo the change or choose another --out. To go on all the same, add --replace."
@@ -42,6 +43,8 @@ def refuse_setting_aside(earlier: Results, new: Manifest) -> None:
     if runs := set_aside(earlier, new):
         if new.study.train.epochs > earlier.study.train.epochs and not all(run.can_continue for run in runs):
             differences.append("those runs would start again: see `keep_optimizer` in the manual")
+        if new.study.epoch_size != earlier.study.epoch_size:
+            differences.append(f"an epoch had {earlier.study.epoch_size:,} pairs, and now has {new.study.epoch_size:,}")
         if new.data.why_cut_anew:
             differences.append(new.data.why_cut_anew)
         unexplained = ["this version of tagbench prepares or trains them in another way"]
@@ -105,10 +108,10 @@ def _keeps_test_sets(earlier: Results, new: Manifest, pair: str) -> bool:
     return True
 
 
-def precision_of_ledger(layout: Layout, new: Manifest) -> Precision:
-    """For a directory that has lost both its record and `study.json`: the precision of the runs in its ledger.
+def check_against_ledger(layout: Layout, new: Manifest) -> Precision:
+    """Check a study for a directory that has lost both its record and `study.json`, and give its runs' precision.
 
-    That `new` has all those runs is the only sign that it is the same study, so it is refused if it has not.
+    It is refused unless it has all the finished runs of the ledger, and all the test sentences in `data/`.
     """
     with read_ledger(layout) as ledger:
         trained = {
@@ -127,7 +130,22 @@ def precision_of_ledger(layout: Layout, new: Manifest) -> Precision:
             f"{layout.manifest} is missing or damaged, and this study would set aside {unknown[best]:,} of the "
             f"finished runs in {layout.root}. Nothing was changed.\n{WAY_OUT}"
         )
+    _refuse_other_test_sets(layout, new)
     return best
+
+
+def _refuse_other_test_sets(layout: Layout, new: Manifest) -> None:
+    """A test set that has grown in steps is not the one that its size gives at once."""
+    for pair, data in new.data.pairs.items():
+        for name, part in (data.domains | data.unseen).items():
+            path = layout.data / pair / f"test.{name}.{languages(pair)[1]}"
+            _, references = part.texts["test"].read(Blobs(layout.blobs))
+            if path.exists() and not set(as_lines(path.read_bytes())) <= set(references):
+                raise WouldSetAside(
+                    f"{layout.manifest} is missing or damaged, and this study would not keep the test sentences in "
+                    f"{path}. Nothing was changed.\nTo keep them, restore that file or {layout.record} from a copy. "
+                    "To go on all the same, add --replace."
+                )
 
 
 def _share_of_finished(earlier: Results, runs: Sequence[Run]) -> str:

@@ -1,7 +1,9 @@
 """Reading a ledger for the planner, at the cost of what is new in it."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from pydantic import ValidationError
 
 from tagbench.common.values import JobResult
 from tagbench.engine.checkpoint import Checkpoint
@@ -34,7 +36,8 @@ class LedgerReader:
         for serial, id, kind, result, seconds in self._ledger.results(after=self._serial):
             self._serial = serial
             self.seconds += seconds
-            if kind in KINDS:  # Otherwise it is of a kind that somebody added, and has taken out again.
+            # A kind of job may have been taken out, or its result may have had another form in another version.
+            with suppress(KeyError, ValidationError):
                 self.results[id] = KINDS[kind].result.model_validate(result)
                 changed.add(id)
         failures = self._ledger.failures(after=self._failures)

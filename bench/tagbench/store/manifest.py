@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError, model_validator
 
+from tagbench.common.errors import UsageError
 from tagbench.common.values import Frozen
 from tagbench.data.prepared import Data
 from tagbench.store.layout import FORMAT, Layout
@@ -42,5 +43,13 @@ def stored_manifest(layout: Layout) -> Manifest | None:
             return Manifest.model_validate_json(record.fact("manifest"))
     try:
         return Manifest.model_validate_json(layout.manifest.read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError:
+        return None
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["loc"][:1] == ("study",):  # The file is sound JSON.
+                raise UsageError(
+                    f"this tagbench cannot read the study in {layout.root}, which may need a later version or code "
+                    f"that was added to it. {'.'.join(map(str, problem['loc'][1:]))}: {problem['msg']}"
+                ) from None
         return None

@@ -4,9 +4,12 @@ The planner does that, but it must find the ledger's results although their ids 
 here a job is known by its inputs, which the ledger keeps, and not by its id.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+
+from pydantic import ValidationError
 
 from tagbench.common.values import fingerprint
 from tagbench.jobs.registry import KINDS
@@ -18,6 +21,7 @@ from tagbench.store.manifest import Manifest
 from tagbench.store.ranking import Choices
 from tagbench.store.record import RecordWriter
 from tagbench.store.results import Results, Totals, facts_of, row_of
+from tagbench.study.schema import Study
 from tagbench.sweep.ledger_state import LedgerState
 from tagbench.sweep.planner import plan
 from tagpool.ledger import OPEN, Ledger
@@ -31,7 +35,7 @@ def results_in_ledger(layout: Layout, manifest: Manifest) -> Results:
     """What the directory's ledger holds of a study. It writes nothing."""
     cancelled = layout.read_cancelled()
     with parsed_ledger(layout) as (ledger, reader):
-        state = _found_by_inputs(reader.state(cancelled), ledger)
+        state = _found_by_inputs(reader.state(cancelled), ledger, manifest.study)
     whole = plan(manifest.study, manifest.data, manifest.precision or "fp32", state)
     totals = Totals(seconds=reader.seconds, open_jobs=whole.open_jobs)
     return Results.of(layout, manifest, whole.runs, whole.choices, totals)
@@ -57,23 +61,23 @@ def discard_record(layout: Layout) -> None:
         layout.record.with_name(layout.record.name + suffix).unlink(missing_ok=True)
 
 
-def _found_by_inputs(state: LedgerState, ledger: Ledger) -> LedgerState:
-    """The ledger's state, in which a job is found by its inputs unless its own id is there."""
+def _found_by_inputs(state: LedgerState, ledger: Ledger, study: Study) -> LedgerState:
+    """The ledger's state, in which a job is found by its inputs unless its own id is there.
+
+    The planner asks for most jobs through `id_of`. It follows chains of training by today's ids, so what the ledger
+    has of training is listed under those too.
+    """
     ids_by_inputs: dict[str, str] = {}
-    training_ids: dict[str, str] = {}  # The ledger's id for each of today's. The planner follows chains by id.
-    for job_state in (*OPEN, "unwanted", "done"):
-        for entry in ledger.entries(job_state):
-            if entry.job.kind not in KINDS:
-                continue
-            spec = KINDS[entry.job.kind].model_validate(entry.job.payload)
-            if isinstance(spec, Train):
-                training_ids[spec.id] = entry.job.id
-            elif entry.job.id in state.results or _inputs(spec) not in ids_by_inputs:
-                ids_by_inputs[_inputs(spec)] = entry.job.id
+    training_ids: dict[str, str] = {}  # The ledger's id for each of today's.
+    for id, spec in _stored_specs(ledger):
+        if isinstance(spec, Train):
+            training_ids[spec.id] = id
+        elif id in state.results or _inputs(spec, study) not in ids_by_inputs:
+            ids_by_inputs[_inputs(spec, study)] = id
 
     def id_of(spec: Spec[Any]) -> str:
         own = spec.id
-        return own if own in state.results else ids_by_inputs.get(_inputs(spec), own)
+        return own if own in state.results else ids_by_inputs.get(_inputs(spec, study), own)
 
     def with_todays_ids(by_id: Mapping[str, Any]) -> dict[str, Any]:
         return {today: by_id[stored] for today, stored in training_ids.items() if stored in by_id} | dict(by_id)
@@ -87,8 +91,19 @@ def _found_by_inputs(state: LedgerState, ledger: Ledger) -> LedgerState:
     )
 
 
-def _inputs(spec: Spec[Any]) -> str:
-    """A hash of a job's kind and inputs, without its version and without what came after format 1."""
-    metrics = [name for name in getattr(spec, "metrics", ()) if name in METRICS_OF_FORMAT_1]
+def _stored_specs(ledger: Ledger) -> Iterator[tuple[str, Spec[Any]]]:
+    """The ledger's jobs with their ids, finished ones last. Those that no kind of job can read now are left out."""
+    for job_state in (*OPEN, "unwanted", "done"):
+        for entry in ledger.entries(job_state):
+            with suppress(KeyError, ValidationError):
+                yield entry.job.id, KINDS[entry.job.kind].model_validate(entry.job.payload)
+
+
+def _inputs(spec: Spec[Any], study: Study) -> str:
+    """A hash of a job's kind and inputs, without its version and without what came after format 1.
+
+    Scores can be shown without a later metric, unless the study's verdicts rest on it.
+    """
+    metrics = [name for name in getattr(spec, "metrics", ()) if name in METRICS_OF_FORMAT_1 or name == study.metric]
     others = spec.model_dump_json(exclude={"metrics", *LATER_INPUTS}, exclude_none=True)
     return fingerprint(spec.kind, others, *metrics)

@@ -1,8 +1,11 @@
 """A run as the record has it: its settings, curves, weights, outputs and scores."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, cast
+
+from pydantic import ValidationError
 
 from tagbench.common.lines import as_lines
 from tagbench.common.values import JobResult
@@ -107,7 +110,7 @@ class Run:
         return worst(metric) if self.status == "diverged" else None
 
     def analysis(self, kind: type[Spec[Analysis]]) -> Analysis | None:
-        """The result of the job of this kind that analysed the run's model, if there has been one."""
-        if kind.kind not in self.analyses:
-            return None
-        return cast("Analysis", kind.result.model_validate(self.analyses[kind.kind]))
+        """The result of the job of this kind that analysed the run, or None if there is none of today's form."""
+        with suppress(KeyError, ValidationError):
+            return cast("Analysis", kind.result.model_validate(self.analyses[kind.kind]))
+        return None

@@ -68,7 +68,8 @@ def _last_status(layout: Layout) -> Status | None:
         rows = record.statuses()
         runs = tuple(RunStatus(name=name, status=state, epoch=epoch, jobs=jobs) for name, state, epoch, jobs in rows)
         return status.model_copy(update={"runs": runs})
-    return None if layout.manifest.exists() else status  # While its data is first prepared, it has no record yet.
+    is_being_prepared = status.active and not layout.manifest.exists()  # Until then a study has no record.
+    return status if is_being_prepared else None
 
 
 def _status_of_results(layout: Layout) -> Status:
@@ -77,7 +78,8 @@ def _status_of_results(layout: Layout) -> Status:
     from tagbench.store.opening import load_results
 
     manifest, is_busy = stored_manifest(layout), layout.is_busy
-    if not (manifest and manifest.has_run):
+    has_run = manifest.has_run if manifest else layout.results.exists()
+    if not has_run:
         return Status(study=layout.root.name, activity="Not started", active=is_busy)
     results = load_results(layout.root)
     runs = tuple(

@@ -20,7 +20,8 @@ from tagbench.store.rebuilding import discard_record, results_in_ledger, write_r
 from tagbench.study.consistency import check_size
 from tagbench.study.options import Precision
 from tagbench.study.schema import Study
-from tagpool.blobs import BlobError, Blobs, digests_in
+from tagpool.blobs import Blobs, digests_in
+from tagpool.errors import BlobError
 
 
 class Update:
@@ -30,13 +31,14 @@ class Update:
         check_size(study)
         self._layout, self._study, self._replace, self._progress = layout, study, replace, progress
         with parsed_ledger(layout) as (ledger, _):  # So a damaged one is named before anything is changed.
-            self._has_results = ledger.last_serial > 0
-        self._old = stored_manifest(layout)
-        self._recorded = recorded_results(layout)
+            self._ledger_has_results = ledger.last_serial > 0
+        self._old_manifest = stored_manifest(layout)
+        self._old_record = recorded_results(layout)  # None in format 1, and if it is lost.
         self._earlier = None  # The directory's results, if some job has ever finished there.
-        if self._old and self._has_results:
-            self._earlier = self._recorded or results_in_ledger(layout, self._old)
-        self.automatic = self._old.automatic if self._old else None  # What `precision: auto` means here.
+        if self._old_manifest and self._ledger_has_results:
+            self._earlier = self._old_record or results_in_ledger(layout, self._old_manifest)
+        # What `precision: auto` means here.
+        self.automatic = self._old_manifest.automatic if self._old_manifest else None
         self._data: Data | None = None
         self.is_written = False
 
@@ -74,23 +76,23 @@ class Update:
             if not self._replace:
                 guard.refuse_unrelated(self._earlier, self._study)
                 guard.refuse_setting_aside(self._earlier, self._manifest(has_run=True))
-        elif self._has_results and not (self._replace or self.automatic):
-            found = guard.precision_of_ledger(self._layout, self._manifest(has_run=True))
+        elif self._ledger_has_results and not (self._replace or self.automatic):
+            found = guard.check_against_ledger(self._layout, self._manifest(has_run=True))
             self.automatic = found if self._study.precision == "auto" else None
 
     def write(self, is_running: bool) -> Manifest:
         """Write the study, its data and its record. Outputs that would stand beside other references or runs go."""
-        layout, has_run = self._layout, bool(self._old and self._old.has_run)
-        manifest = self._manifest(is_running or has_run or self._has_results)
+        layout, has_run = self._layout, bool(self._old_manifest and self._old_manifest.has_run)
+        manifest = self._manifest(is_running or has_run or self._ledger_has_results)
         folders: dict[Path, Contents] = {layout.data: data_files(manifest.data, Blobs(layout.blobs))}
         is_outdated = self._outdates_results(manifest)
         if is_outdated:
             folders |= {layout.outputs: {}, layout.report: {}}
         # The record of an unchanged study stays as it is, whatever this version would make of the ledger.
-        results = None if self._recorded and manifest == self._old else results_in_ledger(layout, manifest)
+        results = None if self._old_record and manifest == self._old_manifest else results_in_ledger(layout, manifest)
         publish(layout, folders, beside={layout.manifest: manifest.model_dump_json().encode()})
         if results:
-            if not self._recorded:
+            if not self._old_record:
                 discard_record(layout)
             write_record(results, manifest)
         if is_outdated:
@@ -100,14 +102,14 @@ class Update:
 
     def _manifest(self, has_run: bool) -> Manifest:
         """While `auto` is undecided, the runs keep the precision that they have."""
-        precision = self.precision or (self._old.precision if self._old else None)
+        precision = self.precision or (self._old_manifest.precision if self._old_manifest else None)
         return Manifest(
             study=self._study, data=self.prepare(), precision=precision if has_run else None, automatic=self.automatic
         )
 
     def _outdates_results(self, new: Manifest) -> bool:
         if not self._earlier:
-            return self._has_results and self._replace
+            return self._ledger_has_results and self._replace
         for pair, data in self._earlier.data.pairs.items():
             if pair not in new.data.pairs or data.pooled != new.data.pairs[pair].pooled:
                 return True

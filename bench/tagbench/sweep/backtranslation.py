@@ -3,7 +3,7 @@
 Each seed has its own reverse system, so that the intervals cover that system's noise too.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tagbench.data.corpus.monolingual import Sample
@@ -55,22 +55,19 @@ def plan_synthetic_pairs(context: PairContext, goal: Goal, real: Training, reque
         return SyntheticPairs(None, reverse_model)
 
     test_job = make_job((context.data.pooled["test"].target, 0, context.data.size("test")))
-    jobs = [
-        make_job((text, start, min(start + LINES_A_JOB, size)))
-        for text, size in targets
-        for start in range(0, size, LINES_A_JOB)
-    ]
-    weights = reverse_model.checkpoint.best if reverse_model else None
-    is_lost = weights is not None and not requests.ledger.has(weights) and not requests.is_cancelled
-    if reverse_model and is_lost and not all(requests.known(job) for job in [test_job, *jobs]):
-        reverse_model = replace(reverse_model, has_lost_weights=True)
+    jobs = [make_job(span) for span in _spans(targets)]
+    if reverse_model and _lacks_weights_for([test_job, *jobs], reverse_model, requests):
+        reverse_model = replace(reverse_model, has_lost_weights=True)  # So it is trained again.
         if not all(requests.known(job) for job in jobs):
             return SyntheticPairs(None, reverse_model)
         scores = None
     else:
         scores = _reverse_scores(context, test_job, requests)
 
-    outputs = [requests.need(job, priority=FIRST, sentences=job.lines[2] - job.lines[1]) for job in jobs]
+    outputs = []
+    for job in jobs:
+        _, start, end = job.lines
+        outputs.append(requests.need(job, priority=FIRST, sentences=end - start))
     sources = tuple((output.text, LINES_A_JOB) for output in outputs if output)
     if len(sources) < len(jobs):
         return SyntheticPairs(None, reverse_model, scores)
@@ -78,8 +75,23 @@ def plan_synthetic_pairs(context: PairContext, goal: Goal, real: Training, reque
     return replace(mixed, reverse_model=reverse_model, reverse_scores=scores)
 
 
+def _spans(texts: Heads) -> Iterator[Span]:
+    """The lines that are to be back-translated, in parts of one job each."""
+    for text, size in texts:
+        for start in range(0, size, LINES_A_JOB):
+            yield text, start, min(start + LINES_A_JOB, size)
+
+
+def _lacks_weights_for(jobs: Sequence[NeuralReverse | StatisticalReverse], model: Chain, requests: Requests) -> bool:
+    """Whether the reverse model's weights are gone, although some of these jobs still need them."""
+    weights = model.checkpoint.best
+    if weights is None or requests.ledger.has(weights) or requests.is_cancelled:
+        return False
+    return not all(requests.known(job) for job in jobs)
+
+
 def _heads(samples: Mapping[str, Sample | None], sizes: Mapping[str, int], side: int) -> Heads:
-    """As many first lines of each domain's sample as the run takes from it."""
+    """As many first lines of each domain's sample as the run takes from it. Monolingual text has only side 0."""
     return tuple((sample.sides[side], sizes[name]) for name, sample in samples.items() if sample)
 
 
@@ -181,7 +193,7 @@ def _reverse_model(context: PairContext, goal: Goal, real: Training, requests: R
     cell = replace(goal.cell, axes={axis: goal.cell.axes[axis] for axis in shared}, backtranslation=Backtranslation())
     name = run_name(context.pair, REVERSE, cell, goal.seed)
     checkpoint = furthest_checkpoint(training, requests.ledger)
-    chain = Chain(name, cell, training, checkpoint, goal=len(training.rates))
+    chain = Chain(name, cell, training, checkpoint, goal_epoch=len(training.rates))
     if not chain.has_reached_goal and (requests.is_cancelled or name in requests.ledger.cancelled):
         return replace(chain, is_cancelled=True)
     return chain

@@ -25,7 +25,7 @@ class Chain:
     cell: Cell
     training: Training
     checkpoint: Checkpoint  # The furthest in the ledger.
-    goal: int  # The epoch to reach for now.
+    goal_epoch: int  # The epoch to reach for now.
     is_cancelled: bool = False
     is_pruned: bool = False
     keeps_state: bool = False  # Its optimizer's state is to outlast its last epoch.
@@ -39,7 +39,7 @@ class Chain:
     def has_reached_goal(self) -> bool:
         if self.checkpoint.diverged:
             return True
-        return len(self.checkpoint.curve) >= self.goal and not self.has_lost_weights
+        return len(self.checkpoint.curve) >= self.goal_epoch and not self.has_lost_weights
 
     @property
     def is_at_last_epoch(self) -> bool:
@@ -53,13 +53,13 @@ class Chain:
         """Its running and failed jobs on the way to its goal."""
         if self.has_reached_goal:
             return {}
-        return {id: ledger.states[id] for id in self.ids[: self.goal + 1] if id in ledger.states}
+        return {id: ledger.states[id] for id in self.ids[: self.goal_epoch + 1] if id in ledger.states}
 
     def live(self, ledger: LedgerState) -> Checkpoint | None:
         """How far its unfinished job has come."""
         if not self.wants_training:
             return None
-        return next((ledger.progress[id] for id in self.ids[: self.goal + 1] if id in ledger.progress), None)
+        return next((ledger.progress[id] for id in self.ids[: self.goal_epoch + 1] if id in ledger.progress), None)
 
     def can_continue(self, ledger: LedgerState) -> bool:
         """Whether further epochs could go on from its last one."""
@@ -127,7 +127,7 @@ def _next_jobs(chains: Sequence[Chain], ledger: LedgerState) -> list[PlannedJob]
     for chain in chains:
         for here, there in zip(chain.ids, chain.ids[1:], strict=False):
             next_ids[here].add(there)
-    stops = {id for id, ways in next_ids.items() if len(ways) > 1} | {chain.ids[chain.goal] for chain in chains}
+    stops = {id for id, ways in next_ids.items() if len(ways) > 1} | {chain.ids[chain.goal_epoch] for chain in chains}
 
     starts: dict[str, tuple[Chain, Checkpoint, int]] = {}  # By job: a chain that needs it, its start and its end.
     epochs_ahead: dict[str, set[str]] = defaultdict(set)  # By job: the epochs that wait for it.
@@ -160,7 +160,7 @@ def _last_usable(chain: Chain, ledger: LedgerState) -> tuple[int, Checkpoint]:
     """The last epoch before its goal from which a chain can go on, with the checkpoint there."""
     last = 0, _UNTRAINED
     for epoch, checkpoint in _checkpoints(chain, ledger):
-        if epoch < chain.goal and _is_usable(checkpoint, ledger):
+        if epoch < chain.goal_epoch and _is_usable(checkpoint, ledger):
             last = epoch, checkpoint
     return last
 
@@ -169,7 +169,7 @@ def _needed_files(chain: Chain, ledger: LedgerState) -> set[Digest]:
     """The checkpoint files that must stay for one chain's sake."""
     needed: set[Digest] = set()
     for _, checkpoint in _checkpoints(chain, ledger):
-        # A run ended here, be it one of the study as it was before a change. Only such a checkpoint has no state.
+        # A run ended here, perhaps one of the study as it was before a change. Format 1 shows that by having no state.
         if checkpoint.best and (checkpoint.is_final or not checkpoint.state):
             needed.add(checkpoint.best)
     latest = chain.checkpoint
@@ -189,7 +189,7 @@ def _steps_spared(chains: Sequence[Chain], ledger: LedgerState) -> int:
     going_on: list[Chain] = []
     for chain in chains:
         if chain.checkpoint.diverged or chain.is_cancelled or "failed" in chain.job_states(ledger).values():
-            untrained = chain.ids[len(chain.checkpoint.curve) + 1 : chain.goal + 1]
+            untrained = chain.ids[len(chain.checkpoint.curve) + 1 : chain.goal_epoch + 1]
             spared |= dict.fromkeys(untrained, chain.training.steps_an_epoch)
         else:
             going_on.append(chain)

@@ -92,13 +92,15 @@ class _RunPlanner:
         has_what_was_asked = "valid" in evaluations if goal.splits else all(c.has_reached_goal for c in models.values())
         weights = {chain.checkpoint.best for chain in own_chains if is_tested and chain.checkpoint.best}
         consulted = requests.consulted | {chain.ids[0] for chain in chains}
+        if self._parent:
+            consulted |= self._parent.consulted
         return RunPlan(
             goal=goal,
             run=run,
             helpers=[helper for helper in helpers if helper.status != "cancelled" or not requests.is_cancelled],
             chains=chains,
             jobs=list(requests.missing.values()),
-            consulted=frozenset(consulted | self._parent.consulted if self._parent else consulted),
+            consulted=frozenset(consulted),
             files=frozenset(requests.files | weights),
             is_decided=has_what_was_asked or status in FATAL,
         )
@@ -114,7 +116,7 @@ class _RunPlanner:
             cell=self._cell,
             training=training,
             checkpoint=furthest_checkpoint(training, self._ledger) if can_train else Checkpoint(),
-            goal=goal.epoch or len(training.rates),
+            goal_epoch=goal.epoch or len(training.rates),
             is_cancelled=self._requests.is_cancelled,
             is_pruned=goal.is_pruned,
             keeps_state=self._keeps_state(),

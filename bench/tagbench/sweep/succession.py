@@ -12,9 +12,11 @@ from tagbench.study.grid import TPE_RANDOM_TRIALS
 from tagbench.study.options import Precision
 from tagbench.study.schema import Study
 from tagbench.study.variants import VARIANTS, corpus_of
+from tagbench.sweep.goals import run_name
 from tagbench.sweep.recipes import training_of
 
-Rates = tuple[float, ...]
+Rates = tuple[float, ...]  # A schedule: the learning rate of each epoch.
+TrainingKey = tuple[Hashable, ...]  # All that decides how a run is trained, but for its seed and its schedule.
 
 
 class Prepared(NamedTuple):
@@ -26,12 +28,26 @@ class Prepared(NamedTuple):
 
 
 def finished_runs(runs: Sequence[Run]) -> list[Run]:
-    """The runs whose training has ended, whether or not they have been scored yet."""
+    """The runs whose training has ended, scored or not, and those that had ended before they got more epochs."""
+    runs = [run for run in runs if run.status != "pruned"]
+    # A run that only shares its first epochs with a shorter one has never ended itself.
+    ended_weights = {_weights(run) for run in runs if _has_ended(run)}
+    return [run for run in runs if _has_ended(run) or (_is_continuing(run) and _weights(run) not in ended_weights)]
 
-    def has_ended(model: Run) -> bool:
-        return model.checkpoint.diverged or len(model.checkpoint.curve) == model.cell.train.epochs
 
-    return [run for run in runs if run.status != "pruned" and all(map(has_ended, run.models))]
+def _weights(run: Run) -> tuple[str | None, ...]:
+    return tuple(model.checkpoint.best for model in run.models)
+
+
+def _has_ended(run: Run) -> bool:
+    epochs = run.cell.train.epochs
+    return all(model.checkpoint.diverged or len(model.checkpoint.curve) == epochs for model in run.models)
+
+
+def _is_continuing(run: Run) -> bool:
+    """Whether the run stands where an earlier schedule ended, and is to go on from there."""
+    checkpoints = [model.checkpoint for model in run.models if not model.checkpoint.diverged]
+    return not _has_ended(run) and all(checkpoint.is_final and checkpoint.state for checkpoint in checkpoints)
 
 
 def left_out(old: Prepared, runs: Sequence[Run], choices: Choices, new: Prepared) -> list[Run]:
@@ -40,35 +56,36 @@ def left_out(old: Prepared, runs: Sequence[Run], choices: Choices, new: Prepared
     A run that the new study may still ask for is not among them. So a larger grid leaves none out, although the
     final seeds move to another cell if that one turns out to be better.
     """
-    schedules: dict[Hashable, list[Rates]] = defaultdict(
-        list
-    )  # Those of the new cells, by all else that they train by.
+    new_schedules: dict[TrainingKey, list[Rates]] = defaultdict(list)  # One for each of the new cells.
     for pair in new.study.pairs:
         for cell in _possible_cells(old.study, runs, new.study, pair):
             for variant in new.study.variants:
-                schedules[_training(new, pair, variant, cell)].append(cell.train.rates)
+                new_schedules[_training_key(new, pair, variant, cell)].append(cell.train.rates)
 
-    by_place = {(run.pair, run.variant, run.cell.name, run.seed): run for run in runs}
-    seeds, all_seeds = set(new.study.seeds), set(new.study.all_seeds)
-    claimed: Counter[Hashable] = Counter()  # Cells that differ only in their decoding have the same training.
-    without_place = []
+    by_name = {run.name: run for run in runs}
+    # Cells that differ only in their decoding are trained alike, and each such run needs a new cell of its own.
+    trained_alike: Counter[tuple[TrainingKey, Rates, int]] = Counter()
+    missing = []
     for run in finished_runs(runs):
-        # A run that goes on from another stands or falls with that one's schedule.
-        first = by_place[run.pair, VARIANTS[run.variant].parent or run.variant, run.cell.name, run.seed]
-        training = _training(old, run.pair, run.variant, first.cell)
-        places = sum(_fits(first, rates) for rates in schedules[training])
-        claim = training, first.cell.train.rates, run.seed
-        claimed[claim] += 1
-        has_seed = run.seed in (all_seeds if _is_at_matched_cell(run, choices) else seeds)
-        if claimed[claim] > places or not has_seed:
-            without_place.append(run)
-    return without_place
+        parent = VARIANTS[run.variant].parent
+        base = by_name[run_name(run.pair, parent, run.cell, run.seed)] if parent else run  # Its schedule decides.
+        key = _training_key(old, run.pair, run.variant, base.cell)
+        fitting_cells = sum(_fits(base, rates) for rates in new_schedules[key])
+        trained_alike[key, base.cell.train.rates, run.seed] += 1
+        has_cell = trained_alike[key, base.cell.train.rates, run.seed] <= fitting_cells
+        seeds = new.study.all_seeds if _is_at_matched_cell(run, choices) else new.study.seeds
+        if not has_cell or run.seed not in seeds:
+            missing.append(run)
+    return missing
 
 
 def _fits(run: Run, rates: Rates) -> bool:
-    """Whether a schedule is the run's own, or one with further epochs through which the run can go on."""
+    """Whether a schedule is the one that the run has been through, or a longer one through which it can go on."""
     own = run.cell.train.rates
     can_go_on = all(model.can_continue or model.checkpoint.diverged for model in run.models)
+    if _is_continuing(run):
+        own = own[: max(len(model.checkpoint.curve) for model in run.models)]
+        can_go_on = True
     return rates == own or (can_go_on and rates[: len(own)] == own)
 
 
@@ -77,8 +94,8 @@ def _is_at_matched_cell(run: Run, choices: Choices) -> bool:
     return choice is not None and choice.matched.name == run.cell.name
 
 
-def _training(prepared: Prepared, pair: str, variant: str, cell: Cell) -> Hashable:
-    """A value that is equal where a variant's runs are trained alike, but for their seeds and learning rates."""
+def _training_key(prepared: Prepared, pair: str, variant: str, cell: Cell) -> TrainingKey:
+    """The recipe on the real pairs, and the inputs of whatever must be made before the true recipe is known."""
     study, data = prepared.study, prepared.data.pairs[pair]
     pooled = training_of(study, data, corpus_of(variant), cell, 0, prepared.precision)
     parts: list[Hashable] = [pair, variant, pooled.recipe]

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import regex
 
 from tagbench.common.errors import UsageError
-from tagbench.common.languages import HAN_AND_KANA as HAN_AND_KANA
-from tagbench.common.languages import base_language, is_language, script_of
+from tagbench.common.languages import HAN_AND_KANA, base_language, is_language, script_of
 
 # The ISO 15924 codes of scripts that put no spaces between words, and for which sacreBLEU has no tokenizer.
 UNSPACED_SCRIPTS = ("Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Lana", "Tale", "Talu", "Tavt", "Java", "Bali", "Yiii")

@@ -8,8 +8,7 @@ from tagbench.report.document import Block, Figures, Paragraph, Table
 from tagbench.report.figures.dot_plots import plot_setups
 from tagbench.report.lookup import distinct, has_several_setups
 from tagbench.report.marks import mark_notes, marks_of
-from tagbench.report.setup_scores import Setup, all_runs, contrasts
-from tagbench.report.setup_scores import finished_setups as finished_setups  # The command line imports it from here.
+from tagbench.report.setup_scores import Setup, all_runs, contrasts, finished_setups
 from tagbench.report.wording import MISSING, mean_and_deviation, spaced, with_notes
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
