@@ -79,8 +79,15 @@ def test_a_larger_test_set_and_an_unseen_corpus_train_nothing(tmp_path):
     ]:
         with pytest.raises(tagbench.UsageError, match=f"would set aside {lost} of the finished runs"):
             tagbench.prepare(tagbench.load_study(tmp_path / "study.yaml", changes), out)
-    with pytest.raises(tagbench.UsageError, match="the training slices would be cut anew"):
-        tagbench.prepare(tagbench.load_study(tmp_path / "study.yaml", ["slice.test=4"]), out)
+
+
+def test_the_refusal_says_how_far_a_test_set_can_grow(tmp_path):
+    study = small_study(tmp_path, domains={"Law": "Law.{pair}"}, variants="clean", **QUICK)
+    size = len(lines(tmp_path / "Law.qaa-en.en"))
+    (tmp_path / "Law.qaa-en.docs").write_text("".join(f"{number // 50}\n" for number in range(size)))
+    tagbench.run(study, tmp_path / "out", workers=1)
+    with pytest.raises(tagbench.UsageError, match=r"too few sentences to spare.* can grow to [\d,]+ at most"):
+        tagbench.prepare(tagbench.load_study(tmp_path / "study.yaml", ["slice.test=2300"]), tmp_path / "out")
 
 
 def test_a_second_pair_joins_a_finished_study_and_each_gets_its_own_answer(tmp_path):
