@@ -157,3 +157,12 @@ def test_a_held_out_set_never_becomes_a_domain(tmp_path, names, message):
         write_corpus(tmp_path / "EMEA" / name, PAIRS[:200])
     with pytest.raises(tagbench.UsageError, match=message):
         started(tmp_path, [tmp_path / "EMEA"])
+
+
+@pytest.mark.parametrize("name", ["Law", "Law.de-en", "Law.en-de", "Law.v2.de"])
+def test_a_moses_pair_may_be_named_by_its_prefix(tmp_path, name):
+    for code, side in zip(("de", "en"), zip(*sentence_pairs("Law", "qaa", 200), strict=True), strict=True):
+        (tmp_path / f"{name}.{code}").write_bytes(as_bytes(side))
+    tagbench.init([tmp_path / name], tmp_path / "study.yaml", pair="de-en")
+    tagbench.prepare(tagbench.load_study(tmp_path / "study.yaml"), tmp_path / "out")
+    assert list(tmp_path.glob("out/data/de-en/train.Law*.de"))

@@ -93,6 +93,8 @@ def _has_both_sides(prefix: Path, pair: str) -> bool:
 
 def place_of(path: Path, pair: str) -> Path:
     """The place of a file that the user names. Either file of a Moses pair stands for both."""
+    if _has_both_sides(path, pair) and not path.exists():  # It is a prefix already, whatever it ends in.
+        return path
     prefix = _moses_prefix(path, pair)
     if prefix and (kind_of(path) not in KINDS or _has_both_sides(prefix, pair)):
         return prefix
