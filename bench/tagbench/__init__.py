@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tagbench.runner.steering import retry as retry
     from tagbench.runner.steering import stop as stop
     from tagbench.store.opening import load_results as load_results
+    from tagbench.store.remaining import remaining as remaining
     from tagbench.store.results import Results as Results
     from tagbench.store.status import read_status as read_status
     from tagbench.store.updating import prepare as prepare
@@ -42,6 +43,7 @@ _MODULES = {
     "load_study": "study.file",
     "prepare": "store.updating",
     "read_status": "store.status",
+    "remaining": "store.remaining",
     "retry": "runner.steering",
     "run": "runner.loop",
     "score": "evaluation.files",

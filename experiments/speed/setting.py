@@ -9,7 +9,7 @@ from tagbench.study.schema import Study
 from tagpool.blobs import Blobs
 
 EXPERIMENTS = Path(__file__).parents[1]
-SAMPLE = EXPERIMENTS / "sample.yaml"
+SAMPLE = EXPERIMENTS / "speed/setting.yaml"
 CORPORA = EXPERIMENTS.parents[1] / "shared" / "corpora"
 
 

@@ -19,7 +19,7 @@ def test_no_tag_reaches_the_output_of_a_model_that_likes_nothing_better(recipe, 
     network = recipe(tuned=tuned).network.model_copy(update={"channel": channel, "vocabulary": vocabulary})
     architecture = build_architecture(network, blobs, CPU)
     model = architecture.model.eval()
-    initialise(model, 0.1, seed=1)
+    initialise(model, recipe(param_init=0.1))
     with torch.no_grad():
         model.generator.bias[[UNK, PAD, BOS, *map(TOKENS.index, TAGS)]] = 9
         model.generator.bias[TOKENS.index("two")] = 4

@@ -147,10 +147,10 @@ def test_each_optimizer_with_clipping_and_decay_follows_opennmts(trainer, monkey
 
 
 @pytest.mark.parametrize(("optim", "theirs"), [("adam", torch.optim.Adam), ("adadelta", torch.optim.Adadelta)])
-def test_a_saved_state_has_the_names_and_values_of_torchs_own(tmp_path, monkeypatch, optim, theirs):
+def test_a_saved_state_has_the_names_and_values_of_torchs_own(recipe, tmp_path, monkeypatch, optim, theirs):
     monkeypatch.setattr(optimizer, "CACHE_FLOATS", 4)
     our_weight, their_weight = torch.zeros(2, 5), torch.zeros(10)
-    ours, stock = optimizer.Optimizer([our_weight], optim, max_grad_norm=0), theirs([their_weight], lr=0.1)
+    ours, stock = optimizer.Optimizer([our_weight], recipe(optim, max_grad_norm=0)), theirs([their_weight], lr=0.1)
     for gradient in torch.linspace(-1, 2, 30).view(3, 10):
         our_weight.grad, their_weight.grad = gradient.view(2, 5).clone(), gradient.clone()
         ours.step(0.1)

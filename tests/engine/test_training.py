@@ -8,6 +8,7 @@ import torch
 from tagbench.data.examples import Examples
 from tagbench.data.text.vocabulary import DRAWS, Sequences
 from tagbench.engine import optimizer, search, training_loop
+from tagbench.engine.batching import Batching
 from tagbench.engine.checkpoint import Checkpoint, Epoch, Tally
 from tagbench.engine.loading import load_architecture
 from tagbench.engine.recipe import TagDropout
@@ -74,7 +75,7 @@ def test_variants_get_the_same_batches_and_each_sentence_once(trainer):
     clean = trainer().train_set
     tagged = dataclasses.replace(clean, source=Sequences(clean.source.ids, clean.source.lengths + 1))
     first, same, later = (
-        [rows.tolist() for rows in d.epoch(6, 1, e)] for d, e in [(clean, 0), (tagged, 0), (clean, 1)]
+        [rows.tolist() for rows in Batching(6).epoch(d, 1, e)] for d, e in [(clean, 0), (tagged, 0), (clean, 1)]
     )
     assert first == same != later
     assert sorted(row for rows in first for row in rows) == list(range(40))
@@ -82,7 +83,7 @@ def test_variants_get_the_same_batches_and_each_sentence_once(trainer):
 
 @pytest.mark.parametrize(("size", "sentences"), [(6, 41), (6, 200), (8, 80), (50, 120)])
 def test_an_epoch_longer_than_the_corpus_has_no_sentence_twice_in_a_batch(trainer, size, sentences):
-    batches = trainer().train_set.epoch(size, 1, 0, sentences)
+    batches = Batching(size).epoch(trainer().train_set, 1, 0, sentences)
     assert len(batches) == math.ceil(sentences / size)
     assert all(len(set(rows)) == len(rows) for rows in batches)
     assert size > 40 or sum(map(len, batches)) == sentences

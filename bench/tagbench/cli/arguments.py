@@ -57,10 +57,11 @@ def _add_study_commands(commands: Commands) -> None:
     run.add_argument("--pool", type=Path, metavar="FILE", help="run on the pool with this join file")
     run.add_argument("--detach", action="store_true", help="go on in the background, also after a logout")
 
-    plan = _add_command(commands, "plan", "studies", "say what a study would run, and about how long it takes")
+    plan = _add_command(commands, "plan", "planning", "say what a study would run, and about how long it takes")
     _add_study_file(plan)
     _add_set(plan)
     _add_workers(plan)
+    plan.add_argument("--out", dest="directory", type=Path, metavar="DIR", help="say what is left to do there")
 
     prepare = _add_command(commands, "prepare", "studies", "only slice and segment the data")
     _add_study_file(prepare)

@@ -59,8 +59,8 @@ def print_answer(results: Results, page: Path) -> None:
             print_table(table.caption, table.heading, table.rows, table.numbers)
     comparisons = tagbench.compare(results)
     if comparisons:
-        table = answer.headline(results, comparisons)
-        print_table(table.caption, table.heading, table.rows, table.numbers)
+        for table in (answer.headline(results, comparisons), *answer.against_placebo(results)):
+            print_table(table.caption, table.heading, table.rows, table.numbers)
     for paragraph in answer.summary(results, comparisons):
         console().print(paragraph.text)
     console().print(f"\nReport: {page}")

@@ -12,7 +12,7 @@ from tagbench.evaluation.files import Scoreboard, System
 from tagbench.evaluation.files import score as score_files
 from tagbench.evaluation.metrics.names import CONTENT_METRICS, METRICS, TITLES, needs_content_words
 from tagbench.evaluation.statistics.significance import Effect
-from tagbench.evaluation.statistics.verdicts import ONE_SEED
+from tagbench.evaluation.statistics.verdicts import CORRECTION_NOTE, ONE_SEED
 from tagbench.evaluation.statistics.wording import bracketed, probability, signed
 
 
@@ -44,7 +44,9 @@ def _system_as_json(system: System) -> dict[str, object]:
 
 
 def _objections(board: Scoreboard) -> Iterator[str]:
-    """Why systems have no verdict, where that is for another reason than the number of seeds."""
+    """Why systems have no verdict, unless that is for the number of seeds, or have lost one to the correction."""
+    if any(system.judgement and system.judgement.is_lost_to_correction for system in board.systems):
+        yield f"{CORRECTION_NOTE}."
     for system in board.systems:
         if system.judgement and system.judgement.reason not in (None, ONE_SEED):
             yield f"There is no verdict on {system.files[0]}, because {system.judgement.reason}."
@@ -68,7 +70,7 @@ def _rows(system: System, primary: str) -> Iterator[str]:
         if effect := system.effects.get(name):
             row = f"{row:{width + 28}}{signed(effect.mean)} {bracketed(effect.interval)}  p {probability(effect.p)}"
         if system.judgement and name == primary:
-            row += f"  {system.judgement.verdict}"
+            row += f"  {system.judgement.label}"
         yield row
 
 

@@ -1,6 +1,6 @@
-"""Commands that take a study file, or write one: demo, init, run, plan and prepare.
+"""Commands that take a study file, or write one: demo, init, run and prepare.
 
-Each imports its slower modules when it is called, so that `plan` and `init` start quickly.
+Each imports its slower modules when it is called, so that `init` starts quickly.
 """
 
 import shlex
@@ -9,15 +9,12 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import tagbench
 from tagbench.cli.display import console, live_progress, live_status, print_table
 from tagbench.cli.failures import FAILED
-from tagbench.common.progress import duration
 from tagbench.report.document import Table
-from tagbench.report.wording import counted
 from tagbench.study.schema import Study, languages
 
 if TYPE_CHECKING:
@@ -43,7 +40,7 @@ def init(options: Namespace) -> None:
 
 def run(options: Namespace) -> int:
     """`tagbench run`: do what the study still needs, up to its report."""
-    with _open_study(options, options.directory) as study:
+    with open_study(options, options.directory) as study:
         if options.detach:
             from tagbench.cli.background import run_in_background
 
@@ -51,35 +48,11 @@ def run(options: Namespace) -> int:
         return _run_in_foreground(study, options, options.pool)
 
 
-def plan(options: Namespace) -> None:
-    """`tagbench plan`: print the work, disk and time that a study would take."""
-    from tagpool.devices import cores
-
-    with TemporaryDirectory() as folder, _open_study(options, Path(folder)) as study:
-        work = tagbench.forecast(study)
-    workers = options.workers if options.workers else cores()
-    bf16_time = duration(work.core_seconds("bf16") / workers)
-    fp32_time = duration(work.core_seconds("fp32") / workers)
-    rows = [
-        ("Study", _dimensions(study)),
-        ("Runs", f"{work.runs:,}"),
-        ("Jobs", f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.decodes:,} to score"),
-        ("Steps", f"{work.steps:,}, in place of {work.steps_unshared:,} without sharing or pruning"),
-        ("Disk", f"about {work.disk / 1e9:,.2f} GB at the end, and up to {work.peak_disk / 1e9:,.2f} GB on the way"),
-        ("Time", f"about {bf16_time} on {workers} CPU cores with bf16, or {fp32_time} without"),
-    ]
-    for name, text in rows:
-        console().print(f"{name:6} {text}")
-    if study.search != "grid":
-        console().print(f"Which cells {study.search} keeps is not known yet, so the counts are estimates.")
-    console().print("On GPUs, `run` measures the pace and shows the time left.")
-
-
 def prepare(options: Namespace) -> None:
     """`tagbench prepare`: slice and segment the corpora, and print the report's tables about them."""
     from tagbench.report.sections import corpora
 
-    with _open_study(options, options.directory) as study, live_progress() as progress:
+    with open_study(options, options.directory) as study, live_progress() as progress:
         data = tagbench.prepare(study, options.directory, progress, replace=options.replace)
     for block in corpora.blocks(study, data):
         if isinstance(block, Table) and not block.folded:
@@ -89,7 +62,7 @@ def prepare(options: Namespace) -> None:
     console().print(f"Slices: {options.directory / 'data'}")
 
 
-def _open_study(options: Namespace, directory: Path) -> AbstractContextManager[Study]:
+def open_study(options: Namespace, directory: Path) -> AbstractContextManager[Study]:
     """The study that the command names. If that is the demo, its corpora are written into `directory`."""
     if str(options.study) == "demo" and not options.study.is_file():
         return _open_demo(directory, options.set)
@@ -132,17 +105,6 @@ def _run_in_foreground(study: Study, options: Namespace, pool: Path | None = Non
         errors.print(f"Some jobs failed: `tagbench logs {directory}` says why, and the same command retries.")
         return FAILED
     return 0
-
-
-def _dimensions(study: Study) -> str:
-    """What a study varies, as in `2 pairs, 2 variants, 1 setup, 4 cells, 3 seeds`."""
-    counts = {"pair": len(study.pairs), "variant": len(study.variants), "setup": len(study.setups)}
-    if study.search == "tpe":
-        counts["trial"] = study.trials * len(study.setups)
-    else:
-        counts["cell"] = len(study.cells)
-    counts["seed"] = len(study.seeds)
-    return ", ".join(counted(number, noun) for noun, number in counts.items())
 
 
 def _notes_on_column_order(data: "Data") -> Iterator[str]:

@@ -57,6 +57,8 @@ class CellEncoder:
         inputs = [*training_inputs, segmentation, options, self.parts, self.study.variants]
         if self.first_valid_sizes:
             inputs.append(self.first_valid_sizes)
+        if cell.model.share_embeddings:
+            inputs.append("one vocabulary")
         return self.cache.get(Encoding, inputs, lambda: self._encode(cell, segmentation))
 
     def _learn_segmentation(self, cell: Cell, word_models: list[WordModel]) -> bytes:
@@ -78,7 +80,8 @@ class CellEncoder:
         }
         text = PairText(domains, self._read_samples(), self.first_valid_sizes)
         draws = self.kept.draws(self.pair, cell, self.parts, segmentation, blobs) if self.kept else None
-        return encode_pair(text, segmentation, cell.subwords, self.study.variants, blobs, draws)
+        variants = self.study.variants
+        return encode_pair(text, segmentation, cell.subwords, variants, blobs, draws, cell.model.share_embeddings)
 
     def _label(self, cell: Cell) -> str:
         return self.pair if cell.encoding == "default" else f"{self.pair}, {cell.encoding}"

@@ -35,6 +35,7 @@ def encode_pair(
     variants: Sequence[str],
     blobs: Blobs,
     kept_draws: list[Tokens] | None = None,
+    share_vocabulary: bool = False,
 ) -> Encoding:
     """Encode a pair's text. If subwords are sampled, `kept_draws` takes the place of sampling each side anew."""
     segmenters = _load_segmenters(segmentation, blobs)
@@ -64,6 +65,8 @@ def encode_pair(
         tags.append(SYNTHETIC)
     limit = options.size if options.method == "whole" else None
     vocabulary = Vocabulary.count(vocabulary_text(SOURCE), vocabulary_text(TARGET), tags, limit)
+    if share_vocabulary:
+        vocabulary = vocabulary.shared()
     reverse_vocabulary = Vocabulary(source=vocabulary.target, target=vocabulary.source)
 
     writer = IdWriter(vocabulary, segmenters, sampled_words, blobs)

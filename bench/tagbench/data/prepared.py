@@ -46,6 +46,10 @@ class PairData(Frozen):
             start += size
         return lines
 
+    def test_units(self) -> dict[str, tuple[int, ...]]:
+        """What the bootstrap draws from each trained domain's test set."""
+        return {name: domain.test_units for name, domain in self.domains.items()}
+
     def near_repeats(self, split: Split) -> tuple[int, ...]:
         """The line numbers in the pooled set of the sentences that closely resemble training text."""
         numbers = []

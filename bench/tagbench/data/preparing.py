@@ -168,7 +168,7 @@ class _Preparer:
         study, blobs = self.study, self.cache.blobs
         domains = {name: slices.pairs[pair][name] for name in study.domains}
         encoder = CellEncoder(
-            study=study,
+            study=study.with_train_sizes({name: part.texts["train"].size for name, part in domains.items()}),
             pair=pair,
             parts=domains | unseen,
             supplements=supplements,

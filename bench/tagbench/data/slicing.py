@@ -7,7 +7,7 @@ from tagbench.data.cache import Cache
 from tagbench.data.corpus import cutting
 from tagbench.data.corpus.formats import Format, Records, Table
 from tagbench.data.corpus.reading import Corpora
-from tagbench.data.corpus.slices import VERSION, Slices
+from tagbench.data.corpus.slices import HELD_OUT, VERSION, Slices
 from tagbench.data.corpus.sources import locate
 from tagbench.data.corpus.unseen import TrainingText, cut_unseen
 from tagbench.study.schema import SPLITS, Slice, Study
@@ -30,9 +30,14 @@ def corpora_of(domains: Collection[str], corpora: Corpora) -> Corpora:
 
 
 def slice_sizes(study: Study, domains: Collection[str]) -> Slice:
-    """The study's `slice`, with a size for each split of each of these domains. An unseen one has only a test set."""
-    sizes: dict[str, dict[str, int]] = {split: {} for split in SPLITS}
-    for split in SPLITS:
+    """The study's `slice`, with a size for each split of each of these domains. An unseen one has only a test set.
+
+    `train: all` stays as it is for trained domains, since only cutting tells those sizes.
+    """
+    takes_all = study.slice.takes_all and all(name in study.domains for name in domains)
+    splits = HELD_OUT if takes_all else SPLITS
+    sizes: dict[str, dict[str, int]] = {split: {} for split in splits}
+    for split in splits:
         for name in domains:
             has_split = name in study.domains or split == "test"
             sizes[split][name] = study.slice.size(split, name) if has_split else 0

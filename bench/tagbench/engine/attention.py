@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tagbench.engine.architecture import Architecture
 from tagbench.engine.batches import Dataset
+from tagbench.engine.batching import Batching
 
 BATCH_SIZE = 32
 
@@ -23,7 +24,7 @@ def attention_maps(
     if not architecture.network.options.has_attention:
         raise ValueError("a model without attention has no attention maps")
     maps = {}
-    for rows in dataset.in_order(BATCH_SIZE):
+    for rows in Batching(BATCH_SIZE).in_order(dataset):
         batch = dataset.batch(rows, architecture.device)
         padded_maps = architecture.attention(batch).cpu().numpy()  # [batch, target, source]
         for row, padded in zip(batch.rows, padded_maps, strict=True):

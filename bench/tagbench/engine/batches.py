@@ -1,4 +1,4 @@
-"""Batches of sentences of similar length, in an order that depends only on the seed and the epoch."""
+"""Sentence pairs as token ids, and a batch of them as tensors."""
 
 import math
 from collections.abc import Callable
@@ -12,13 +12,8 @@ from torch.nn.functional import pad
 
 from tagbench.data.examples import Examples
 from tagbench.data.text.vocabulary import BOS, EOS, PAD, Integers, Sequences
-from tagbench.engine.seeds import random_stream
 from tagbench.study.variants import Channel
 from tagpool.blobs import Blobs
-
-# So many batches' sentences are sorted by length together: enough to leave little padding, and few enough that the
-# batches differ every epoch.
-BATCHES_PER_BUCKET = 100
 
 
 def padded_length(length: int) -> int:
@@ -39,15 +34,16 @@ class Batch:
     rows_per_step: list[int]  # For each target time step, how many rows are computed.
     leading_tags: int  # 1 if each target begins with a tag, else 0.
     tokens: int  # The target tokens that count in accuracy and perplexity: with </s>, and without tags.
+    divisor: Tensor  # A scalar that the summed loss is divided by: the number of sentences, unless it is replaced.
 
     @property
-    def tensors(self) -> tuple[Tensor, Tensor, Tensor]:
-        return self.source, self.source_lengths, self.target
+    def tensors(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        return self.source, self.source_lengths, self.target, self.divisor
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         """The batch with `change` applied to each of its tensors."""
-        source, lengths, target = map(change, self.tensors)
-        return replace(self, source=source, source_lengths=lengths, target=target)
+        source, lengths, target, divisor = map(change, self.tensors)
+        return replace(self, source=source, source_lengths=lengths, target=target, divisor=divisor)
 
     def to(self, device: torch.device) -> Self:
         return self.map(lambda tensor: tensor.to(device))
@@ -112,27 +108,6 @@ class Dataset:
         target = Sequences.from_bytes(blobs.read(examples.target))
         return cls(source, target, channel)
 
-    def in_order(self, batch_size: int) -> list[Integers]:
-        """The rows of each batch, for all sentences from the shortest to the longest."""
-        return self._batches_by_length(np.arange(len(self.source)), batch_size)
-
-    def epoch(self, batch_size: int, seed: int, epoch: int, sentences: int | None = None) -> list[Integers]:
-        """The rows of each batch of one epoch, in random order.
-
-        By default every sentence is in exactly one batch. If `sentences` is given, the epoch has that many: a sample
-        of the corpus, or several passes over it.
-        """
-        random = random_stream(seed, "batches", epoch)
-        corpus_size = len(self.source)
-        epoch_size = corpus_size if sentences is None else sentences
-        batches: list[Integers] = []
-        while batch_size * len(batches) < epoch_size:
-            missing = epoch_size - batch_size * len(batches)
-            rows = random.permutation(corpus_size)[: _pass_size(missing, corpus_size, batch_size)]
-            for bucket in split_rows(rows, BATCHES_PER_BUCKET * batch_size):
-                batches += self._batches_by_length(bucket, batch_size)
-        return [batches[index] for index in random.permutation(len(batches))]
-
     def batch(self, rows: Integers, device: torch.device) -> Batch:
         """The tensors of these rows."""
         rows = rows[np.argsort(-self.target.lengths[rows], kind="stable")]  # Longest target first.
@@ -153,22 +128,5 @@ class Dataset:
             rows_per_step=is_computed.sum(1).tolist(),
             leading_tags=leading_tags,
             tokens=int(sum(lengths + 1 - leading_tags)),
+            divisor=torch.tensor(len(rows), device=device),
         )
-
-    def _batches_by_length(self, rows: Integers, batch_size: int) -> list[Integers]:
-        """Sort rows by source length and then by target length, and split them into batches.
-
-        A tag lengthens every sentence alike, so all variants get the same batches.
-        """
-        order = np.lexsort((self.target.lengths[rows], self.source.lengths[rows]))
-        return split_rows(rows[order], batch_size)
-
-
-def _pass_size(missing: int, corpus_size: int, batch_size: int) -> int:
-    """How many sentences to take in the next pass over the corpus, for an epoch that still lacks `missing`."""
-    if missing <= corpus_size:
-        return missing
-    if corpus_size < batch_size:
-        return corpus_size
-    # A pass before the last gives whole batches only. Filling one from the next pass could put a sentence in it twice.
-    return corpus_size - corpus_size % batch_size

@@ -43,7 +43,7 @@ class Epoch(Frozen):
     """The results of one whole epoch: a point of a run's learning curves."""
 
     step: int  # The number of updates from the start of the run to the end of this epoch.
-    rate: float  # The learning rate.
+    rate: float  # The learning rate, at the middle of the epoch.
     train: Tally
     valid: Tally
     time: float  # When it ended, in Unix time.
@@ -64,6 +64,7 @@ class State(Frozen):
 
     weights: Digest
     optimizer: Digest | None  # SGD has no state.
+    recent: Digest | None = None  # The weights of the last epochs, if checkpoints are averaged.
 
 
 class Checkpoint(JobResult):
@@ -75,9 +76,15 @@ class Checkpoint(JobResult):
     state: State | None = None  # None at the start, and where training is not meant to go on.
     best: Digest | None = None  # The weights at `best_epoch`.
     diverged: bool = False
+    stopped_early: bool = False  # Validation had stopped improving, so the run ended here.
     machine: Machine | None = None
     is_final: bool = False  # Some run had its last epoch here, so `best` is that run's model.
     fallback_steps: int = 0  # Taken by the stock pass in fp32, because the tuned step failed on the worker's device.
+
+    @property
+    def has_ended_early(self) -> bool:
+        """Whether the run takes no further step, however many epochs it was to have."""
+        return self.diverged or self.stopped_early
 
     @property
     def best_epoch(self) -> int | None:
@@ -96,5 +103,5 @@ class Checkpoint(JobResult):
     @property
     def blobs(self) -> set[Digest]:
         """The stored files that it refers to."""
-        state = (self.state.weights, self.state.optimizer) if self.state else ()
+        state = (self.state.weights, self.state.optimizer, self.state.recent) if self.state else ()
         return {digest for digest in (*state, self.best) if digest}

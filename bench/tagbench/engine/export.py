@@ -10,6 +10,7 @@ from tagbench.common.errors import UsageError
 from tagbench.data.text.words import ONMT_OPTIONS
 from tagbench.engine.architecture import Architecture
 from tagbench.engine.model import onmt_options, onmt_vocabulary
+from tagbench.study.options import DecodeOptions
 from tagbench.study.variants import Variant
 
 # The options of OpenNMT's tokenizer for text that is already cut into subwords.
@@ -32,7 +33,7 @@ def onmt_checkpoint(architecture: Architecture) -> bytes:
 
 
 def onmt_config(
-    checkpoint: Path, codes: Sequence[Path], variant: Variant, tag: str, beam_size: int, max_length: int
+    checkpoint: Path, codes: Sequence[Path], variant: Variant, tag: str, decode: DecodeOptions, max_length: int
 ) -> dict[str, object]:
     """The options with which `onmt_translate` takes one domain's text, and searches as we do.
 
@@ -42,7 +43,9 @@ def onmt_config(
     config: dict[str, object] = {
         "model": str(checkpoint),
         "transforms": transforms,
-        "beam_size": beam_size,
+        "beam_size": decode.beam_size,
+        "length_penalty": decode.penalty.name,
+        "alpha": decode.penalty.alpha,
         "max_length": max_length,
         "max_length_ratio": 0,
         "ban_unk_token": True,

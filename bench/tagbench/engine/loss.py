@@ -26,7 +26,7 @@ class Counts(NamedTuple):
 class Loss(NamedTuple):
     """What training minimises on a batch, and the batch's `Counts`. All three are scalars."""
 
-    objective: Tensor  # Nats for each sentence, as in OpenNMT: that is what makes SGD work at rate 1.
+    objective: Tensor  # Nats over the batch's `divisor`. By default that is its sentences, which suits SGD at rate 1.
     nats: Tensor
     correct: Tensor
 
@@ -43,7 +43,7 @@ def plain_generator_loss(model: Model, batch: Batch, outputs: Tensor, label_smoo
     log_probabilities = logits.log_softmax(1)
     nats = functional.nll_loss(log_probabilities, targets, reduction="none")
     smoothed = nats.lerp(-log_probabilities.mean(1), label_smoothing) if label_smoothing else nats
-    objective = smoothed.sum() / len(batch.target)
+    objective = smoothed.sum() / batch.divisor
     correct = logits.argmax(1) == targets
     return _sum_without_tags(batch, objective, nats.detach(), correct)
 
@@ -54,8 +54,7 @@ def fused_generator_loss(
     """The same loss in less time and memory, with the generator's products in `dtype`. Padding counts for nothing."""
     logits = linear(outputs, model.generator.weight.to(dtype), model.generator.bias)  # [tokens, vocabulary]
     targets = batch.by_step(batch.target[:, 1:])  # [tokens]
-    sentences = (batch.target[:, 1] != PAD).sum()  # A batch of fixed shape may have rows that are all padding.
-    token_weights = (targets != PAD) / sentences
+    token_weights = (targets != PAD) / batch.divisor
     smoothing = 0 if label_smoothing is None else label_smoothing
     objective, nats, correct = cross_entropy(logits, targets, token_weights, smoothing)
     return _sum_without_tags(batch, objective, nats, correct)

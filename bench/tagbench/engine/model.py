@@ -16,7 +16,7 @@ from onmt.utils.parse import ArgumentParser
 from torch.overrides import TorchFunctionMode
 
 from tagbench.data.text.vocabulary import BOS, SPECIALS, Vocabulary
-from tagbench.engine.recipe import Network
+from tagbench.engine.recipe import Network, Recipe
 from tagbench.engine.seeds import derive_seed
 
 Model = Any  # onmt.models.NMTModel, which has no types
@@ -78,20 +78,31 @@ def build_model(network: Network, vocabulary: Vocabulary) -> Model:
 
 
 @torch.no_grad()
-def initialise(model: Model, bound: float | None, seed: int) -> None:
-    """Draw every weight uniformly between -bound and bound, or by Glorot's rule if `bound` is None.
+def initialise(model: Model, recipe: Recipe) -> None:
+    """Draw every weight uniformly: within the recipe's bound for it, or for a Transformer by Glorot's rule.
 
     Each parameter is seeded by its name, so the variants of a seed start alike in all the parameters they share.
     """
     for name, parameter in model.named_parameters():
+        bound = _stated_bound(recipe, name)
         if bound is None and parameter.dim() == 1:
             is_layer_norm_gain = name.endswith("weight")  # The other vectors are biases.
             parameter.fill_(1 if is_layer_norm_gain else 0)
             continue
         limit = _glorot_bound(model, name, parameter) if bound is None else bound
-        generator = torch.Generator().manual_seed(derive_seed(seed, name))  # The CPU's, so all devices start alike.
+        generator = torch.Generator()  # The CPU's, so that all devices start alike.
+        generator.manual_seed(derive_seed(recipe.seed, name))
         values = torch.empty(parameter.shape).uniform_(-limit, limit, generator=generator)
         parameter.copy_(values)
+
+
+def _stated_bound(recipe: Recipe, name: str) -> float | None:
+    """The bound that the recipe gives for a parameter, if any. A shared matrix has the name of its first use."""
+    if name.startswith("encoder.embeddings") and recipe.src_word_vec_init:
+        return recipe.src_word_vec_init
+    if name.startswith("decoder.embeddings") and recipe.tgt_word_vec_init:
+        return recipe.tgt_word_vec_init
+    return None if recipe.network.options.is_transformer else recipe.param_init
 
 
 def _glorot_bound(model: Model, name: str, parameter: torch.Tensor) -> float:

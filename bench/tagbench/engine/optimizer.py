@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from tagbench.engine.recipe import Recipe
+
 CACHE_FLOATS = 2**16  # So many numbers of each tensor in an update fit a CPU's cache together.
 ADADELTA_RHO = 0.9
 ADADELTA_EPSILON = 1e-6
@@ -27,6 +29,7 @@ class _Variables(NamedTuple):
     weights: list[Tensor]
     averages: list[list[Tensor]]  # A list for each of the method's running averages.
     steps: list[Tensor]  # For each parameter, the number of updates so far.
+    beta2: float  # For Adam: how much of the mean square is kept at each update.
 
 
 def _subtract(weight: Tensor, change: Tensor, rate: Scalar) -> None:
@@ -57,7 +60,7 @@ def _adam(variables: _Variables, gradients: list[Tensor], rate: Scalar) -> None:
         fused=has_fused_kernel,
         lr=rate,
         beta1=0.9,
-        beta2=0.999,
+        beta2=variables.beta2,
         eps=1e-8,
         weight_decay=0,
         amsgrad=False,
@@ -94,19 +97,21 @@ METHODS = {
 
 
 class Optimizer:
-    """Updates parameters from their gradients by one of `METHODS`. A `max_grad_norm` of 0 turns clipping off."""
+    """Updates parameters from their gradients, by the one of `METHODS` that the recipe names."""
 
-    def __init__(self, parameters: Iterable[Tensor], method: str, max_grad_norm: float) -> None:
+    def __init__(self, parameters: Iterable[Tensor], recipe: Recipe) -> None:
         self._parameters = list(parameters)
-        self._method = METHODS[method]
-        self._max_grad_norm = max_grad_norm
+        self._method = METHODS[recipe.optim]
+        self._max_grad_norm = recipe.max_grad_norm
         self._is_on_cpu = self._parameters[0].is_cpu
 
         weights = [parameter.detach().view(-1) for parameter in self._parameters]
         averages = {name: [torch.zeros_like(weight) for weight in weights] for name in self._method.averages}
         steps = [] if self.is_stateless else [weight.new_zeros(()) for weight in weights]
         average_blocks = [self._blocks(tensors) for tensors in averages.values()]
-        self._variables = _Variables(self._blocks(weights), average_blocks, steps)
+        self._variables = _Variables(self._blocks(weights), average_blocks, steps, recipe.adam_beta2)
+        # The summed gradients of the update's earlier batches. They have a fixed place, as a CUDA graph needs.
+        self._accumulated = [torch.zeros_like(weight) for weight in weights] if recipe.accum_count > 1 else []
 
         # The same memory as it is saved: each parameter's state whole, under names like "3.exp_avg" and "3.step".
         self._state: dict[str, Tensor] = {}
@@ -119,9 +124,16 @@ class Optimizer:
         """Whether it keeps nothing from one step to the next, and so has nothing to save."""
         return not self._method.averages
 
+    def accumulate(self) -> None:
+        """Keep the gradients for the next `step`, which adds them to its own, and free them."""
+        torch._foreach_add_(self._accumulated, self._take_gradients())
+
     def step(self, rate: Scalar) -> None:
         """Clip and apply the gradients, and free them. With `rate` as a tensor, a CUDA graph can capture this."""
-        gradients = [parameter.grad.reshape(-1) for parameter in self._parameters if parameter.grad is not None]
+        gradients = self._take_gradients()
+        if self._accumulated:
+            torch._foreach_add_(gradients, self._accumulated)
+            torch._foreach_zero_(self._accumulated)
         gradients = self._blocks(gradients)
         if self._max_grad_norm:
             # Reading a tensor's value would make the host wait for a GPU, and cannot be captured.
@@ -132,8 +144,6 @@ class Optimizer:
             elif isinstance(factor, Tensor) or factor != 1:
                 torch._foreach_mul_(gradients, factor)
         self._method.update(self._variables, gradients, rate)
-        for parameter in self._parameters:
-            parameter.grad = None
 
     def reset(self) -> None:
         """Go back to the state before the first step."""
@@ -151,6 +161,13 @@ class Optimizer:
                 return
             for name, tensor in self._state.items():
                 tensor.copy_(file.get_tensor(name))
+
+    def _take_gradients(self) -> list[Tensor]:
+        """The parameters' gradients as flat tensors. The parameters are left without any."""
+        gradients = [parameter.grad.reshape(-1) for parameter in self._parameters if parameter.grad is not None]
+        for parameter in self._parameters:
+            parameter.grad = None
+        return gradients
 
     def _blocks(self, tensors: list[Tensor]) -> list[Tensor]:
         """Flat tensors as the method is given them: whole, or cut into views of `CACHE_FLOATS` numbers."""

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from tagbench.common.values import Frozen
+from tagbench.common.values import Frozen, unhashed_default
 from tagbench.data.examples import Examples
-from tagbench.study.options import ModelOptions, Precision
+from tagbench.study.options import ModelOptions, Precision, Unit
 from tagbench.study.variants import Channel
 from tagpool.blobs import Digest
 
@@ -26,6 +26,14 @@ class TagDropout(Frozen):
     untagged: Digest  # The training source without its tags.
 
 
+class LinearSchedule(Frozen):
+    """A learning rate that rises from 0 at the start of a run, stays, and falls to 0 at its end."""
+
+    epochs: int  # Of the whole run.
+    warmup_share: float  # Of the run, in which the rate rises.
+    decay_share: float  # Of the run, in which it falls.
+
+
 class Recipe(Frozen):
     """Everything that decides a training run, but for its learning rates."""
 
@@ -33,7 +41,7 @@ class Recipe(Frozen):
     train: Examples
     valid: Examples
     optim: Literal["sgd", "adam", "adadelta"]
-    batch_size: int  # In sentences.
+    batch_size: int  # In sentences or tokens, as `batch_type` says.
     max_grad_norm: float  # 0 turns gradient clipping off.
     param_init: float  # The bound of the uniform initial weights. A Transformer does not use it.
     seed: int
@@ -44,3 +52,12 @@ class Recipe(Frozen):
     label_smoothing: float | None = None
     # With subword sampling: for each side, several segmentations of every word, from which each epoch draws.
     draws: Examples | None = None
+    batch_type: Unit = unhashed_default("sents")
+    accum_count: int = unhashed_default(1)  # The batches whose gradients make one update.
+    normalization: Unit = unhashed_default("sents")  # An update's loss is divided by the number of these.
+    adam_beta2: float = unhashed_default(0.999)
+    linear_schedule: LinearSchedule | None = None
+    src_word_vec_init: float | None = None  # The bound of the initial source embeddings, if it is one of their own.
+    tgt_word_vec_init: float | None = None
+    early_stopping: int | None = None  # The run ends after so many epochs in a row without a lower validation loss.
+    average_checkpoints: int | None = None  # An epoch's model is the mean of the weights of the last so many epochs.

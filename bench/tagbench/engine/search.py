@@ -16,6 +16,7 @@ from tagbench.engine.gpu.capture import can_capture
 from tagbench.engine.gpu.comparison import error_text
 from tagbench.engine.gpu.decoding_check import check_decoding
 from tagbench.engine.stock import stock_in_fp32
+from tagbench.study.options import DEFAULT_PENALTY, LengthPenalty
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def sentences_per_batch(beam_size: int) -> int:
     return max(1, BATCH_ROWS // beam_size)
 
 
-def _beam_search(sentences: int, beam_size: int, max_length: int) -> Any:
+def _beam_search(sentences: int, beam_size: int, max_length: int, penalty: LengthPenalty) -> Any:
     """The search of `onmt_translate -ban_unk_token -max_length_ratio 0`.
 
     OpenNMT's default ratio cuts output by the longest source in the batch, which would make a
@@ -53,7 +54,7 @@ def _beam_search(sentences: int, beam_size: int, max_length: int) -> Any:
         unk=UNK,
         start=BOS,
         n_best=1,
-        global_scorer=GNMTGlobalScorer(alpha=1.0, beta=0.0, length_penalty="avg", coverage_penalty="none"),
+        global_scorer=GNMTGlobalScorer(penalty.alpha, beta=0.0, length_penalty=penalty.name, coverage_penalty="none"),
         min_length=0,
         max_length=max_length,
         return_attention=False,
@@ -72,7 +73,8 @@ class Searcher:
     """
 
     @torch.no_grad()
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, penalty: LengthPenalty = DEFAULT_PENALTY) -> None:
+        self._penalty = penalty
         self._device = architecture.device
         self._channel = architecture.network.channel
         self._target_tokens = architecture.vocabulary.target
@@ -138,7 +140,7 @@ class Searcher:
         """The token ids of each sentence's best hypothesis. Each hypothesis in the beams is one row of the decoder."""
         if tag_mask is not None:
             max_length += 1  # The tag does not count towards the limit.
-        beam = _beam_search(len(source), beam_size, max_length)
+        beam = _beam_search(len(source), beam_size, max_length, self._penalty)
         beam.initialize(None, lengths, device=self._device)
         self._steps.begin(source, lengths)
         rows = torch.arange(len(source), device=self._device).repeat_interleave(beam_size)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from tagbench.data.text.vocabulary import Integers, Sequences, Vocabulary
 from tagbench.engine.batches import Dataset
+from tagbench.engine.batching import Batching
 from tagbench.engine.recipe import Recipe
 from tagbench.engine.seeds import random_stream
 from tagpool.blobs import Blobs
@@ -16,6 +17,7 @@ class TrainingData:
     def __init__(self, recipe: Recipe, vocabulary: Vocabulary, blobs: Blobs) -> None:
         self._recipe = recipe
         self._vocabulary = vocabulary
+        self.batching = Batching(recipe.batch_size, recipe.batch_type, len(vocabulary.tags))
         # As stored. If subwords are sampled, it holds whole words, with ids past the vocabulary's.
         self.stored = Dataset.load(recipe.train, blobs, recipe.network.channel)
         self._segmentations = Dataset.load(recipe.draws, blobs, None) if recipe.draws else None
@@ -30,7 +32,7 @@ class TrainingData:
         target = self._sample_subwords(self.stored.target, "target", number)
         dataset = replace(self.stored, source=source, target=target)
         # Batches are made before tags are dropped, so that they are the same with and without tag dropout.
-        batches = dataset.epoch(recipe.batch_size, recipe.seed, number, recipe.epoch_size)
+        batches = self.batching.epoch(dataset, recipe.seed, number, recipe.epoch_size)
         return replace(dataset, source=self._drop_tags(source, number)), batches
 
     def _sample_subwords(self, sentences: Sequences, side: Literal["source", "target"], epoch: int) -> Sequences:

@@ -3,15 +3,18 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
 import torch
 
+from tagbench.engine.averaging import RecentWeights
 from tagbench.engine.checkpoint import Checkpoint, Epoch, State, Tally
 from tagbench.engine.device import describe_machine
 from tagbench.engine.model import save_weights
 from tagbench.engine.recipe import Recipe
+from tagbench.engine.schedule import rate_factor
 from tagbench.engine.training_step import Trainer
 from tagpool.blobs import Blobs
 
@@ -53,7 +56,7 @@ class Monitor(Protocol):
 
 
 def train(job: TrainingJob, blobs: Blobs, device: torch.device, monitor: Monitor) -> Checkpoint:
-    """Run a training job to its last epoch, or until it diverges. The files of the result are stored in `blobs`."""
+    """Train to the job's last epoch, unless it diverges or stops early. The result's files are stored in `blobs`."""
     trainer = Trainer(job.recipe, job.start.state, blobs, device)
     with blobs.scratch() as scratch:
         return _TrainingLoop(job, trainer, monitor, blobs, scratch).run()
@@ -82,6 +85,11 @@ class _TrainingLoop:
         self._blobs = blobs
         self._scratch = scratch  # A folder for files that are not yet in `blobs`.
         self._best_weights = scratch / "best"
+        self._recent_weights = None
+        if job.recipe.average_checkpoints:
+            self._recent_weights = RecentWeights(trainer.model, job.recipe.average_checkpoints)
+            if job.start.state and job.start.state.recent:
+                self._recent_weights.load(blobs.path(job.start.state.recent))
         self._progress = job.start
         self._record(state=None)  # The files of `start` are out of date after the first step.
         self._record_machine()
@@ -91,7 +99,11 @@ class _TrainingLoop:
         try:
             for rate in self._job.rates[epochs_done:]:
                 self._train_epoch(rate)
-                self._end_epoch(rate)
+                with self._recent_weights.end_of_epoch() if self._recent_weights else nullcontext():
+                    self._end_epoch(rate)
+                if self._has_stopped_improving():
+                    self._record(stopped_early=True)
+                    return self._store(with_state=False)
         except _Diverged:
             self._record(diverged=True, best=None)
             return self._progress
@@ -99,18 +111,22 @@ class _TrainingLoop:
 
     def _train_epoch(self, rate: float) -> None:
         """Train to the end of the current epoch. A resumed job may begin in the middle of one."""
-        epoch = len(self._progress.curve)
-        batches = self._trainer.begin_epoch(epoch)
-        batches_done = self._progress.step - epoch * len(batches)  # Every epoch has the same number of batches.
+        curve = self._progress.curve
+        first_step = curve[-1].step if curve else 0
+        batches = self._trainer.begin_epoch(len(curve), first_step)
+        accum_count = self._job.recipe.accum_count
+        batches_done = accum_count * (self._progress.step - first_step)
         steps_per_report = GRAPH_STEPS_PER_REPORT if self._trainer.graphs else STEPS_PER_REPORT
-        for first in range(batches_done, len(batches), steps_per_report):
+        batches_per_report = accum_count * steps_per_report
+        for first in range(batches_done, len(batches), batches_per_report):
             if self._monitor.wants_snapshot:
                 self._monitor.save(self._store(with_state=True))
-            next_batches = batches[first : first + steps_per_report]
+            next_batches = batches[first : first + batches_per_report]
             tally = self._trainer.update(next_batches, self._progress.step, rate)
             if not math.isfinite(tally.nats):
                 raise _Diverged
-            self._record(step=self._progress.step + len(next_batches), partial=self._progress.partial + tally)
+            steps = math.ceil(len(next_batches) / accum_count)
+            self._record(step=self._progress.step + steps, partial=self._progress.partial + tally)
             self._monitor.report(self._progress)
 
     def _end_epoch(self, rate: float) -> None:
@@ -119,6 +135,8 @@ class _TrainingLoop:
         self._record_machine()
         if not math.isfinite(valid.nats):
             raise _Diverged
+        epoch = self._trainer.epoch
+        rate *= rate_factor(self._job.recipe, epoch, epoch.first + epoch.steps // 2)
         point = Epoch(step=self._progress.step, rate=rate, train=self._progress.partial, valid=valid, time=time.time())
         curve = (*self._progress.curve, point)
         self._record(curve=curve, partial=Tally())
@@ -126,6 +144,14 @@ class _TrainingLoop:
             save_weights(self._trainer.model, self._best_weights)
         if has_diverged(curve, len(self._trainer.architecture.vocabulary.target)):
             raise _Diverged
+
+    def _has_stopped_improving(self) -> bool:
+        """Whether `early_stopping` epochs have passed since the one with the lowest validation loss."""
+        patience = self._job.recipe.early_stopping
+        best_epoch = self._progress.best_epoch
+        if patience is None or best_epoch is None:
+            return False
+        return len(self._progress.curve) - best_epoch >= patience
 
     def _store(self, with_state: bool) -> Checkpoint:
         """The progress so far, with its best weights in `blobs`, and with the files to go on from if wanted."""
@@ -143,8 +169,12 @@ class _TrainingLoop:
         if not self._trainer.optimizer.is_stateless:
             self._trainer.optimizer.save(self._scratch / "optimizer")
             optimizer = self._blobs.take(self._scratch / "optimizer")
+        recent = None
+        if self._recent_weights:
+            self._recent_weights.save(self._scratch / "recent")
+            recent = self._blobs.take(self._scratch / "recent")
         weights = self._blobs.take(self._scratch / "weights")
-        return State(weights=weights, optimizer=optimizer)
+        return State(weights=weights, optimizer=optimizer, recent=recent)
 
     def _record_machine(self) -> None:
         """Record how the run is computed. On a GPU, the trainer can fall back to the stock step at any time."""

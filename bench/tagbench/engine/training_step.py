@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
@@ -21,19 +22,13 @@ from tagbench.engine.loss import Counts
 from tagbench.engine.model import Model, initialise, load_weights
 from tagbench.engine.optimizer import Optimizer
 from tagbench.engine.recipe import Recipe
+from tagbench.engine.schedule import EpochSteps, rate_factor
 from tagbench.engine.seeds import derive_seed, seed_dropout
 from tagbench.engine.stock import stock_in_fp32
 from tagbench.engine.training_data import TrainingData
 from tagpool.blobs import Blobs
 
 log = logging.getLogger(__name__)
-
-
-def warmed_up_rate(peak: float, step: int, warmup_steps: int | None) -> float:
-    """The rate at a step, counted from 1: a linear rise, then the inverse square root (Vaswani et al. 2017)."""
-    if not warmup_steps:
-        return peak
-    return peak * min(step / warmup_steps, math.sqrt(warmup_steps / step))
 
 
 class Trainer:
@@ -49,6 +44,7 @@ class Trainer:
         self.architecture = build_architecture(recipe.network, blobs, device)
         self._data = TrainingData(recipe, self.architecture.vocabulary, blobs)
         self.train_set = self._data.stored  # `begin_epoch` replaces it with that epoch's sentences.
+        self.epoch = EpochSteps(epoch=0, first=0, steps=1)  # And this with that epoch's steps.
         self.valid_set = Dataset.load(recipe.valid, blobs, recipe.network.channel)
         self.fallback_steps = 0  # The updates that were not computed as the recipe asks.
         self._fell_back = False
@@ -61,7 +57,7 @@ class Trainer:
         if self.graphs:
             self.optimizer = self.graphs.optimizer
         else:
-            self.optimizer = Optimizer(self.model.parameters(), recipe.optim, recipe.max_grad_norm)
+            self.optimizer = Optimizer(self.model.parameters(), recipe)
         if state and state.optimizer:
             self.optimizer.load(blobs.path(state.optimizer))
 
@@ -70,23 +66,29 @@ class Trainer:
         """OpenNMT's model, which stays the same object if the architecture is replaced."""
         return self.architecture.model
 
-    def begin_epoch(self, number: int) -> list[Integers]:
+    def begin_epoch(self, number: int, first_step: int = 0) -> list[Integers]:
         """Switch to the sentences of an epoch, counted from 0, and give the rows of each of its batches."""
         self.train_set, batches = self._data.epoch(number)
+        self.epoch = EpochSteps(number, first_step, math.ceil(len(batches) / self.recipe.accum_count))
         return batches
 
-    def update(self, batches: Iterable[Integers], first_step: int, rate: float) -> Tally:
-        """Take a training step on each batch. Dropout is seeded by the step, so a resumed run draws the same."""
+    def update(self, batches: Sequence[Integers], first_step: int, rate: float) -> Tally:
+        """Take a training step for each `accum_count` batches, at the epoch's `rate` as the schedule scales it.
+
+        Dropout is seeded by the step, so a resumed run draws the same.
+        """
         self.model.train()
         began = time.perf_counter()
         counts = []
         tokens = 0
-        for step, rows in enumerate(batches, first_step):
+        accum_count = self.recipe.accum_count
+        for step, start in enumerate(range(0, len(batches), accum_count), first_step):
             seed_dropout(self.device, derive_seed(self.recipe.seed, "dropout", step))
-            batch = self.train_set.batch(rows, CPU)
-            step_rate = warmed_up_rate(rate, step + 1, self.recipe.warmup_steps)
-            counts.append(self._step(batch, step_rate))
-            tokens += batch.tokens
+            of_step = self._batches_of_step(batches[start : start + accum_count])
+            for batch in of_step[:-1]:
+                counts.append(self._step(batch, rate=None))
+            counts.append(self._step(of_step[-1], rate * rate_factor(self.recipe, self.epoch, step)))
+            tokens += sum(batch.tokens for batch in of_step)
             if self._fell_back:
                 self.fallback_steps += 1
         return _tally(counts, tokens, began)
@@ -98,7 +100,7 @@ class Trainer:
         began = time.perf_counter()
         counts = []
         tokens = 0
-        for rows in self.valid_set.in_order(self.recipe.batch_size):
+        for rows in self._data.batching.in_order(self.valid_set):
             batch = self.valid_set.batch(rows, CPU)
             counts.append(self._step(batch, rate=0))
             tokens += batch.tokens
@@ -118,13 +120,20 @@ class Trainer:
         weights = state.weights if state else recipe.origin
         if weights:
             load_weights(self.model, blobs.path(weights))
-        elif recipe.network.options.is_transformer:
-            initialise(self.model, bound=None, seed=recipe.seed)  # By Glorot's rule.
         else:
-            initialise(self.model, bound=recipe.param_init, seed=recipe.seed)
+            initialise(self.model, recipe)
 
-    def _step(self, batch: Batch, rate: float) -> Counts:
-        """One step on a batch in the host's memory. In training mode it updates the weights."""
+    def _batches_of_step(self, rows_by_batch: Sequence[Integers]) -> list[Batch]:
+        """The batches of one update. The loss of each is divided by the sentences or the tokens of them all."""
+        batches = [self.train_set.batch(rows, CPU) for rows in rows_by_batch]
+        if self.recipe.normalization == "tokens":
+            divisor = sum(batch.tokens for batch in batches)
+        else:
+            divisor = sum(len(batch.rows) for batch in batches)
+        return [replace(batch, divisor=torch.tensor(divisor)) for batch in batches]
+
+    def _step(self, batch: Batch, rate: float | None) -> Counts:
+        """`take_step` on a batch in the host's memory."""
         if self.graphs:
             try:
                 return self.graphs.step(batch, rate)

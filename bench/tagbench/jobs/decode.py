@@ -3,11 +3,12 @@
 from typing import Literal
 
 from tagbench.common.lines import as_bytes
-from tagbench.common.values import JobResult
+from tagbench.common.values import JobResult, unhashed_default
 from tagbench.data.text.marks import join
 from tagbench.data.text.vocabulary import Sequences
 from tagbench.engine.recipe import Network
 from tagbench.jobs.spec import Context, MakeDigest, Spec
+from tagbench.study.options import DEFAULT_PENALTY, LengthPenalty
 from tagpool.blobs import Digest
 
 
@@ -38,24 +39,31 @@ class Decode(Spec[Decoded]):
     beam_size: int
     max_length: int
     bans_tags: Literal[True] | None = None  # Set for a model that writes its tag. Release 0.1.0 let it write more.
+    length_penalty: LengthPenalty = unhashed_default(DEFAULT_PENALTY)
 
     def run(self, context: Context) -> Decoded:
         source = Sequences.from_bytes(context.blobs.read(self.source))
-        return decode(source, self.network, self.weights, self.beam_size, self.max_length, context)
+        return decode(source, self.network, self.weights, self.beam_size, self.max_length, context, self.length_penalty)
 
     def assumed_result(self, make_digest: MakeDigest) -> Decoded:
         return Decoded(text=make_digest("text"), capped=0)
 
 
 def decode(
-    source: Sequences, network: Network, weights: Digest, beam_size: int, max_length: int, context: Context
+    source: Sequences,
+    network: Network,
+    weights: Digest,
+    beam_size: int,
+    max_length: int,
+    context: Context,
+    penalty: LengthPenalty = DEFAULT_PENALTY,
 ) -> Decoded:
     """Translate sentences with a stored model, and store the translations."""
     from tagbench.engine.loading import load_architecture
     from tagbench.engine.search import Searcher
 
     blobs = context.blobs
-    searcher = Searcher(load_architecture(network, weights, blobs, context.device))
+    searcher = Searcher(load_architecture(network, weights, blobs, context.device), penalty)
     outputs = searcher.translate(source, beam_size, max_length, context.tick)
     tags = blobs.write(as_bytes(output.tag for output in outputs)) if network.channel == "target" else None
     return Decoded(

@@ -12,12 +12,13 @@ _SPECS = (
     "score:Score",
     "attend:Attend",
     "propose:Propose",
+    "resample:Resample",
     "induce:Induce",
     "reverse_nmt:NeuralReverse",
     "reverse_usmt:StatisticalReverse",
     "mix:Mix",
 )
-REVISION = 3  # Raised when workers must be updated, although no kind of job has a new version.
+REVISION = 4  # Raised when workers must be updated, although no kind of job has a new version.
 
 
 def _load(place: str) -> type[Spec[Any]]:

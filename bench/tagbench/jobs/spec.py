@@ -1,7 +1,8 @@
 """What all kinds of job have in common.
 
 A job's id is a hash of what decides its result, so nothing runs twice and nothing stale is used again. Fields
-that are None are left out of the id, so a new field with that default changes no job that has been done.
+that are None are left out of the id, so a new field whose default is None, or an `unhashed_default`, changes no job
+that has been done.
 """
 
 from collections.abc import Callable

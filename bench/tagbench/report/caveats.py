@@ -4,22 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from tagbench.data.corpus.slices import MIN_RESAMPLED_DOCUMENTS
 from tagbench.evaluation.metrics.languages import tokenization
-from tagbench.report.bootstrap import MIN_DOCUMENTS
 from tagbench.report.evidence import Comparison
 from tagbench.report.lookup import distinct, has_several_setups, is_tested
 from tagbench.report.objections import LEAKY_PLACEBO
 from tagbench.report.refusals import refusal_warnings
 from tagbench.report.wording import counted, series
+from tagbench.store.pairing import stalled
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
 from tagbench.study.schema import languages
-from tagbench.study.variants import BASELINE
+from tagbench.study.variants import BASELINE, VARIANTS
 
 WEAK_BLEU = 5  # Models that all score less are too weak to say much about tags.
-# A run has stalled if its validation BLEU is under this share of its other seeds' median, and this many points below.
-STALLED_SHARE = 0.7
-STALLED_POINTS = 2
+STILL_IMPROVING = 0.01  # A run has not converged if its last epoch lowered the validation perplexity by this share.
 
 
 def caveats(results: Results, comparisons: Sequence[Comparison]) -> Iterator[str]:
@@ -32,6 +31,7 @@ def caveats(results: Results, comparisons: Sequence[Comparison]) -> Iterator[str
     yield from _failed_runs(results)
     yield from _few_documents(results)
     yield from _stalled_and_diverged_runs(comparisons)
+    yield from _still_improving(comparisons)
 
 
 def _leaky_placebo(results: Results) -> Iterator[str]:
@@ -97,12 +97,12 @@ def _few_documents(results: Results) -> Iterator[str]:
     test_sets = []
     for pair, data in results.data.pairs.items():
         for domain, domain_slice in data.domains.items():
-            if 0 < domain_slice.test_documents < MIN_DOCUMENTS:
+            if 0 < domain_slice.test_documents < MIN_RESAMPLED_DOCUMENTS:
                 test_sets.append(f"{domain} {pair}")
     if test_sets:
         yield (
-            f"The test sets of {series(test_sets)} come from under {MIN_DOCUMENTS} documents, so their sentences are "
-            "resampled, and the intervals speak for those documents only."
+            f"The test sets of {series(test_sets)} come from under {MIN_RESAMPLED_DOCUMENTS} documents, so their "
+            "sentences are resampled, and the intervals speak for those documents only."
         )
 
 
@@ -123,6 +123,28 @@ def _stalled_and_diverged_runs(comparisons: Sequence[Comparison]) -> Iterator[st
         )
 
 
+def _still_improving(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """A warning for the pairs whose compared runs had mostly not converged when their training ended."""
+    gains_by_pair: dict[str, dict[str, float]] = {}
+    for comparison in comparisons:
+        for run in comparison.runs:
+            if VARIANTS[run.variant].is_searched and run.status == "finished":
+                gains_by_pair.setdefault(run.pair, {})[run.name] = _gain_of_last_epoch(run)
+    typical_gains = {pair: median(gains.values()) for pair, gains in gains_by_pair.items()}
+    gains = [f"{gain:.0%} on {pair}" for pair, gain in typical_gains.items() if gain >= STILL_IMPROVING]
+    if gains:
+        yield (
+            f"The models were still improving when training ended: the last epoch lowered the validation perplexity "
+            f"by {series(gains)}. A tag may then only speed up learning, and its effect may differ after more epochs."
+        )
+
+
+def _gain_of_last_epoch(run: Run) -> float:
+    """The share by which the last epoch's validation perplexity lies below the lowest one before it."""
+    *earlier, last = [epoch.valid.perplexity for epoch in run.checkpoint.curve]
+    return 1 - last / min(earlier) if earlier else 0
+
+
 def _run_list(runs: Sequence[Run]) -> str:
     """Runs in a sentence, such as `de-en clean seed 1 and de-en single seed 2 EMEA`."""
     names = []
@@ -130,23 +152,3 @@ def _run_list(runs: Sequence[Run]) -> str:
         name = f"{run.pair} {run.variant} seed {run.seed}"
         names.append(f"{name} {run.domain}" if run.domain else name)
     return series(distinct(names))
-
-
-def stalled(runs: Sequence[Run]) -> list[Run]:
-    """Among the seeds of one variant, the finished runs whose validation BLEU is far below the others'."""
-    scores = {}
-    for run in runs:
-        score = run.score("valid")
-        if score is not None:
-            scores[run.name] = score
-
-    found = []
-    for run in runs:
-        others = [score for name, score in scores.items() if name != run.name]
-        if run.status != "finished" or not others:
-            continue
-        typical = median(others)
-        limit = min(STALLED_SHARE * typical, typical - STALLED_POINTS)
-        if scores[run.name] < limit:
-            found.append(run)
-    return found

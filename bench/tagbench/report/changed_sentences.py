@@ -10,8 +10,8 @@ from tagbench.evaluation.statistics.resampling import Floats, score_of
 from tagbench.evaluation.statistics.wording import signed
 from tagbench.report.bootstrap import sentence_statistics
 from tagbench.report.document import Example
-from tagbench.report.pairing import PairedRuns
 from tagbench.report.words import highlighted
+from tagbench.store.pairing import PairedRuns
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
 from tagbench.study.schema import languages

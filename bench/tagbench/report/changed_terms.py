@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import regex
 
 from tagbench.evaluation.metrics.words import WordSplitter
-from tagbench.report.pairing import PairedRuns
 from tagbench.report.words import terms_of
+from tagbench.store.pairing import PairedRuns
 from tagbench.store.results import Results
 from tagbench.study.schema import languages
 

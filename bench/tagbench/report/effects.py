@@ -18,10 +18,15 @@ EFFECTS_HEADING = ("Pair", "Variant", "Domain", "Baseline", "Score", "Effect", "
 
 
 def effects_table(
-    results: Results, comparisons: Sequence[Comparison], name: str, caption: str, own_best: bool = False
+    results: Results,
+    comparisons: Sequence[Comparison],
+    name: str,
+    caption: str,
+    own_best: bool = False,
+    placebo: bool = False,
 ) -> Table:
-    """A table of effects and verdicts. `own_best` must be what `compare` was given for these comparisons."""
-    caption = with_notes(caption, *effects_notes(results, comparisons, own_best))
+    """A table of effects and verdicts. `own_best` and `placebo` must be what `compare` was given for them."""
+    caption = with_notes(caption, *effects_notes(results, comparisons, own_best, placebo))
     return Table(name, caption, EFFECTS_HEADING, effects_rows(results, comparisons), numbers=range(3, 8))
 
 
@@ -33,7 +38,7 @@ def effects_rows(results: Results, comparisons: Sequence[Comparison]) -> list[tu
         for domain in domains_and_pooled(results.study):
             label = marks[comparison.pair].domain(domain)
             numbers = _numbers(comparison, domain)
-            rows.append((comparison.pair, comparison.variant, label, *numbers, comparison.verdict(domain)))
+            rows.append((comparison.pair, comparison.variant, label, *numbers, comparison.judgement(domain).label))
     return rows
 
 
@@ -46,10 +51,12 @@ def _numbers(comparison: Comparison, domain: str) -> tuple[str, ...]:
     return baseline, system, signed(effect.mean), bracketed(effect.interval), p
 
 
-def effects_notes(results: Results, comparisons: Sequence[Comparison], own_best: bool = False) -> list[str]:
+def effects_notes(
+    results: Results, comparisons: Sequence[Comparison], own_best: bool = False, placebo: bool = False
+) -> list[str]:
     """Sentences for the caption of a table of effects: its marks, its refused seeds, and why rows have no verdict."""
     notes = mark_notes(marks_by_pair(results).values())
-    for pairing in pairings(results, own_best):
+    for pairing in pairings(results, own_best, placebo):
         if pairing.refused:
             notes.append(refusal_note(pairing.name, pairing.refused_seeds))
     domains = domains_and_pooled(results.study)

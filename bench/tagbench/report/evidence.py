@@ -10,11 +10,12 @@ from tagbench.evaluation.statistics.significance import Effect, Verdict, effect_
 from tagbench.evaluation.statistics.verdicts import Judgement, judge
 from tagbench.report.bootstrap import resampled_scores
 from tagbench.report.objections import objection_to
-from tagbench.report.pairing import Pairing, pairings
+from tagbench.report.pairing import like_runs_of, pairings
+from tagbench.store.like_runs import LikeRuns
+from tagbench.store.pairing import Pairing
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
 from tagbench.study.schema import POOLED
-from tagbench.study.variants import VARIANTS
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,13 @@ class Comparison:
 
     pair: str
     variant: str
+    baseline: str  # The variant that it is compared with.
     metric: str  # The one that verdicts rest on.
     baselines: Sequence[Run]  # One for each seed that both sides have finished, and computed alike.
     systems: Sequence[Run]  # The variant's runs of the same seeds.
     # The variant's score less the baseline's, by domain and metric: [seeds, 1 + resamples]
     differences: dict[tuple[str, str], Floats]
-
-    @property
-    def baseline(self) -> str:
-        """The name of the variant that this one is compared with."""
-        return VARIANTS[self.variant].baseline
+    like: LikeRuns  # The runs whose noise from seed to seed is pooled with that of these.
 
     @property
     def runs(self) -> list[Run]:
@@ -51,13 +49,14 @@ class Comparison:
             baselines=[self.baselines[row] for row in rows],
             systems=[self.systems[row] for row in rows],
             differences={key: values[rows] for key, values in self.differences.items()},
+            like=LikeRuns(),
         )
 
     def effect(self, domain: str, metric: str | None = None) -> Effect:
         """The variant's effect on a domain's score, by default in the metric that verdicts rest on."""
         if metric is None:
             metric = self.metric
-        return effect_of(self.differences[domain, metric])
+        return effect_of(self.differences[domain, metric], self.like.spread(domain, metric))
 
     def adjusted_p(self, domain: str) -> float:
         """The p-value after Holm's correction over the domains. The pooled set is a question of its own."""
@@ -77,13 +76,14 @@ class Comparison:
         return self.judgement(domain).verdict
 
 
-def compare(results: Results, own_best: bool = False) -> list[Comparison]:
+def compare(results: Results, own_best: bool = False, placebo: bool = False) -> list[Comparison]:
     """Compare each variant with its baseline, in each language pair.
 
+    With `placebo`, each variant whose tags tell the domain is compared with `shuffled`, if the study has that.
     The runs are those of the pair's matched cell, or with `own_best` those of each variant's own best cell.
     A seed whose two runs were not computed alike is left out, and so is a variant that then has no seed.
     """
-    usable = [pairing for pairing in pairings(results, own_best) if pairing.kept]
+    usable = [pairing for pairing in pairings(results, own_best, placebo) if pairing.kept]
     comparisons = []
     for pair in results.choices:
         of_pair = [pairing for pairing in usable if pairing.pair == pair]
@@ -91,7 +91,7 @@ def compare(results: Results, own_best: bool = False) -> list[Comparison]:
         if not scores:  # Every run diverged.
             continue
         for pairing in of_pair:
-            comparisons.append(_comparison(pairing, results.study.metric, scores))
+            comparisons.append(_comparison(results, pairing, scores))
     return comparisons
 
 
@@ -105,7 +105,9 @@ def _kept_runs(of_pair: Sequence[Pairing]) -> list[Run]:
     return list(by_name.values())
 
 
-def _comparison(pairing: Pairing, metric: str, scores: Mapping[tuple[str, str], Mapping[str, Floats]]) -> Comparison:
+def _comparison(
+    results: Results, pairing: Pairing, scores: Mapping[tuple[str, str], Mapping[str, Floats]]
+) -> Comparison:
     """A pairing's comparison, from resampled scores by domain and metric and then by the run's name."""
     differences = {}
     for key, by_run in scores.items():
@@ -113,4 +115,6 @@ def _comparison(pairing: Pairing, metric: str, scores: Mapping[tuple[str, str], 
         differences[key] = np.array(by_seed)
     baselines = [runs.baseline for runs in pairing.kept]
     systems = [runs.system for runs in pairing.kept]
-    return Comparison(pairing.pair, pairing.variant, metric, baselines, systems, differences)
+    like = like_runs_of(results, pairing)
+    metric = results.study.metric
+    return Comparison(pairing.pair, pairing.variant, pairing.baseline, metric, baselines, systems, differences, like)

@@ -35,6 +35,17 @@ def finding(comparison: Comparison, domains: Iterable[str]) -> str:
     return f"{verdict}: {size}, 95% interval {interval}, from {len(comparison.seeds)} seeds. {by_domain}."
 
 
+def placebo_finding(comparison: Comparison) -> str:
+    """What a comparison with the placebo found on the pooled set. It follows the `finding` of the same variant."""
+    effect = comparison.effect(POOLED)
+    overall = comparison.judgement(POOLED)
+    verdict = f"Against the placebo, it {_phrase(overall, 'over all domains')}"
+    size = f"{signed(effect.mean)} {TITLES[comparison.metric]}"
+    if overall.reason:
+        return f"Against the placebo it scored {size}, with no verdict."
+    return f"{verdict}: {size}, 95% interval {bracketed(effect.interval)}."
+
+
 def _by_domain(comparison: Comparison, domains: Iterable[str], overall: Judgement) -> str:
     """The verdicts on the single domains, as in `By domain, it helps in ECB and EMEA; it hurts in Europarl`."""
     domains_by_judgement: dict[Judgement, list[str]] = {}
@@ -50,4 +61,6 @@ def _phrase(judgement: Judgement, place: str) -> str:
     """A verdict with the place where it holds, such as `helps in EMEA`."""
     if judgement.reason:
         return f"has no verdict {place}, because {judgement.reason}"
+    if judgement.is_lost_to_correction:
+        return f"is inconclusive {place} after the correction for testing several domains"
     return f"{PHRASES[judgement.verdict]} {place}"

@@ -1,8 +1,8 @@
 """What keeps a seed out of a comparison, and what keeps a comparison from having a verdict."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from tagbench.evaluation.statistics.verdicts import Judgement, nothing_learnt
+from tagbench.evaluation.statistics.verdicts import CORRECTION_NOTE, Judgement, nothing_learnt
 from tagbench.report.lookup import distinct
 from tagbench.report.wording import seed_list
 from tagbench.store.runs import Run
@@ -11,22 +11,6 @@ from tagbench.study.schema import POOLED, languages
 # Reasons for giving no verdict. Each is a clause that can follow "because".
 LEAKY_PLACEBO = "the synthetic pairs of the shuffled runs carried their true tag"
 NO_SEED_LEFT = "the runs of no seed were computed alike"
-
-
-def has_diverged(run: Run) -> bool:
-    """Whether the run's model has diverged, or any of them if it has one for each domain."""
-    return any(model.status == "diverged" for model in run.models)
-
-
-def are_comparable(runs: Sequence[Run]) -> bool:
-    """Whether one seed's runs were computed alike: they fell back to the stock pass in fp32 equally, or not at all.
-
-    A seed with a diverged run always counts, because dropping it would hide the divergence.
-    """
-    if any(has_diverged(run) for run in runs):
-        return True
-    fallbacks = {run.fallback for run in runs}
-    return len(fallbacks) == 1
 
 
 def objection_to(runs: Sequence[Run], domain: str = POOLED) -> str | None:
@@ -43,9 +27,12 @@ def refusal_note(comparison: str, seeds: Sequence[int]) -> str:
     return f"Refused for {comparison}, because the runs were not computed alike: {seed_list(seeds)}"
 
 
-def verdict_notes(judgements: Iterable[Judgement]) -> list[str]:
-    """A sentence for a caption, which says why rows have no verdict. The list is empty if all have one."""
+def verdict_notes(judgements: Sequence[Judgement]) -> list[str]:
+    """Sentences for a caption, which say why rows have no verdict, or none that their interval would suggest."""
+    notes = []
     reasons = distinct(judgement.reason for judgement in judgements if judgement.reason)
-    if not reasons:
-        return []
-    return [f"“No verdict” means that {', or that '.join(reasons)}"]
+    if reasons:
+        notes.append(f"“No verdict” means that {', or that '.join(reasons)}")
+    if any(judgement.is_lost_to_correction for judgement in judgements):
+        notes.append(CORRECTION_NOTE)
+    return notes

@@ -6,9 +6,9 @@ That happens when the tuned step fails on a worker, which then falls back to Ope
 from collections.abc import Iterator
 
 from tagbench.report.lookup import distinct, is_tested
-from tagbench.report.objections import are_comparable, has_diverged
-from tagbench.report.pairing import Pairing, pairings
+from tagbench.report.pairing import pairings
 from tagbench.report.wording import counted, seed_list, series
+from tagbench.store.pairing import Pairing, are_comparable, has_diverged
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
 

@@ -31,7 +31,7 @@ def options_of(model: Run) -> dict[str, Value]:
 
     options = dict(cell_as_used.options)
     options["precision"] = recipe.network.precision
-    if cell.train.decay_start is None:
+    if cell.train.decay_start is None and not cell.train.is_linear:
         del options["learning_rate_decay"], options["decay_epochs"]
     if cell.train.step == "tuned" and not recipe.network.tuned:  # This architecture has no tuned step.
         del options["step"]
@@ -84,6 +84,8 @@ def as_study_file(study: Study, settings: Settings) -> dict[str, Any]:
     del values["note"]
     if not study.axes:
         del values["grid"]
+    if study.final_seeds != "auto":
+        del values["max_seeds"], values["margin"]
     if study.search != "tpe":
         del values["trials"]
     if not any(VARIANTS[variant].parent for variant in study.variants):

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagbench.evaluation.statistics.noise import Spread
 from tagbench.evaluation.statistics.resampling import Floats
 from tagbench.report.bootstrap import resampled_scores
 from tagbench.report.differences import Difference, difference
 from tagbench.report.lookup import runs_at
+from tagbench.report.pairing import like_runs_of
 from tagbench.report.wording import spaced
+from tagbench.store.pairing import pair_by_seed
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
 from tagbench.study.cell import SETUP_AXES, Cell
@@ -27,6 +30,7 @@ class Setup:
     cell: Cell
     runs: Mapping[str, Sequence[Run]]  # By variant, in the order of their seeds.
     scores: Mapping[str, Floats]  # By variant: [seeds, 1 + resamples]
+    spreads: Mapping[str, Spread | None]  # By variant: that of its effect, pooled over the like runs.
 
     @property
     def label(self) -> str:
@@ -46,18 +50,30 @@ class Setup:
     def effect(self, variant: str) -> Difference:
         """The variant against the baseline, within this setup."""
         groups = [self.runs[BASELINE], self.runs[variant]]
-        return difference(f"{variant} with {self.label}", self._gain(variant), groups)
+        return difference(f"{variant} with {self.label}", self._gain(variant), groups, self.spreads.get(variant))
 
     def against(self, other: "Setup") -> Difference:
         """This setup against another, averaged over the variants."""
-        groups = [*self.runs.values(), *other.runs.values()]
-        return difference(f"{self.label} against {other.label}", self.mean - other.mean, groups)
+        first, second = self._on_seeds_of(other), other._on_seeds_of(self)
+        groups = [*first.runs.values(), *second.runs.values()]
+        return difference(f"{self.label} against {other.label}", first.mean - second.mean, groups)
 
     def change_in_effect(self, other: "Setup", variant: str) -> Difference:
         """The variant's effect in this setup, less its effect in another."""
-        groups = [self.runs[BASELINE], self.runs[variant], other.runs[BASELINE], other.runs[variant]]
+        first, second = self._on_seeds_of(other), other._on_seeds_of(self)
+        groups = [first.runs[BASELINE], first.runs[variant], second.runs[BASELINE], second.runs[variant]]
         name = f"the effect of {variant} with {self.label} against {other.label}"
-        return difference(name, self._gain(variant) - other._gain(variant), groups)
+        return difference(name, first._gain(variant) - second._gain(variant), groups)
+
+    def _on_seeds_of(self, other: "Setup") -> "Setup":
+        """This setup without the seeds that the other lacks, as it may with `final_seeds: auto`."""
+        seeds = {run.seed for run in all_runs(other.runs)}
+        runs, scores = {}, {}
+        for variant, of_variant in self.runs.items():
+            rows = [row for row, run in enumerate(of_variant) if run.seed in seeds]
+            runs[variant] = [of_variant[row] for row in rows]
+            scores[variant] = self.scores[variant][rows]
+        return Setup(self.cell, runs, scores, spreads={})
 
 
 def all_runs(runs_by_variant: Mapping[str, Sequence[Run]]) -> list[Run]:
@@ -83,8 +99,18 @@ def finished_setups(results: Results, pair: str) -> list[Setup]:
         scores = {}
         for variant, runs_of_variant in runs_by_variant.items():
             scores[variant] = np.array([resampled[POOLED, metric][run.name] for run in runs_of_variant])
-        setups.append(Setup(cell, runs_by_variant, scores))
+        setups.append(Setup(cell, runs_by_variant, scores, _spreads(results, pair, runs_by_variant)))
     return setups
+
+
+def _spreads(results: Results, pair: str, runs_by_variant: Mapping[str, Sequence[Run]]) -> dict[str, Spread | None]:
+    """The pooled spread of each variant's effect within a setup."""
+    spreads = {}
+    for variant in runs_by_variant.keys() - {BASELINE}:
+        pairing = pair_by_seed(pair, variant, BASELINE, all_runs(runs_by_variant))
+        if pairing.kept:
+            spreads[variant] = like_runs_of(results, pairing).spread(POOLED, results.study.metric)
+    return spreads
 
 
 def _runs_by_variant(results: Results, pair: str, cell: Cell) -> dict[str, list[Run]]:

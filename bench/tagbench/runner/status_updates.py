@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 
 from tagbench.common.files import write_file
+from tagbench.data.prepared import Data
 from tagbench.engine.checkpoint import Checkpoint
 from tagbench.jobs.registry import KINDS
 from tagbench.jobs.train import Train
@@ -12,7 +12,7 @@ from tagbench.runner.pool import Pool
 from tagbench.store.layout import Layout
 from tagbench.store.status import EVALUATING, TRAINING, WAITING, RunStatus, Status, WorkerStatus
 from tagbench.study.schema import Study
-from tagbench.sweep.forecast import forecast
+from tagbench.sweep.forecast import forecast_with_sizes
 from tagbench.sweep.planner import Plan, Planner
 
 WRITE_SECONDS = 0.4  # The file is written at most this often.
@@ -28,6 +28,12 @@ class StatusUpdates:
         self._runs: dict[str, RunStatus] = {}
         self._first_seen: tuple[float, int] | None = None  # When this process first saw training, and at what step.
         self._written = 0.0
+        self._forecast_steps = 0
+
+    def expect_sweep(self, data: Data) -> None:
+        """Forecast the steps of the whole study on its data, so that the share that is done can be told."""
+        sizes = {pair: prepared.sizes("train") for pair, prepared in data.pairs.items()}
+        self._forecast_steps = forecast_with_sizes(self._study, sizes, tokens=1).steps
 
     def say(self, activity: str, fraction: float | None) -> None:
         """Tell of work that the coordinator does itself."""
@@ -58,7 +64,8 @@ class StatusUpdates:
         fraction = seconds_left = None
         if planner.training_jobs:
             done = planner.steps_done + _steps_of_unfinished_jobs(planner, progress)
-            total = max(self._forecast_steps - planner.steps_spared, done, 1)
+            # `final_seeds: auto` may ask for more seeds than were forecast.
+            total = max(self._forecast_steps - planner.steps_spared, planner.steps_done + planner.steps_wanted, done, 1)
             fraction, seconds_left = done / total, self._seconds_left(done, total, has_begun=bool(progress))
         self._tell(
             activity=TRAINING if planner.training_jobs else EVALUATING,
@@ -67,10 +74,6 @@ class StatusUpdates:
             workers=tuple(_workers(pool, progress)),
             warnings=(*pool.warnings(), *warnings),
         )
-
-    @cached_property
-    def _forecast_steps(self) -> int:
-        return forecast(self._study, tokens=1).steps
 
     def _seconds_left(self, done: int, total: int, has_begun: bool) -> float | None:
         """By the pace since this process first saw training, or None if it is too early to tell."""

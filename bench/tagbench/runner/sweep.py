@@ -44,6 +44,7 @@ class Sweep:
 
     def run(self) -> None:
         """Work until no job is left, but for those that have failed."""
+        self._status.expect_sweep(self._manifest.data)
         self.plan_anew()
         while True:
             self.turn()

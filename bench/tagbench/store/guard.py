@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tagbench.common.errors import UsageError
 from tagbench.common.lines import as_lines
+from tagbench.data.prepared import Data
 from tagbench.engine.checkpoint import Checkpoint
 from tagbench.jobs.train import Train
 from tagbench.store.differences import changed_files, changed_settings
@@ -41,16 +42,24 @@ def refuse_setting_aside(earlier: Results, new: Manifest) -> None:
     if earlier.precision != new.precision:
         differences.insert(0, f"precision was {earlier.precision}, and is now {new.precision}")
     if runs := set_aside(earlier, new):
-        if new.study.train.epochs > earlier.study.train.epochs and not all(run.can_continue for run in runs):
+        if new.study.train.epochs != earlier.study.train.epochs and new.study.train.is_linear:
+            differences.append("those runs would start again, since a linear schedule spans all of a run's epochs")
+        elif new.study.train.epochs > earlier.study.train.epochs and not all(run.can_continue for run in runs):
             differences.append("those runs would start again: see `keep_optimizer` in the manual")
-        if new.study.epoch_size != earlier.study.epoch_size:
-            differences.append(f"an epoch had {earlier.study.epoch_size:,} pairs, and now has {new.study.epoch_size:,}")
+        before, now = _epoch_size(earlier.study, earlier.data), _epoch_size(new.study, new.data)
+        if before != now:
+            differences.append(f"an epoch had {before:,} pairs, and now has {now:,}")
         if new.data.why_cut_anew:
             differences.append(new.data.why_cut_anew)
         unexplained = ["this version of tagbench prepares or trains them in another way"]
         raise _refusal(earlier, _share_of_finished(earlier, runs), differences or unexplained)
     if scores := list(lost_scores(earlier, new)):
         raise _refusal(earlier, f"{' and '.join(scores)} of the finished runs", differences)
+
+
+def _epoch_size(study: Study, data: Data) -> int:
+    """The sentence pairs in an epoch of the study's first language pair."""
+    return study.with_train_sizes(data.pairs[study.pairs[0]].sizes("train")).epoch_size
 
 
 def set_aside(earlier: Results, new: Manifest) -> list[Run]:

@@ -30,6 +30,7 @@ class Choice:
 
     matched: Cell  # The best by the mean over all variants, so that a better optimizer cannot pose as the tag.
     best: Mapping[str, Cell]  # Each variant's own best.
+    like: tuple[Cell, ...] = ()  # Within a setup: the cells whose noise is pooled with the matched cell's.
 
 
 @dataclass(frozen=True)

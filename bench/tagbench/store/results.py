@@ -78,7 +78,7 @@ class Results:
     @cached_property
     def metrics(self) -> tuple[str, ...]:
         """The study's test metrics, but for any that came after its test sets were scored."""
-        scored = [run.evaluations["test"].scored.scores for run in self.runs if "test" in run.evaluations]
+        scored = [run.test.scored.scores for run in self.runs if run.test]
         names = [set(by_metric) for scores in scored for by_metric in scores.values()]
         return tuple(metric for metric in self.study.test_metrics if all(metric in each for each in names))
 

@@ -67,6 +67,7 @@ class Run:
     domain: str | None = None  # The only one that it is trained on.
     parts: tuple["Run", ...] = ()
     evaluations: Mapping[Split, Evaluation] = field(default_factory=dict)
+    noise_test: Evaluation | None = None  # At a like cell: its test scores, of which only the spread is used.
     probes: Mapping[str, Evaluation] = field(default_factory=dict)  # By the tag that the test sets were given.
     analyses: Mapping[str, dict[str, Any]] = field(default_factory=dict)  # By kind of job. `analysis` reads one.
     reverse: Scored | None = None  # The test scores of the system that made its synthetic pairs.
@@ -87,6 +88,11 @@ class Run:
     def latest(self) -> Checkpoint:
         """Its curves so far, with the epochs of an unfinished job."""
         return self.live or self.checkpoint
+
+    @property
+    def test(self) -> Evaluation | None:
+        """Its translations of the test set, whether they are reported or only measure the noise."""
+        return self.evaluations.get("test", self.noise_test)
 
     @property
     def is_settled(self) -> bool:

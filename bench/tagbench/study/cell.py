@@ -50,11 +50,15 @@ def _axes_in(*sections: str) -> set[str]:
     return {axis for axis, (section, _) in AXES.items() if section in sections}
 
 
-ARCHITECTURE = ("encoder_type", "rnn_type", "global_attention", "input_feed")
+ARCHITECTURE = ("encoder_type", "rnn_type", "global_attention", "input_feed", "share_embeddings")
 # The axes that are compared and not searched.
 SETUP_AXES = {*_axes_in("decode", "subwords", "tokenizer", "backtranslation"), *ARCHITECTURE, "train_size"}
 # The axes that decide which token ids a model reads.
-ENCODING_AXES = {*_axes_in("subwords", "tokenizer"), "train_size"}
+ENCODING_AXES = {*_axes_in("subwords", "tokenizer"), "train_size", "share_embeddings"}
+
+# The options of each `decay_method`.
+STEPWISE_SCHEDULE = {"warmup_steps", "decay_start", "learning_rate_decay", "decay_epochs"}
+LINEAR_SCHEDULE = {"warmup_share", "decay_share"}
 
 # How a study file writes None, for the axes where that is not `off`.
 UNSET = {
@@ -62,6 +66,8 @@ UNSET = {
     "transformer_ff": "auto",
     "warmup_steps": "auto",
     "label_smoothing": "auto",
+    "src_word_vec_init": "auto",
+    "tgt_word_vec_init": "auto",
     "max_length": "auto",
     "train_size": "all",
 }
@@ -106,6 +112,13 @@ class Cell:
             unused = {"heads", "transformer_ff"}
         if self.model.global_attention == "none":
             unused.add("input_feed")
+        if self.model.share_embeddings:
+            unused.add("src_word_vec_init")
+        if self.train.optim != "adam":
+            unused.add("adam_beta2")
+        unused |= STEPWISE_SCHEDULE if self.train.is_linear else LINEAR_SCHEDULE
+        if self.decode.length_penalty == "none":
+            unused.add("alpha")
         if self.subwords.method == "whole":
             unused.add("subwords.joint")
         if self.tokenizer.method != "kiwi":

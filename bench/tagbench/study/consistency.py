@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 from tagbench.common.errors import UsageError
 from tagbench.common.languages import base_language
+from tagbench.study.cell import LINEAR_SCHEDULE, STEPWISE_SCHEDULE
 from tagbench.study.corpora import SPLITS
 from tagbench.study.grid import TPE_FINALISTS, Range, corners
 from tagbench.study.mistakes import MistakeAt
+from tagbench.study.options import TrainOptions
 from tagbench.study.pairs import languages
 from tagbench.study.text_options import KOREAN_METHODS, Backtranslation
 
@@ -36,6 +38,7 @@ def check(study: "Study") -> None:
     _check_search(study)
     _check_grid_size(study)  # Before anything lists the cells, of which there may be too many.
     _check_cells(study)
+    _check_schedule(study)
     _check_tokenizer(study)
     _check_backtranslation(study)
 
@@ -78,6 +81,11 @@ def _check_corpora(study: "Study") -> None:
             domains = study.domains | study.unseen
         if isinstance(sizes, dict) and set(sizes) != set(domains):
             raise MistakeAt("slice", split, cause=f"give a size for each of {', '.join(domains)}")
+    reserve = study.slice.reserve
+    if reserve and not study.slice.takes_all:
+        raise MistakeAt("slice", "reserve", cause="it is for train: all, since a stated size leaves the rest unused")
+    if isinstance(reserve, dict) and set(reserve) != set(study.domains):
+        raise MistakeAt("slice", "reserve", cause=f"give a size for each of {', '.join(study.domains)}")
     trained_on = {name.lower() for name in study.domains}
     for name, corpus in study.unseen.items():
         if name.lower() in trained_on:
@@ -87,12 +95,20 @@ def _check_corpora(study: "Study") -> None:
 
 
 def _check_final_seeds(study: "Study") -> None:
+    is_auto = study.final_seeds == "auto"
+    for key in ("max_seeds", "margin"):
+        if not is_auto and getattr(study, key) != type(study).model_fields[key].default:
+            raise MistakeAt(key, cause="it is for final_seeds: auto")
+    if is_auto and not study.contrasts:
+        raise MistakeAt("final_seeds", cause="auto narrows the interval of a tag's effect: add clean and tagged")
     if study.final_seeds is None:
         return
-    if study.final_seeds < len(study.seeds):
-        raise MistakeAt("final_seeds", cause=f"it counts the {len(study.seeds)} seeds too, so cannot be fewer")
-    if study.final_seeds > MAX_SEEDS:
-        raise MistakeAt("final_seeds", cause=f"the limit is {MAX_SEEDS:,}")
+    key = "max_seeds" if is_auto else "final_seeds"
+    count = getattr(study, key)
+    if count < len(study.seeds):
+        raise MistakeAt(key, cause=f"it counts the {len(study.seeds)} seeds too, so cannot be fewer")
+    if count > MAX_SEEDS:
+        raise MistakeAt(key, cause=f"the limit is {MAX_SEEDS:,}")
 
 
 def _check_search(study: "Study") -> None:
@@ -121,7 +137,9 @@ def _check_cells(study: "Study") -> None:
     for axis in study.axes:
         if not any(axis in cell.active for cell in study.cells):
             raise MistakeAt("grid", axis, cause="it has no bearing on any cell: set the method or model that it is for")
-    largest_slice = max(study.slice.size("train", domain) for domain in study.domains)
+    largest_slice = math.inf
+    if not study.slice.takes_all:
+        largest_slice = max(study.slice.size("train", domain) for domain in study.domains)
     for cell in study.cells:
         if len(cell.name) > MAX_CELL_NAME:
             raise MistakeAt("grid", cause="it has too many axes to name its runs: move constant ones out of it")
@@ -129,6 +147,16 @@ def _check_cells(study: "Study") -> None:
         if size is not None and size > largest_slice:
             section = "grid" if "train_size" in cell.axes else "train"
             raise MistakeAt(section, "train_size", cause=f"{size:,} is more than slice.train, of which it takes a part")
+
+
+def _check_schedule(study: "Study") -> None:
+    """Refuse an option of a schedule that no cell has, which would otherwise be passed over in silence."""
+    methods = {cell.train.decay_method for cell in study.cells}
+    defaults = TrainOptions()
+    for method, options in (("none", STEPWISE_SCHEDULE), ("linear", LINEAR_SCHEDULE)):
+        for option in sorted(options):
+            if method not in methods and getattr(study.train, option) != getattr(defaults, option):
+                raise MistakeAt("train", option, cause=f"it is for decay_method: {method}")
 
 
 def _check_option_is_used(section: str, option: str, its_methods: Set[str], methods_in_study: Set[str]) -> None:
@@ -151,7 +179,7 @@ def _check_tokenizer(study: "Study") -> None:
 def _check_backtranslation(study: "Study") -> None:
     cells = [cell for cell in study.cells if cell.backtranslation.method != "none"]
     for cell in cells:
-        if not study.synthetic_pairs(cell):
+        if not study.synthetic_domains(cell):
             method, key = cell.backtranslation.method, cell.backtranslation.corpus_key
             raise MistakeAt("domains", cause=f"backtranslation: {method} needs one with {{train: ..., {key}: ...}}")
     methods = {cell.backtranslation.method for cell in cells}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tagbench.common.values import Frozen
+from tagbench.common.values import Frozen, unhashed_default
 from tagbench.study.options import Count
 from tagbench.study.pairs import languages, read_pair
 from tagbench.study.text_options import Place
@@ -56,15 +56,26 @@ class Corpus(Frozen):
 class Slice(Frozen):
     """How many sentence pairs are taken from each domain's corpus, and which pairs are usable."""
 
-    train: Count | dict[str, Count]  # One size for all domains, or a size for each.
+    train: Count | dict[str, Count] | Literal["all"]  # One size for all domains, a size for each, or all that is left.
     valid: Count | dict[str, Count] = 1000
     test: Count | dict[str, Count] = 1000
+    reserve: Annotated[int, Field(ge=0)] | dict[str, Annotated[int, Field(ge=0)]] = unhashed_default(0)
     monolingual: Count = 1_000_000  # At most, in each language.
     max_words: int = Field(80, gt=0, le=1000)
     max_ratio: float = Field(3, ge=1)
     seed: int = 1
 
+    @property
+    def takes_all(self) -> bool:
+        """Whether the size of a training slice is known only once its corpus has been cut."""
+        return self.train == "all"
+
+    def reserve_of(self, domain: str) -> int:
+        """The sentence pairs of a domain that `train: all` leaves unused, so that its test set can grow."""
+        return self.reserve if isinstance(self.reserve, int) else self.reserve[domain]
+
     def size(self, split: Split, domain: str) -> int:
         """The number of sentence pairs that the study asks for in one split of one domain."""
+        assert not (split == "train" and self.takes_all), "Study.with_train_sizes gives a study that knows it"
         size: int | dict[str, int] = getattr(self, split)
         return size if isinstance(size, int) else size[domain]

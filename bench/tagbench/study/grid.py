@@ -24,6 +24,9 @@ WHOLE_NUMBERS = {
     "decay_start",
     "decay_epochs",
     "warmup_steps",
+    "accum_count",
+    "early_stopping",
+    "average_checkpoints",
 }
 
 TPE_RANDOM_TRIALS = 8  # The first trials of `search: tpe`, which do not depend on any score.

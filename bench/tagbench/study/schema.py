@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from tagbench.common.values import Frozen
 from tagbench.evaluation.metrics.names import CONTENT_METRICS, TEST_METRICS, TITLES
@@ -15,10 +15,10 @@ from tagbench.study.corpora import CORPUS_PLACES, POOLED, SPLITS, Corpus, Domain
 from tagbench.study.grid import Grid, corners, distinct, listed
 from tagbench.study.mistakes import MistakeAt, one_of
 from tagbench.study.normalising import normalise
-from tagbench.study.options import CountOrOff, DecodeOptions, Finetune, Lower, ModelOptions, TrainOptions
+from tagbench.study.options import Count, CountOrOff, DecodeOptions, Finetune, Lower, ModelOptions, TrainOptions
 from tagbench.study.pairs import languages, read_pair
 from tagbench.study.text_options import PATH_OPTIONS, Backtranslation, Place, Subwords, Tokenizer
-from tagbench.study.variants import VARIANTS
+from tagbench.study.variants import BASELINE, PLACEBO, VARIANTS
 
 __all__ = [
     "CORPUS_PLACES",
@@ -46,6 +46,16 @@ def _add_needed_variants(variants: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(complete))
 
 
+def _read_final_seeds(value: Any) -> Any:
+    if str(value).lower() == "auto":
+        return "auto"
+    try:
+        return _COUNT_OR_OFF.validate_python(value)
+    except ValidationError:
+        raise ValueError("it is a number of seeds, auto or off") from None
+
+
+_COUNT_OR_OFF: TypeAdapter[int | None] = TypeAdapter(CountOrOff)
 Pair = Annotated[str, AfterValidator(read_pair)]
 VariantName = Annotated[str, one_of("variant", VARIANTS)]
 Seed = Annotated[int, Field(ge=0)]
@@ -77,7 +87,9 @@ class Study(Frozen):
     keep_optimizer: Annotated[Literal["auto", "all", "chosen", "none"], Lower] = "auto"
     grid: Annotated[tuple[Grid, ...], Field(min_length=1)] = ({},)
     seeds: Annotated[tuple[Seed, ...], *OneOrMore] = (1, 2, 3)
-    final_seeds: CountOrOff = None
+    final_seeds: Annotated[Count | Literal["auto"] | None, BeforeValidator(_read_final_seeds)] = None
+    max_seeds: Count = 10
+    margin: float = Field(0.5, gt=0)  # The half-width of the pooled interval at which `final_seeds: auto` stops.
     search: Annotated[Literal["grid", "halving", "tpe"], Lower] = "grid"
     trials: int = Field(20, gt=0, le=1000)
 
@@ -104,6 +116,20 @@ class Study(Frozen):
     def searched(self) -> tuple[str, ...]:
         """The variants that are trained at every cell, and whose validation scores choose one."""
         return tuple(name for name in self.variants if VARIANTS[name].is_searched)
+
+    @property
+    def with_placebo(self) -> tuple[str, ...]:
+        """The variants that are compared with the placebo as well: if the study has it, those with true tags."""
+        if PLACEBO not in self.variants:
+            return ()
+        return tuple(name for name in self.variants if VARIANTS[name].knows_domain)
+
+    @property
+    def contrasts(self) -> list[tuple[str, str]]:
+        """The comparisons among the searched variants, each as a variant and the one that it is compared with."""
+        baselines = [(name, VARIANTS[name].baseline) for name in self.searched if name != BASELINE]
+        placebos = [(name, PLACEBO) for name in self.with_placebo]
+        return [(name, baseline) for name, baseline in baselines + placebos if baseline in self.searched]
 
     @cached_property
     def axes(self) -> tuple[str, ...]:
@@ -144,7 +170,7 @@ class Study(Frozen):
         """The cell that has these values on their axes, and the study's own for every other option."""
         sections = self._sections_with(values)
         train = sections["train"]
-        if train.decay_start and train.decay_start > train.epochs:
+        if train.decay_start and train.decay_start > train.epochs and not train.is_linear:
             raise MistakeAt(
                 "grid" if "decay_start" in values else "train",
                 "decay_start",
@@ -177,6 +203,17 @@ class Study(Frozen):
                 raise MistakeAt("grid", cause=message.removeprefix("Value error, ")) from None
         return sections
 
+    def with_train_sizes(self, sizes: Mapping[str, int]) -> "Study":
+        """The study with `slice.train: all` replaced by the sizes that one pair's domains turn out to have.
+
+        Whatever counts training pairs needs such a study. One that states its sizes is given back as it is.
+        """
+        if not self.slice.takes_all:
+            return self
+        fields = {name: getattr(self, name) for name in Study.model_fields}  # `model_copy` would keep `epoch_size`.
+        fields["slice"] = self.slice.model_copy(update={"train": dict(sizes)})
+        return Study.model_construct(**fields)
+
     def real_pairs(self, cell: Cell) -> dict[str, int]:
         """How many sentence pairs of each domain's training slice the cell uses."""
         sizes = {domain: self.slice.size("train", domain) for domain in self.domains}
@@ -185,15 +222,17 @@ class Study(Frozen):
             return sizes
         return {domain: min(size, limit) for domain, size in sizes.items()}
 
-    def synthetic_pairs(self, cell: Cell) -> dict[str, int]:
-        """How many back-translated pairs the cell adds, for each domain that has text to make them from."""
+    def synthetic_domains(self, cell: Cell) -> list[str]:
+        """The domains to which the cell adds back-translated pairs: those that have text to make them from."""
         options = cell.backtranslation
         if options.method == "none":
-            return {}
+            return []
+        return [domain for domain, corpus in self.domains.items() if getattr(corpus, options.corpus_key)]
+
+    def synthetic_pairs(self, cell: Cell) -> dict[str, int]:
+        """How many back-translated pairs the cell adds to each of its `synthetic_domains`."""
         return {
-            domain: options.pairs(real)
-            for domain, real in self.real_pairs(cell).items()
-            if getattr(self.domains[domain], options.corpus_key)
+            domain: cell.backtranslation.pairs(self.real_pairs(cell)[domain]) for domain in self.synthetic_domains(cell)
         }
 
     def sentences(self, cell: Cell) -> int:
@@ -227,9 +266,10 @@ class Study(Frozen):
 
     @property
     def all_seeds(self) -> tuple[int, ...]:
-        """The seeds of the cell at which the variants are compared: `seeds`, and further ones up to `final_seeds`."""
+        """The seeds of the matched cell: `seeds`, and further ones up to `final_seeds`. With `auto`, all it may get."""
         if self.final_seeds is None:
             return self.seeds
-        missing = max(0, self.final_seeds - len(self.seeds))
+        count = self.max_seeds if self.final_seeds == "auto" else self.final_seeds
+        missing = max(0, count - len(self.seeds))
         unused = (seed for seed in itertools.count(1) if seed not in self.seeds)
         return (*self.seeds, *itertools.islice(unused, missing))

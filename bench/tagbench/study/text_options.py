@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tagbench.common.values import Frozen
 from tagbench.study.mistakes import one_of
-from tagbench.study.options import Count, Lower
+from tagbench.study.options import Count, Lower, OffIsNone
 
 Place = Annotated[str, Field(min_length=1)]  # A path, or the name of a corpus such as `opus:ECB/v1`.
 PATH_OPTIONS = (("tokenizer", "dictionary"), ("backtranslation", "embeddings"))  # Each with its section.
@@ -20,10 +20,6 @@ _OFF = {"off", "no", "false"}
 
 def _off_is_zero(value: Any) -> Any:
     return 0 if str(value).lower() in _OFF else value
-
-
-def _off_is_no_method(value: Any) -> Any:
-    return "none" if str(value).lower() in _OFF else value
 
 
 class _WithMethod(Frozen):
@@ -77,7 +73,7 @@ class Tokenizer(_WithMethod):
 class Backtranslation(_WithMethod):
     """The section `backtranslation`: which synthetic pairs are added to the real ones."""
 
-    method: Annotated[Literal["none", "nmt", "usmt", "own"], Lower, BeforeValidator(_off_is_no_method)] = "none"
+    method: Annotated[Literal["none", "nmt", "usmt", "own"], Lower, OffIsNone] = "none"
     ratio: float = Field(1, gt=0, le=1000)
     tag: bool = False
     rounds: int = Field(2, ge=0, le=10)

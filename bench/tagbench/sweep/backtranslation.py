@@ -189,7 +189,8 @@ def _reverse_model(context: PairContext, goal: Goal, real: Training, requests: R
     training = replace(real, recipe=recipe.model_copy(update=changes))
 
     # Cells that differ only in what is done with its translations have one reverse model, under one name.
-    shared = [axis for axis in goal.cell.axes if axis != "beam_size" and not axis.startswith("backtranslation")]
+    own_axes = ("beam_size", "length_penalty", "alpha", "backtranslation")
+    shared = [axis for axis in goal.cell.axes if not axis.startswith(own_axes)]
     cell = replace(goal.cell, axes={axis: goal.cell.axes[axis] for axis in shared}, backtranslation=Backtranslation())
     name = run_name(context.pair, REVERSE, cell, goal.seed)
     checkpoint = furthest_checkpoint(training, requests.ledger)

@@ -39,11 +39,12 @@ class Chain:
     def has_reached_goal(self) -> bool:
         if self.checkpoint.diverged:
             return True
-        return len(self.checkpoint.curve) >= self.goal_epoch and not self.has_lost_weights
+        is_far_enough = self.checkpoint.stopped_early or len(self.checkpoint.curve) >= self.goal_epoch
+        return is_far_enough and not self.has_lost_weights
 
     @property
     def is_at_last_epoch(self) -> bool:
-        return len(self.checkpoint.curve) == len(self.training.rates)
+        return self.checkpoint.stopped_early or len(self.checkpoint.curve) == len(self.training.rates)
 
     @property
     def wants_training(self) -> bool:
@@ -74,7 +75,8 @@ class TreePlan:
     needed: frozenset[Digest] = frozenset()
     spent: frozenset[Digest] = frozenset()
     steps_done: int = 0  # By finished jobs. Those that chains share count once.
-    steps_spared: int = 0  # Those that diverged, failed and cancelled models will not take.
+    steps_spared: int = 0  # Those that diverged, stopped, failed and cancelled models will not take.
+    steps_wanted: int = 0  # Those that are still missing on the way to the chains' goals.
 
 
 def furthest_checkpoint(training: Training, ledger: LedgerState) -> Checkpoint:
@@ -98,8 +100,14 @@ def plan_tree(chains: Sequence[Chain], ledger: LedgerState) -> TreePlan:
         assert isinstance(job.spec, Train)
         needed |= job.spec.start.blobs
     done = {id: chain.training.steps_an_epoch for chain in chains for id in _trained_ids(chain)}
+    wanted = {id: chain.training.steps_an_epoch for chain in chains if chain.wants_training for id in _ids_ahead(chain)}
     return TreePlan(
-        jobs, frozenset(needed), frozenset(stored - needed), sum(done.values()), _steps_spared(chains, ledger)
+        jobs=jobs,
+        needed=frozenset(needed),
+        spent=frozenset(stored - needed),
+        steps_done=sum(done.values()),
+        steps_spared=_steps_spared(chains, ledger),
+        steps_wanted=sum(wanted.values()),
     )
 
 
@@ -184,13 +192,16 @@ def _trained_ids(chain: Chain) -> list[str]:
     return chain.ids[1 : len(chain.checkpoint.curve) + 1]
 
 
+def _ids_ahead(chain: Chain) -> list[str]:
+    return chain.ids[len(chain.checkpoint.curve) + 1 : chain.goal_epoch + 1]
+
+
 def _steps_spared(chains: Sequence[Chain], ledger: LedgerState) -> int:
     spared: dict[str, int] = {}
     going_on: list[Chain] = []
     for chain in chains:
-        if chain.checkpoint.diverged or chain.is_cancelled or "failed" in chain.job_states(ledger).values():
-            untrained = chain.ids[len(chain.checkpoint.curve) + 1 : chain.goal_epoch + 1]
-            spared |= dict.fromkeys(untrained, chain.training.steps_an_epoch)
+        if chain.checkpoint.has_ended_early or chain.is_cancelled or "failed" in chain.job_states(ledger).values():
+            spared |= dict.fromkeys(_ids_ahead(chain), chain.training.steps_an_epoch)
         else:
             going_on.append(chain)
     if not spared:

@@ -14,7 +14,8 @@ class PairContext:
     """A study and one pair's data. It remembers what follows from those alone, since a run is planned many times."""
 
     def __init__(self, study: Study, pair: str, data: PairData, precision: Precision) -> None:
-        self.study, self.pair, self.data, self.precision = study, pair, data, precision
+        self.study = study.with_train_sizes(data.sizes("train"))
+        self.pair, self.data, self.precision = pair, data, precision
         self.languages = languages(pair)
         self.tokenizations = [tokenization(language) for language in self.languages]  # For scoring each side.
         self.sizes = {split: data.sizes(split) for split in SPLITS[1:]}  # Of each domain's held-out sets.

@@ -37,6 +37,17 @@ class RunEvaluator:
         references = context.data.pooled[split].target
         return self._score(outputs, references, context.sizes[split], metrics, context.near_repeats[split])
 
+    def noise_test(self) -> Evaluation | None:
+        """The test scores of a run at a like cell. The study can do without them, so no model is trained again."""
+        context, chain = self._context, self._models[None]
+        decode = self._decode_job(chain, self._encoding.corpora[self._goal.variant]["test"].ids.source)
+        if not self._requests.ledger.has(decode.weights) and not self._requests.known(decode):
+            return None
+        sizes = context.sizes["test"]
+        output = self._requests.need(decode, is_optional=True, sentences=sum(sizes.values()))
+        references, metrics = context.data.pooled["test"].target, context.study.test_metrics
+        return self._score([output], references, sizes, metrics, context.near_repeats["test"], is_optional=True)
+
     def probes(self) -> dict[str, Evaluation]:
         """The test sets, and those of unseen domains, under each tag that the run's variant can be given."""
         data, probes = self._context.data, self._encoding.probes
@@ -98,6 +109,7 @@ class RunEvaluator:
             source=source,
             beam_size=self._goal.cell.decode.beam_size,
             max_length=length_cap(self._goal.cell, self._context.data),
+            length_penalty=self._goal.cell.decode.penalty,
             bans_tags=True if network.channel == "target" else None,
         )
 

@@ -27,6 +27,8 @@ class Goal:
     is_pruned: bool = False  # Halving has dropped its cell.
     is_analysed: bool = False  # It is at its setup's matched cell, where attention and the like are measured.
     is_probed: bool = False  # It is at its pair's matched cell, where the test sets are decoded under other tags.
+    measures_noise: bool = False  # It is at a like cell, so its test set is scored, but for the spread alone.
+    decides_seeds: bool = False  # `final_seeds: auto` waits for its test scores.
     is_outranked: bool = False  # Its setup has chosen another cell.
 
     @cached_property

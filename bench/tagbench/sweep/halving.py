@@ -47,7 +47,8 @@ def _groups(cells: Sequence[Cell], share: float) -> list[list[Cell]]:
         # A neural reverse model is trained with the whole schedule, so its pairs differ from the start.
         rates = cell.train.rates if cell.backtranslation.method == "nmt" else cell.train.rates[:epoch]
         other_options = cell.train.model_dump_json(exclude=SCHEDULE)
-        key = cell.model, cell.encoding, cell.backtranslation, other_options, rates, epoch
+        linear_epochs = cell.train.epochs if cell.train.is_linear else None  # Every step's rate depends on them.
+        key = cell.model, cell.encoding, cell.backtranslation, other_options, rates, linear_epochs, epoch
         groups.setdefault(key, []).append(cell)
     return list(groups.values())
 

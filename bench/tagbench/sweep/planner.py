@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tagbench.data.prepared import Data
+from tagbench.evaluation.statistics.noise import Noise
 from tagbench.store.ranking import Choice, Choices
 from tagbench.store.runs import Run
 from tagbench.study.options import Precision
@@ -71,6 +72,7 @@ class Planner:
         self._needed: Counter[Digest] = Counter()  # How many trees need each file.
         self.steps_done = 0
         self.steps_spared = 0
+        self.steps_wanted = 0
         self.training_jobs = 0
 
     def update(self, ledger: LedgerState, changed: Collection[str] = ()) -> Plan:
@@ -87,6 +89,14 @@ class Planner:
     def needs(self, digest: Digest) -> bool:
         """Whether some model still needs a checkpoint file."""
         return self._needed[digest] > 0
+
+    def noises(self, pair: str) -> list[Noise]:
+        """The noise of each contrast in each of the pair's setups, as `final_seeds: auto` last measured it."""
+        return [noise for setup in self._study.setups for noise in self._searches[pair, setup].noises]
+
+    def seeds(self, pair: str) -> int:
+        """The most seeds that a matched cell of the pair has been given so far."""
+        return max(len(self._searches[pair, setup].seeds) for setup in self._study.setups)
 
     def job(self, id: str) -> PlannedJob | None:
         return self._jobs.first(id)
@@ -146,7 +156,7 @@ class Planner:
             key = pair, setup
             if key in self._searches:
                 earlier.update(self._searches[key].goals)
-            search = self._searches[key] = search_setup(study, pair, setup, ledger, look)
+            search = self._searches[key] = search_setup(self._contexts[pair], setup, ledger, look)
             goals.update(search.goals)
             self._waiting[key] = set(search.waits_for)
             self._jobs.set(f"search {pair} {setup}", {job.id: job for job in search.jobs})
@@ -213,6 +223,7 @@ class Planner:
             self._needed.subtract(old.needed)
             self.steps_done += new.steps_done - old.steps_done
             self.steps_spared += new.steps_spared - old.steps_spared
+            self.steps_wanted += new.steps_wanted - old.steps_wanted
             self.training_jobs += len(new.jobs) - len(old.jobs)
             spent |= new.spent
         # Two recipes can give the very same weights, as when a gradient is never large enough to be clipped.

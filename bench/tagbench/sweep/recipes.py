@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tagbench.data.prepared import PairData
-from tagbench.engine.recipe import Network, Recipe, TagDropout
+from tagbench.engine.recipe import LinearSchedule, Network, Recipe, TagDropout
 from tagbench.jobs.train import Train
 from tagbench.study.cell import Cell
-from tagbench.study.options import Precision
+from tagbench.study.options import Precision, TrainOptions
 from tagbench.study.schema import Finetune, Study
 from tagbench.study.variants import VARIANTS, corpus_of
 from tagpool.blobs import Digest
@@ -21,21 +21,19 @@ class Training:
     recipe: Recipe
     rates: tuple[float, ...]  # The learning rate of each epoch.
     sentences: int  # In an epoch.
+    steps_an_epoch: int  # An estimate, if batches are counted in tokens.
 
     @cached_property
     def ids(self) -> list[str]:
         """The id of the job that ends at each epoch, from epoch 0."""
         return Train.prefix_ids(self.recipe, self.rates)
 
-    @property
-    def steps_an_epoch(self) -> int:
-        return math.ceil(self.sentences / self.recipe.batch_size)
-
 
 def finetuning_cell(cell: Cell, finetune: Finetune) -> Cell:
     """The cell, under its own name, with the schedule of the further epochs."""
     rate = finetune.rate_factor * cell.train.rates[0]
-    schedule = {"epochs": finetune.epochs, "learning_rate": rate, "decay_start": None, "warmup_steps": 0}
+    constant_rate = {"learning_rate": rate, "decay_method": "none", "decay_start": None, "warmup_steps": 0}
+    schedule = {"epochs": finetune.epochs, **constant_rate}
     return replace(cell, train=cell.train.model_copy(update=schedule))
 
 
@@ -110,5 +108,20 @@ def training_of(
         epoch_size=None if reads_its_corpus_once and not VARIANTS[variant].parent else sentences,
         draws=encoding.draws,
         tag_dropout=tag_dropout,
+        batch_type=options.batch_type,
+        accum_count=options.accum_count,
+        normalization=options.normalization,
+        adam_beta2=options.adam_beta2 if options.optim == "adam" else TrainOptions().adam_beta2,
+        linear_schedule=_linear_schedule(options),
+        src_word_vec_init=options.tgt_word_vec_init if cell.model.share_embeddings else options.src_word_vec_init,
+        tgt_word_vec_init=options.tgt_word_vec_init,
+        early_stopping=options.early_stopping,
+        average_checkpoints=None if options.average_checkpoints == 1 else options.average_checkpoints,
     )
-    return Training(recipe, cell.train.rates, sentences)
+    return Training(recipe, cell.train.rates, sentences, options.steps(sentences))
+
+
+def _linear_schedule(options: TrainOptions) -> LinearSchedule | None:
+    if not options.is_linear:
+        return None
+    return LinearSchedule(epochs=options.epochs, warmup_share=options.warmup_share, decay_share=options.decay_share)

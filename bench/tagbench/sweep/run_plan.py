@@ -31,7 +31,7 @@ class RunPlan:
     jobs: Sequence[PlannedJob]  # All but training, whose jobs are shared between chains.
     consulted: frozenset[str]  # The plan holds until one of these jobs changes. A chain's first id stands for all.
     files: frozenset[Digest]  # Its outputs and scores, and its weights once it is tested.
-    is_decided: bool  # The search has all that it waits for: the epoch or the validation score, or else an end.
+    is_decided: bool  # The search has all that it waits for: an epoch or a score, or else an end.
 
 
 def plan_run(context: PairContext, goal: Goal, ledger: LedgerState, parent: RunPlan | None = None) -> RunPlan:
@@ -65,6 +65,7 @@ class _RunPlanner:
         evaluator = RunEvaluator(self._context, goal, models, requests)
         evaluations = self._evaluate(evaluator, models)
         is_tested = "test" in evaluations
+        noise_test = evaluator.noise_test() if goal.measures_noise and evaluations and not is_tested else None
         probes = evaluator.probes() if is_tested and goal.is_probed else {}
         analyses = evaluator.analyses(evaluations["test"]) if is_tested and goal.is_analysed else {}
         for domain in evaluator.lost_weights:
@@ -82,6 +83,7 @@ class _RunPlanner:
                 self._part(domain, chain, can_train, needed_first) for domain, chain in models.items() if domain
             ),
             evaluations=evaluations,
+            noise_test=noise_test,
             probes=probes,
             analyses=analyses,
             reverse=synthetic.reverse_scores,
@@ -89,7 +91,6 @@ class _RunPlanner:
             jobs=self._job_ids(own_chains, needed_first),
         )
 
-        has_what_was_asked = "valid" in evaluations if goal.splits else all(c.has_reached_goal for c in models.values())
         weights = {chain.checkpoint.best for chain in own_chains if is_tested and chain.checkpoint.best}
         consulted = requests.consulted | {chain.ids[0] for chain in chains}
         if self._parent:
@@ -102,8 +103,19 @@ class _RunPlanner:
             jobs=list(requests.missing.values()),
             consulted=frozenset(consulted),
             files=frozenset(requests.files | weights),
-            is_decided=has_what_was_asked or status in FATAL,
+            is_decided=status in FATAL or self._has_what_search_needs(run, models),
         )
+
+    def _has_what_search_needs(self, run: Run, models: Mapping[str | None, Chain]) -> bool:
+        goal = self._goal
+        if not goal.splits:
+            return all(chain.has_reached_goal for chain in models.values())
+        if not goal.decides_seeds:
+            return "valid" in run.evaluations
+        if goal.measures_noise:  # Its test scores are optional, so it is enough that no job can still bring them.
+            is_at_work = any(self._ledger.states.get(id) != "failed" for id in self._requests.missing)
+            return goal.splits[-1] in run.evaluations and not is_at_work
+        return "test" in run.evaluations
 
     def _training(self, domain: str | None) -> Training:
         return self._context.training(self._goal.variant, self._cell, self._goal.seed, domain, self._origin)
@@ -123,7 +135,9 @@ class _RunPlanner:
         )
 
     def _keeps_state(self) -> bool:
-        """More epochs would change the parent or the reverse model, so a run that has either could not go on."""
+        """More epochs would change the parent, the reverse model or a linear schedule, so such a run cannot go on."""
+        if self._cell.train.is_linear:
+            return False
         if self._parent or self._cell.backtranslation.method == "nmt" or self._goal.is_pruned:
             return False
         kept = self._context.kept_states

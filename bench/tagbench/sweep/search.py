@@ -10,12 +10,17 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
+from tagbench.evaluation.statistics.noise import Noise
+from tagbench.evaluation.statistics.sample_size import seeds_to_add
 from tagbench.jobs.propose import Propose, Trial
+from tagbench.store.like_runs import like_cells
 from tagbench.store.ranking import Choice, choose, rank
 from tagbench.store.runs import Run
 from tagbench.study.cell import SETUP_AXES, Cell
 from tagbench.study.grid import TPE_FINALISTS
 from tagbench.study.schema import Split, Study
+from tagbench.sweep.context import PairContext
+from tagbench.sweep.final_seeds import first_round_of_seeds, measured_noises
 from tagbench.sweep.goals import Goal, run_name
 from tagbench.sweep.halving import halve
 from tagbench.sweep.ledger_state import LedgerState
@@ -35,15 +40,17 @@ class Search:
 
     goals: Mapping[str, Goal]  # By the run's name.
     waits_for: frozenset[str]  # The runs that must all be decided before it can go on.
-    jobs: Sequence[PlannedJob]  # The proposal that `tpe` waits for.
+    jobs: Sequence[PlannedJob]  # The proposal that `tpe` waits for, or the measurements that `auto` does.
     is_over: bool
     choice: Choice | None  # None until it is over, and then if no cell is eligible.
     chosen_runs: Sequence[Run]  # Those of the chosen cells, from which the pair chooses among its setups.
+    seeds: Sequence[int]  # The matched cell's so far.
+    noises: Sequence[Noise]  # Of its contrasts, as `final_seeds: auto` last measured them.
 
 
-def search_setup(study: Study, pair: str, setup: str, ledger: LedgerState, look: Look) -> Search:
+def search_setup(context: PairContext, setup: str, ledger: LedgerState, look: Look) -> Search:
     """Follow the study's search through one setup, up to the first decision that lacks results."""
-    return _SetupSearch(study, pair, setup, ledger, look).search()
+    return _SetupSearch(context, setup, ledger, look).search()
 
 
 def choose_among_setups(study: Study, pair: str, searches: Sequence[Search]) -> Choice | None:
@@ -56,12 +63,12 @@ def choose_among_setups(study: Study, pair: str, searches: Sequence[Search]) -> 
 def goals_at_matched_cell(study: Study, pair: str, cell: Cell, search: Search) -> dict[str, Goal]:
     """What only the pair's matched cell gets: probes, and the variants that take no part in the search."""
     goals = {}
-    for seed in study.all_seeds:
+    for seed in search.seeds:
         for variant in study.searched:
             name = run_name(pair, variant, cell, seed)
             goals[name] = replace(search.goals[name], is_probed=study.probes)
     further = [variant for variant in study.variants if variant not in study.searched]
-    for seed in study.all_seeds:
+    for seed in search.seeds:
         for variant in further:
             position = study.pairs.index(pair), len(study.setups), len(goals)
             goal = Goal(pair, variant, cell, seed, position, splits=TESTED)
@@ -72,14 +79,17 @@ def goals_at_matched_cell(study: Study, pair: str, cell: Cell, search: Search) -
 class _SetupSearch:
     """Gives runs their goals, step by step, for as long as the results of each step are there."""
 
-    def __init__(self, study: Study, pair: str, setup: str, ledger: LedgerState, look: Look) -> None:
-        self._study, self._pair, self._look = study, pair, look
+    def __init__(self, context: PairContext, setup: str, ledger: LedgerState, look: Look) -> None:
+        study, pair = context.study, context.pair
+        self._context, self._study, self._pair, self._look = context, study, pair, look
         self._cells = study.setups[setup]
         self._place = study.pairs.index(pair), list(study.setups).index(setup)
         self._requests = Requests(ledger, "", self._cells[0])
         self._goals: dict[str, Goal] = {}
         self._runs: dict[str, Run] = {}  # As they stood when they were last looked at.
         self._undecided: set[str] = set()
+        self._seeds = study.seeds
+        self._noises: Sequence[Noise] = ()
 
     def search(self) -> Search:
         study = self._study
@@ -88,11 +98,13 @@ class _SetupSearch:
         choice = choose(study, list(self._runs.values()), self._pair) if is_over else None
         chosen_runs = []
         if choice:
+            choice = replace(choice, like=like_cells(study, list(self._runs.values()), self._pair))
             self._test(choice)
             chosen = {cell.name for cell in (choice.matched, *choice.best.values())}
             chosen_runs = [run for run in self._runs.values() if run.cell.name in chosen]
         jobs = list(self._requests.missing.values())
-        return Search(self._goals, frozenset(self._undecided), jobs, is_over, choice, chosen_runs)
+        waits_for = frozenset(self._undecided)
+        return Search(self._goals, waits_for, jobs, is_over, choice, chosen_runs, self._seeds, self._noises)
 
     def _finalists(self) -> Sequence[Cell] | None:
         """The cells that get every seed, or None while they are not known."""
@@ -148,11 +160,43 @@ class _SetupSearch:
     def _test(self, choice: Choice) -> None:
         """Test the matched cell with every seed, and each variant's own best cell with the study's seeds."""
         study = self._study
-        self._set_goals([choice.matched], study.all_seeds, splits=TESTED, is_analysed=True)
         self._set_goals(choice.best.values(), study.seeds, splits=TESTED)
+        self._set_goals(choice.like, study.seeds, measures_noise=True)
+        self._seeds = self._automatic_seeds(choice) if study.final_seeds == "auto" else study.all_seeds
+        self._set_goals([choice.matched], self._seeds, splits=TESTED, is_analysed=True)
         for name, goal in self._goals.items():
             if goal.cell.name != choice.matched.name:
                 self._goals[name] = replace(goal, is_outranked=True)
+
+    def _automatic_seeds(self, choice: Choice) -> tuple[int, ...]:
+        """The matched cell's seeds so far. They come in rounds, until its pooled intervals are narrow enough.
+
+        A round is decided only when all of its scores are known, so the order in which they arrived is of no account.
+        """
+        study = self._study
+        like_goals = self._set_goals(choice.like, study.seeds, decides_seeds=True)
+        seeds = first_round_of_seeds(study)
+        while True:
+            goals = self._set_goals([choice.matched], seeds, splits=TESTED, decides_seeds=True)
+            runs = self._wait_for([*goals, *like_goals])
+            noises = measured_noises(self._context, choice, runs, self._requests) if runs else []
+            if not noises:
+                return seeds
+            self._noises = noises
+            added = max(seeds_to_add(noise, study.margin, study.max_seeds) for noise in noises)
+            count = len(seeds) + added if added else self._seeds_already_trained(choice.matched, len(seeds))
+            if study.all_seeds[:count] == seeds:
+                return seeds
+            seeds = study.all_seeds[:count]
+
+    def _seeds_already_trained(self, cell: Cell, count: int) -> int:
+        """`count`, and the seeds after those that an earlier form of the study has trained. None is thrown away."""
+        for seed in self._study.all_seeds[count:]:
+            goals = [Goal(self._pair, variant, cell, seed, (*self._place, 0)) for variant in self._study.searched]
+            if not any(self._look(goal).is_decided for goal in goals):
+                break
+            count += 1
+        return count
 
     def _set_goals(self, cells: Iterable[Cell], seeds: Sequence[int], **wanted: Any) -> list[Goal]:
         """Make these runs part of the study, in every searched variant, with what is `wanted` as `Goal` names it."""
@@ -179,6 +223,8 @@ class _SetupSearch:
 
 
 def _best_loss(run: Run, epoch: int) -> float:
-    """The lowest validation loss up to an epoch, or infinity if the run never got there."""
+    """The lowest validation loss up to an epoch, or infinity if the run failed on its way there."""
     curve = run.checkpoint.curve[:epoch]
-    return min(point.valid.loss for point in curve) if len(curve) == epoch else math.inf
+    if len(curve) < epoch and not run.checkpoint.stopped_early:
+        return math.inf
+    return min(point.valid.loss for point in curve)

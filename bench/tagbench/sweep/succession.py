@@ -41,12 +41,12 @@ def _weights(run: Run) -> tuple[str | None, ...]:
 
 def _has_ended(run: Run) -> bool:
     epochs = run.cell.train.epochs
-    return all(model.checkpoint.diverged or len(model.checkpoint.curve) == epochs for model in run.models)
+    return all(model.checkpoint.has_ended_early or len(model.checkpoint.curve) == epochs for model in run.models)
 
 
 def _is_continuing(run: Run) -> bool:
     """Whether the run stands where an earlier schedule ended, and is to go on from there."""
-    checkpoints = [model.checkpoint for model in run.models if not model.checkpoint.diverged]
+    checkpoints = [model.checkpoint for model in run.models if not model.checkpoint.has_ended_early]
     return not _has_ended(run) and all(checkpoint.is_final and checkpoint.state for checkpoint in checkpoints)
 
 
@@ -82,7 +82,7 @@ def left_out(old: Prepared, runs: Sequence[Run], choices: Choices, new: Prepared
 def _fits(run: Run, rates: Rates) -> bool:
     """Whether a schedule is the one that the run has been through, or a longer one through which it can go on."""
     own = run.cell.train.rates
-    can_go_on = all(model.can_continue or model.checkpoint.diverged for model in run.models)
+    can_go_on = all(model.can_continue or model.checkpoint.has_ended_early for model in run.models)
     if _is_continuing(run):
         own = own[: max(len(model.checkpoint.curve) for model in run.models)]
         can_go_on = True
@@ -96,7 +96,8 @@ def _is_at_matched_cell(run: Run, choices: Choices) -> bool:
 
 def _training_key(prepared: Prepared, pair: str, variant: str, cell: Cell) -> TrainingKey:
     """The recipe on the real pairs, and the inputs of whatever must be made before the true recipe is known."""
-    study, data = prepared.study, prepared.data.pairs[pair]
+    data = prepared.data.pairs[pair]
+    study = prepared.study.with_train_sizes(data.sizes("train"))
     pooled = training_of(study, data, corpus_of(variant), cell, 0, prepared.precision)
     parts: list[Hashable] = [pair, variant, pooled.recipe]
     if VARIANTS[variant].parent:

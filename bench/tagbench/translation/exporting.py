@@ -37,9 +37,7 @@ def export_model(model: TrainedModel, folder: Path) -> list[Path]:
     configs = []
     for domain in model.domains:
         checkpoint = folder / _checkpoint_name(domain if model.variant.per_domain else None)
-        config = onmt_config(
-            checkpoint, bpe_codes, model.variant, tag(domain), run.cell.decode.beam_size, run.max_length
-        )
+        config = onmt_config(checkpoint, bpe_codes, model.variant, tag(domain), run.cell.decode, run.max_length)
         name = f"{domain}.yaml"
         files[name] = yaml.safe_dump(config, allow_unicode=True).encode()
         configs.append(folder / name)

@@ -146,7 +146,7 @@ class Translator:
             domain = None
         if domain not in self._searchers:
             architecture = self._model.load(domain, claim_device())
-            self._searchers[domain] = Searcher(architecture)
+            self._searchers[domain] = Searcher(architecture, self.run.cell.decode.penalty)
         return self._searchers[domain]
 
     def _length_limit(self, source: list[str]) -> int:

@@ -74,7 +74,7 @@ class Resizer:
         selections = {}
         for part, domain_slice in slices.parts.items():
             for split, text in domain_slice.texts.items():
-                size = text.size if text.own else sizes.size(split, part[1])
+                size = text.size if text.own or split == "train" else sizes.size(split, part[1])
                 selections[part, split] = Selection(text.read_pairs(self.blobs)[:size], text.shards[:size], text.own)
         return selections
 

@@ -12,6 +12,7 @@ from tagpool.blobs import Blobs, Digest
 
 VERSION = 2  # Raised whenever the same corpora and settings would give other slices.
 HELD_OUT: tuple[Split, ...] = ("valid", "test")
+MIN_RESAMPLED_DOCUMENTS = 10  # Resampling fewer would understate the variance, down to none at all.
 
 
 class Text(Frozen):
@@ -59,6 +60,14 @@ class DomainSlice(Frozen):
         if test.own or not self.by_document:
             return 0
         return len(set(test.shards))
+
+    @property
+    def test_units(self) -> tuple[int, ...]:
+        """A label for each test sentence. The bootstrap draws those with one label, their document's, together."""
+        test = self.texts["test"]
+        if self.test_documents >= MIN_RESAMPLED_DOCUMENTS:
+            return test.shards
+        return tuple(range(test.size))
 
 
 class HeldOutSizes(Frozen):

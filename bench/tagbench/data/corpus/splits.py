@@ -13,11 +13,15 @@ from tagbench.common.errors import UsageError
 from tagbench.data.corpus.index import Index, has_side_in, joined_keys
 from tagbench.data.corpus.multi_parallel import common_side
 from tagbench.data.corpus.shards import Shards
+from tagbench.data.corpus.slices import HELD_OUT
 from tagbench.data.text.vocabulary import Integers
-from tagbench.study.schema import SPLITS, Slice, Split
+from tagbench.study.schema import Slice, Split
 
 Part = tuple[str, str]  # A language pair and a domain, such as ("de-en", "EMEA").
 PartSplit = tuple[Part, Split]
+
+# With `train: all`: the share of a corpus that one held-out set may use up beyond its size, to draw on more shards.
+SPARE_SHARE_OF_ALL = 0.02
 
 
 def seeded(*purpose: object) -> np.random.RandomState:
@@ -56,8 +60,11 @@ class Splitter:
         by_domain: dict[str, dict[str, Index]] = {}
         for part, index in indexes.items():
             pair, domain = part
-            train, valid, test = (sizes.size(split, domain) for split in SPLITS)
-            self.spares[part] = spare_rows(len(index), train + valid + test)
+            valid, test = sizes.size("valid", domain), sizes.size("test", domain)
+            if sizes.takes_all:
+                self.spares[part] = round(SPARE_SHARE_OF_ALL * len(index))
+            else:
+                self.spares[part] = spare_rows(len(index), sizes.size("train", domain) + valid + test)
             self.shards[part] = Shards(index, min(valid, test), self.spares[part])
             by_domain.setdefault(domain, {})[pair] = index
         self._common_sides = {domain: common_side(by_pair) for domain, by_pair in by_domain.items()}
@@ -91,14 +98,47 @@ def draw_splits(splitter: Splitter, own_keys: Mapping[PartSplit, Integers], size
     """The rows of every set that is to be drawn. `own_keys` has the sentences of the sets that the user brings."""
     held_out_keys = dict(own_keys)
     chosen = {}
-    for split in reversed(SPLITS):
+    for split in reversed(HELD_OUT):
         counts = {part: sizes.size(split, part[1]) for part in splitter.indexes if (part, split) not in own_keys}
-        excluded = keys_of_other_splits(held_out_keys, split)
-        for part, rows in splitter.draw(split, counts, excluded, str(sizes.seed)).items():
-            index = splitter.indexes[part]
-            if len(rows) < counts[part]:
-                raise too_small(part, split, counts[part], len(rows), index)
+        for part, rows in _draw_exactly(splitter, split, counts, held_out_keys, sizes.seed).items():
             chosen[part, split] = rows
-            if split != "train":
-                held_out_keys[part, split] = index.keys[rows]
-    return chosen
+            held_out_keys[part, split] = splitter.indexes[part].keys[rows]
+
+    if sizes.takes_all:
+        training = _draw_all_but_reserve(splitter, held_out_keys, sizes)
+    else:
+        counts = {part: sizes.size("train", part[1]) for part in splitter.indexes}
+        training = _draw_exactly(splitter, "train", counts, held_out_keys, sizes.seed)
+    return chosen | {(part, "train"): rows for part, rows in training.items()}
+
+
+def _draw_exactly(
+    splitter: Splitter, split: Split, counts: Mapping[Part, int], taken: Mapping[PartSplit, Integers], seed: int
+) -> dict[Part, Integers]:
+    """So many rows for each part, which avoid the sentences that other splits have `taken`."""
+    drawn = splitter.draw(split, counts, keys_of_other_splits(taken, split), str(seed))
+    for part, rows in drawn.items():
+        if len(rows) < counts[part]:
+            raise too_small(part, split, counts[part], len(rows), splitter.indexes[part])
+    return drawn
+
+
+def _draw_all_but_reserve(
+    splitter: Splitter, held_out_keys: Mapping[PartSplit, Integers], sizes: Slice
+) -> dict[Part, Integers]:
+    """Every row that training may have, once each part's reserve has been drawn as further test sentences are."""
+    counts = {part: sizes.reserve_of(part[1]) for part in splitter.indexes if sizes.reserve_of(part[1])}
+    excluded = keys_of_other_splits(held_out_keys, "test")
+    reserves = splitter.draw("test", counts, excluded, f"{sizes.seed} reserve")
+    reserved_keys = [splitter.indexes[part].keys[rows] for part, rows in reserves.items()]
+
+    everything = {part: len(index) for part, index in splitter.indexes.items()}
+    excluded = joined_keys([keys_of_other_splits(held_out_keys, "train"), *reserved_keys])
+    drawn = splitter.draw("train", everything, excluded, str(sizes.seed))
+    for (pair, domain), rows in drawn.items():
+        if not len(rows):
+            raise UsageError(
+                f"{domain} {pair} has {everything[pair, domain]:,} usable and distinct pairs, and none is left for "
+                "training: lower slice.valid, slice.test or slice.reserve"
+            )
+    return drawn

@@ -49,6 +49,11 @@ class Vocabulary(BaseModel, frozen=True):
 
         return cls(source=side(sources), target=side(targets))
 
+    def shared(self) -> Self:
+        """One vocabulary for both sides: the target's tokens, and then those that only the source has."""
+        tokens = tuple(dict.fromkeys([*self.target, *self.source]))
+        return type(self)(source=tokens, target=tokens)
+
 
 @dataclass(frozen=True)
 class Sequences:

@@ -7,7 +7,7 @@ import torch
 
 from tagbench.engine.architecture import Architecture
 from tagbench.engine.batch_step import take_step
-from tagbench.engine.batches import Batch
+from tagbench.engine.batches import Batch, padded_length
 from tagbench.engine.gpu.capture import RECORDERS, Work
 from tagbench.engine.loss import Counts
 from tagbench.engine.optimizer import Optimizer
@@ -24,8 +24,16 @@ class _Shape(NamedTuple):
     """What decides which graph a step needs. The lengths are the padded ones."""
 
     is_training: bool
+    only_accumulates: bool
+    rows: int
     source_length: int
     target_length: int
+
+
+def in_graph_shape(batch: Batch, recipe: Recipe) -> Batch:
+    """The batch padded to one of a few shapes. Batches of tokens differ in their rows too."""
+    rows = padded_length(len(batch.rows)) if recipe.batch_type == "tokens" else recipe.batch_size
+    return batch.to_fixed_shape(rows)
 
 
 class Graphs:
@@ -40,7 +48,7 @@ class Graphs:
         self._architecture = architecture
         self._recipe = recipe
         self._recorder = RECORDERS[device.type](device)
-        self.optimizer = Optimizer(architecture.model.parameters(), recipe.optim, recipe.max_grad_norm)
+        self.optimizer = Optimizer(architecture.model.parameters(), recipe)
         self._replays: dict[_Shape, Work] = {}
         # A graph reads and writes fixed addresses. These tensors lie outside the memory that the graphs share.
         self._inputs: dict[_Shape, Batch] = {}
@@ -48,19 +56,21 @@ class Graphs:
         self._nats = torch.zeros((), device=device)
         self._correct = torch.zeros((), dtype=torch.int64, device=device)
 
-    def step(self, batch: Batch, rate: float) -> Counts:
-        """Take a step on a batch in the host's memory, without waiting for the GPU. Validation ignores `rate`."""
-        batch = batch.to_fixed_shape(self._recipe.batch_size)
-        shape = _Shape(self._architecture.model.training, batch.source.shape[1], batch.target.shape[1])
+    def step(self, batch: Batch, rate: float | None) -> Counts:
+        """`take_step` on a batch in the host's memory, without waiting for the GPU."""
+        batch = in_graph_shape(batch, self._recipe)
+        rows, source_length, _ = batch.source.shape
+        shape = _Shape(self._architecture.model.training, rate is None, rows, source_length, batch.target.shape[1])
         is_first_step = shape not in self._inputs
         if is_first_step:
             self._inputs[shape] = batch.map(partial(torch.empty_like, device=self._architecture.device))
         inputs = self._inputs[shape]
         for values, destination in zip(batch.tensors, inputs.tensors, strict=True):
             self._recorder.upload(values, destination)
-        self._rate.fill_(rate)
+        if rate is not None:
+            self._rate.fill_(rate)
 
-        work = partial(self._work, inputs)
+        work = partial(self._work, inputs, shape.only_accumulates)
         if not is_first_step and shape not in self._replays and len(self._replays) < MAX_GRAPHS:
             self._replays[shape] = self._capture(work)
         if shape in self._replays:
@@ -69,9 +79,10 @@ class Graphs:
             self._recorder.run_uncaptured(work)
         return Counts(self._nats.clone(), self._correct.clone())
 
-    def _work(self, batch: Batch) -> None:
+    def _work(self, batch: Batch, only_accumulates: bool) -> None:
         """What a graph holds: the whole step, and the copying of its counts to their fixed addresses."""
-        counts = take_step(self._architecture, self.optimizer, batch, self._rate, self._recipe.label_smoothing)
+        rate = None if only_accumulates else self._rate
+        counts = take_step(self._architecture, self.optimizer, batch, rate, self._recipe.label_smoothing)
         self._nats.copy_(counts.nats)
         self._correct.copy_(counts.correct)
 

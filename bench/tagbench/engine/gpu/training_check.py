@@ -16,7 +16,7 @@ from tagbench.engine.batch_step import take_step
 from tagbench.engine.batches import Batch, Dataset
 from tagbench.engine.device import CPU
 from tagbench.engine.gpu.comparison import TOLERANCE, require_near
-from tagbench.engine.gpu.graphs import Graphs
+from tagbench.engine.gpu.graphs import Graphs, in_graph_shape
 from tagbench.engine.loss import Counts
 from tagbench.engine.optimizer import Optimizer
 from tagbench.engine.recipe import Recipe
@@ -45,7 +45,7 @@ class TrainingCheck:
         self._device = architecture.device
         self._recipe = recipe
         self._tolerance = TOLERANCE[architecture.network.precision]
-        self._batches = _test_batches(dataset, recipe.batch_size)
+        self._batches = _test_batches(dataset, recipe)
 
     def checked_graphs(self) -> Graphs:
         """Graphs that have passed both checks. Raises if one fails. Either way the model's weights are overwritten."""
@@ -63,7 +63,7 @@ class TrainingCheck:
         with torch.backends.cudnn.flags(enabled=False):  # cuDNN rounds to TF32, and has no backward pass in `eval`.
             wanted = self._gradients(stock_in_fp32(self._architecture), batch)
         self._model.decoder.state.clear()  # It holds autograd's nodes, which would tie a capture to this stream.
-        got = self._gradients(self._architecture, batch.to_fixed_shape(self._recipe.batch_size))
+        got = self._gradients(self._architecture, in_graph_shape(batch, self._recipe))
         self._compare("the tuned pass differs from OpenNMT's", got, wanted, self._tolerance)
 
     def _compare(self, what: str, got: _Outcome, wanted: _Outcome, change_tolerance: float) -> None:
@@ -83,10 +83,10 @@ class TrainingCheck:
     def _updates_without_graphs(self) -> _Outcome:
         """`_updates` by plain calls, with the learning rate as a number."""
         recipe = self._recipe
-        optimizer = Optimizer(self._model.parameters(), recipe.optim, recipe.max_grad_norm)
+        optimizer = Optimizer(self._model.parameters(), recipe)
 
         def step(batch: Batch, rate: float) -> Counts:
-            padded = batch.to_fixed_shape(recipe.batch_size).to(self._device)
+            padded = in_graph_shape(batch, recipe).to(self._device)
             return take_step(self._architecture, optimizer, padded, rate, recipe.label_smoothing)
 
         return self._updates(step)
@@ -129,11 +129,14 @@ def _sample(tensor: Tensor) -> Tensor:
     return tensor.detach().flatten()[::stride].clone()
 
 
-def _test_batches(dataset: Dataset, batch_size: int) -> list[Batch]:
-    """A batch for each rate, of mixed lengths and one row short of `batch_size`, so that padding is tested.
+def _test_batches(dataset: Dataset, recipe: Recipe) -> list[Batch]:
+    """A batch for each rate, of mixed lengths and one row short of a full one, so that padding is tested.
 
     Each has the longest source and the longest target. They thus share one graph, in whose memory all later ones fit.
     """
+    batch_size = recipe.batch_size
+    if recipe.batch_type == "tokens":
+        batch_size = max(1, batch_size // max(dataset.source.lengths.max(), dataset.target.lengths.max()))
     longest = [dataset.source.lengths.argmax(), dataset.target.lengths.argmax()][:batch_size]
     other_rows = max(0, batch_size - len(longest) - 1)
     others = np.random.default_rng(0).integers(len(dataset.source), size=(len(RATE_FACTORS), other_rows))

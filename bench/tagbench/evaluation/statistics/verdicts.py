@@ -4,9 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tagbench.evaluation.metrics.scripts import tokenization_of
+from tagbench.evaluation.statistics.noise import ALPHA
 from tagbench.evaluation.statistics.significance import Effect, Verdict, verdict
 
 ONE_SEED = "run-to-run noise is unmeasured with one seed"
+AFTER_CORRECTION = "inconclusive after correction"
+CORRECTION_NOTE = (
+    f"“{AFTER_CORRECTION.capitalize()}” means that the interval excludes 0, but that among this many comparisons "
+    "one could do so by chance"
+)
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,12 @@ class Judgement:
 
     verdict: Verdict
     reason: str | None = None  # Why there is no verdict, as a clause that can follow "because".
+    is_lost_to_correction: bool = False  # Its interval excludes 0, and yet it is inconclusive.
+
+    @property
+    def label(self) -> str:
+        """The verdict as a table shows it."""
+        return AFTER_CORRECTION if self.is_lost_to_correction else self.verdict
 
 
 def judge(effect: Effect, adjusted_p: float, metric: str, objection: str | None) -> Judgement:
@@ -23,7 +35,8 @@ def judge(effect: Effect, adjusted_p: float, metric: str, objection: str | None)
         return Judgement("no verdict", objection)
     if len(effect.by_seed) < 2:
         return Judgement("no verdict", ONE_SEED)
-    return Judgement(verdict(effect, adjusted_p, metric))
+    found = verdict(effect, adjusted_p, metric)
+    return Judgement(found, is_lost_to_correction=found == "inconclusive" and effect.p < ALPHA)
 
 
 def nothing_learnt(bleu_scores: Iterable[float], language: str) -> str | None:

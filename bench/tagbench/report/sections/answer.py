@@ -3,17 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 from tagbench.evaluation.metrics.names import TITLES
-from tagbench.evaluation.statistics.significance import MAX_SEEDS, MEANINGFUL, needs
+from tagbench.evaluation.statistics.sample_size import MAX_SEEDS, needs
+from tagbench.evaluation.statistics.significance import MEANINGFUL
 from tagbench.report.caveats import caveats
 from tagbench.report.document import Block, Paragraph, Table
 from tagbench.report.effects import effects_figure, effects_table
-from tagbench.report.evidence import Comparison
-from tagbench.report.findings import finding
+from tagbench.report.evidence import Comparison, compare
+from tagbench.report.findings import finding, placebo_finding
 from tagbench.report.lookup import has_several_setups, lines_with_pooled
 from tagbench.report.marks import mark_notes, marks_by_pair
+from tagbench.report.widths import rounded_sentences, width_notes
 from tagbench.report.wording import series, spaced, with_notes
 from tagbench.store.results import Results
 from tagbench.study.schema import POOLED
+from tagbench.study.variants import PLACEBO
 
 
 def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Block]:
@@ -22,7 +25,8 @@ def blocks(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Bloc
         return
     yield effects_figure(results, comparisons)
     yield headline(results, comparisons)
-    yield _explanation(results)
+    yield from against_placebo(results)
+    yield _explanation(results, comparisons)
     yield from _needs(results, comparisons)
 
 
@@ -33,8 +37,14 @@ def summary(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Par
         yield Paragraph(study.note, "warning")
     if has_several_setups(study) and results.choices:
         yield _best_setups(results, comparisons)
+    placebos = {(each.pair, each.variant): each for each in compare(results, placebo=True)}
     for comparison in comparisons:
-        yield Paragraph(finding(comparison, study.domains), "lead")
+        text = finding(comparison, study.domains)
+        if placebo := placebos.get((comparison.pair, comparison.variant)):
+            text += f" {placebo_finding(placebo)}"
+        yield Paragraph(text, "lead")
+    for note in width_notes(results, [*comparisons, *placebos.values()]):
+        yield Paragraph(note, "warning")
     if any(len(comparison.seeds) == 2 for comparison in comparisons):
         yield Paragraph("Two seeds say little about the noise between runs, so their intervals are very wide.")
     for caveat in caveats(results, comparisons):
@@ -47,6 +57,17 @@ def headline(results: Results, comparisons: Sequence[Comparison]) -> Table:
     return effects_table(results, comparisons, "headline", caption)
 
 
+def against_placebo(results: Results) -> Iterator[Table]:
+    """The headline table with the placebo as the baseline, if the study has it."""
+    comparisons = compare(results, placebo=True)
+    if comparisons:
+        caption = (
+            f"Test {TITLES[results.study.metric]} against the placebo {PLACEBO}, whose tags are dealt out at random: "
+            "what a tag gains by telling the domain, and not by being there"
+        )
+        yield effects_table(results, comparisons, "placebo", caption, placebo=True)
+
+
 def _best_setups(results: Results, comparisons: Sequence[Comparison]) -> Paragraph:
     """The setup that validation chose for each pair."""
     best = [f"{spaced(choice.matched.setup)} for {pair}" for pair, choice in results.choices.items()]
@@ -56,10 +77,12 @@ def _best_setups(results: Results, comparisons: Sequence[Comparison]) -> Paragra
     return Paragraph(text, "lead")
 
 
-def _explanation(results: Results) -> Paragraph:
+def _explanation(results: Results, comparisons: Sequence[Comparison]) -> Paragraph:
     """How to read the headline table."""
     cells = [f"{spaced(choice.matched.name)} for {pair}" for pair, choice in results.choices.items()]
-    if len(results.study.all_seeds) > 1:
+    if any(comparison.effect(POOLED).is_pooled for comparison in comparisons):
+        covered = "the choice of test sentences and the noise between seeds, which is pooled over like runs"
+    elif len(results.study.all_seeds) > 1:
         covered = "the choice of test sentences and the noise between seeds"
     else:
         covered = "the choice of test sentences only"
@@ -82,7 +105,7 @@ def _needs(results: Results, comparisons: Sequence[Comparison]) -> Iterator[Tabl
             corrected_over = 1 if domain == POOLED else len(data.domains)
             need = needs(comparison.effect(domain), corrected_over)
             seeds = f"{need.seeds:,}" if need.seeds else f"over {MAX_SEEDS}"
-            sentences = need.test_factor * len(lines)
+            sentences = rounded_sentences(len(lines), need.test_factor)
             label = marks[comparison.pair].domain(domain)
             rows.append((comparison.pair, comparison.variant, label, f"{need.size:.1f}", seeds, f"{sentences:,}"))
     if rows:

@@ -6,12 +6,13 @@ from itertools import combinations
 from tagbench.evaluation.metrics.names import TITLES
 from tagbench.report.differences import difference_notes, judgements
 from tagbench.report.document import Block, Paragraph, Table
+from tagbench.report.lookup import distinct
 from tagbench.report.marks import mark_notes, marks_of
 from tagbench.report.setup_scores import Setup, finished_setups
 from tagbench.report.wording import mean_and_deviation, with_notes
 from tagbench.store.results import Results
 from tagbench.study.cell import SETUP_AXES, spelt
-from tagbench.study.schema import POOLED, languages
+from tagbench.study.schema import POOLED, Study, languages
 
 # The reverse system translates from the target language to the source, and so makes the synthetic pairs.
 REVERSE_METRICS = ("bleu", "chrf")
@@ -19,10 +20,11 @@ REVERSE_METRICS = ("bleu", "chrf")
 
 def blocks(results: Results) -> Iterator[Block]:
     study = results.study
-    if not any(study.synthetic_pairs(cell) for cell in study.cells):
+    if not any(study.synthetic_domains(cell) for cell in study.cells):
         return
+    epoch_sizes = distinct(f"{_sized_study(results, pair).epoch_size:,}" for pair in study.pairs)
     yield Paragraph(
-        f"Every model, the reverse ones too, reads {study.epoch_size:,} pairs in an epoch, and goes over its own "
+        f"Every model, the reverse ones too, reads {' or '.join(epoch_sizes)} pairs in an epoch, and goes over its own "
         "again if it has fewer. Each seed has its own reverse system. No synthetic pair is validated or tested on."
     )
     for pair in results.data.pairs:
@@ -31,6 +33,10 @@ def blocks(results: Results) -> Iterator[Block]:
             yield _scores_table(results, pair, setups)
             yield from _methods_compared(results, pair, setups)
     yield _further_text(results)
+
+
+def _sized_study(results: Results, pair: str) -> Study:
+    return results.study.with_train_sizes(results.data.pairs[pair].sizes("train"))
 
 
 def _other_settings(setup: Setup) -> str:
@@ -54,7 +60,7 @@ def _method(setup: Setup) -> str:
 
 def _scores_table(results: Results, pair: str, setups: Sequence[Setup]) -> Table:
     """Each setup's amounts of data, its test score, and its reverse system's test scores."""
-    study = results.study
+    study = _sized_study(results, pair)
     rows = []
     for setup in setups:
         real = sum(study.real_pairs(setup.cell).values())
@@ -100,7 +106,7 @@ def _methods_compared(results: Results, pair: str, setups: Sequence[Setup]) -> I
     judged = judgements(differences, metric)
     rows = []
     for (one, other), difference, judgement in zip(pairs, differences, judged, strict=True):
-        rows.append((_other_settings(one), _method(one), _method(other), difference.text, judgement.verdict))
+        rows.append((_other_settings(one), _method(one), _method(other), difference.text, judgement.label))
 
     marks = marks_of(results, pair)
     caption = f"{pair}: the methods against each other in test {TITLES[metric]}, with 95% intervals"

@@ -8,7 +8,7 @@ from tagbench.report.changed_terms import TermChange, changed_terms
 from tagbench.report.document import Block, Examples, Table
 from tagbench.report.evidence import Comparison
 from tagbench.report.lookup import is_tested
-from tagbench.report.pairing import PairedRuns
+from tagbench.store.pairing import PairedRuns
 from tagbench.store.results import Results
 from tagbench.study.schema import languages
 

@@ -51,7 +51,7 @@ def _range_text(numbers: Collection[int]) -> str:
 
 
 def _fixed_choices(results: Results) -> Iterator[Paragraph]:
-    """Facts about Transformers and warm-up that a paper should state, and that no setting of the study shows."""
+    """Facts about Transformers and schedules that a paper should state, and that no setting of the study shows."""
     recipes = [run.recipe for run in results.runs]
     transformers = {recipe.network.options for recipe in recipes if recipe.network.options.is_transformer}
     sentences = []
@@ -65,6 +65,11 @@ def _fixed_choices(results: Results) -> Iterator[Paragraph]:
         sentences.append(
             "The rate rises linearly to learning_rate over warmup_steps, and then falls with the inverse square root "
             "of the step."
+        )
+    if any(recipe.linear_schedule for recipe in recipes):
+        sentences.append(
+            "With decay_method: linear, the rate rises from 0 to learning_rate over the first warmup_share of the "
+            "steps, and falls to 0 over the last decay_share."
         )
     if sentences:
         yield Paragraph(" ".join(sentences))

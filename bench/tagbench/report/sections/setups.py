@@ -81,7 +81,7 @@ def overview(results: Results, pair: str, setups: Sequence[Setup]) -> Table:
         judged = judgements(effects, study.metric)
         heading += [f"Effect of {variant}", "Verdict"]
         for row, effect, judgement in zip(rows, effects, judged, strict=True):
-            row += [effect.text, judgement.verdict]
+            row += [effect.text, judgement.label]
         all_effects += effects
         all_judged += judged
 
@@ -102,7 +102,7 @@ def _contrasts_table(results: Results, pair: str, setups: Sequence[Setup]) -> Ta
     rows = []
     for (one, other), difference, judgement in zip(compared, differences, judged, strict=True):
         changes = [one.change_in_effect(other, variant).text for variant in variants]
-        rows.append((one.label, other.label, difference.text, judgement.verdict, *changes))
+        rows.append((one.label, other.label, difference.text, judgement.label, *changes))
 
     marks = marks_of(results, pair)
     titles = [f"Change in the effect of {variant}" for variant in variants]

@@ -4,6 +4,6 @@ Each has a module here, and a line in `registry.py`.
 """
 
 from tagbench.study.variants.registry import VARIANTS, corpus_of
-from tagbench.study.variants.variant import BASELINE, SYNTHETIC, Channel, Tags, Variant, tag
+from tagbench.study.variants.variant import BASELINE, PLACEBO, SYNTHETIC, Channel, Tags, Variant, tag
 
-__all__ = ["BASELINE", "SYNTHETIC", "VARIANTS", "Channel", "Tags", "Variant", "corpus_of", "tag"]
+__all__ = ["BASELINE", "PLACEBO", "SYNTHETIC", "VARIANTS", "Channel", "Tags", "Variant", "corpus_of", "tag"]

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 BASELINE = "clean"  # The variant that the others are compared with, unless they name another.
+PLACEBO = "shuffled"  # The variant whose tags tell nothing. Those whose tags do are compared with it as well.
 SYNTHETIC = "@:synthetic:@"  # The tag of back-translated sentences. No domain can have it.
 
 Channel = Literal["feature", "target"]  # A word feature on every source token, or the first token of the target.

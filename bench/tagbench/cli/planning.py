@@ -1,0 +1,95 @@
+"""The plan command: what a study would take, and how sure its answer is likely to be."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import tagbench
+from tagbench.cli.display import console, live_progress
+from tagbench.cli.studies import open_study
+from tagbench.common.progress import duration
+from tagbench.evaluation.metrics.names import TITLES
+from tagbench.report.widths import remedy
+from tagbench.report.wording import counted, series
+from tagbench.study.schema import Study
+from tagbench.sweep.forecast import Forecast, Width
+from tagpool.devices import cores
+
+Row = tuple[str, str]  # A heading, and what it says.
+
+
+def plan(options: Namespace) -> None:
+    """`tagbench plan`: print the work, disk and time that a study would take, and the likely width of its intervals."""
+    directory = options.directory
+    has_begun = directory is not None and directory.exists()
+    has_demo = has_begun and (directory / "demo").exists()
+    with (
+        TemporaryDirectory() as scratch,
+        open_study(options, directory if has_demo else Path(scratch)) as study,
+        live_progress() as progress,
+    ):
+        work = tagbench.remaining(study, directory, progress) if has_begun else tagbench.forecast(study)
+    is_done = not (work.training_jobs or work.decodes)
+    rows = [("Study", _dimensions(study))]
+    if is_done:
+        rows.append(("Runs", f"none has anything left to train or decode in {directory}"))
+    else:
+        rows.append(("Runs", f"{work.runs:,} with work left in {directory}" if has_begun else f"{work.runs:,}"))
+        rows += _costs(work, options.workers if options.workers else cores())
+    rows += _widths(study, work)
+    for heading, text in rows:
+        console().print(f"{heading:6} {text}")
+    if not is_done:
+        for note in _notes(study):
+            console().print(note)
+
+
+def _dimensions(study: Study) -> str:
+    """What a study varies, as in `2 pairs, 2 variants, 1 setup, 4 cells, 3 seeds`."""
+    counts = {"pair": len(study.pairs), "variant": len(study.variants), "setup": len(study.setups)}
+    if study.search == "tpe":
+        counts["trial"] = study.trials * len(study.setups)
+    else:
+        counts["cell"] = len(study.cells)
+    counts["seed"] = len(study.seeds)
+    return ", ".join(counted(number, noun) for noun, number in counts.items())
+
+
+def _costs(work: Forecast, workers: int) -> list[Row]:
+    bf16_time = duration(work.core_seconds("bf16") / workers)
+    fp32_time = duration(work.core_seconds("fp32") / workers)
+    return [
+        ("Jobs", f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.decodes:,} to score"),
+        ("Steps", f"{work.steps:,}, in place of {work.steps_unshared:,} without sharing or pruning"),
+        ("Disk", f"about {work.disk / 1e9:,.2f} GB at the end, and up to {work.peak_disk / 1e9:,.2f} GB on the way"),
+        ("Time", f"about {bf16_time} on {workers} CPU cores with bf16, or {fp32_time} without"),
+    ]
+
+
+def _widths(study: Study, work: Forecast) -> Iterator[Row]:
+    """A row for each width, with the pairs that have it, and what would narrow one that is too wide to be of use."""
+    if study.contrasts and not work.widths:
+        yield "Width", "one seed gives no verdict: set final_seeds: auto"
+    pairs_by_width: dict[Width, list[str]] = {}
+    for pair, width in work.widths.items():
+        pairs_by_width.setdefault(width, []).append(pair)
+    for width, pairs in pairs_by_width.items():
+        noise = width.noise
+        unit = TITLES[study.metric] if width.is_measured else "BLEU"
+        basis = "by the noise measured so far" if width.is_measured else "if the noise is typical and no run stalls"
+        text = (
+            f"a pooled interval of about ±{noise.margin:.2f} {unit} on {series(pairs)}, "
+            f"from {noise.seeds} seeds and {width.sentences:,} test sentences, {basis}."
+        )
+        if noise.margin > study.margin:
+            text += f" {remedy(noise, study.margin, width.sentences)}"
+        yield "Width", text
+
+
+def _notes(study: Study) -> Iterator[str]:
+    if study.search != "grid":
+        yield f"Which cells {study.search} keeps is not known yet, so the counts are estimates."
+    if study.final_seeds == "auto":
+        yield f"The counts are for that many seeds. The study adds them as it needs, up to {study.max_seeds}."
+    yield "On GPUs, `run` measures the pace and shows the time left."

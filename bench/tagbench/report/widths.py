@@ -1,0 +1,56 @@
+"""Why `final_seeds: auto` stopped before a pair's intervals were as narrow as asked, and what would narrow them."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from tagbench.evaluation.statistics.noise import Noise
+from tagbench.evaluation.statistics.sample_size import MAX_SEEDS, is_limited_by_test_set, needs_for_margin
+from tagbench.report.evidence import Comparison
+from tagbench.store.results import Results
+from tagbench.study.schema import POOLED
+
+
+def width_notes(results: Results, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """A paragraph for each pair that has all the seeds that it will get, and a pooled interval wider than `margin`."""
+    study = results.study
+    if study.final_seeds != "auto":
+        return
+    for pair in results.choices:
+        if not all(run.status in ("finished", "diverged", "pruned") for run in results.runs if run.pair == pair):
+            continue
+        of_pair = [each for each in comparisons if each.pair == pair]
+        contrasts = [each for each in of_pair if (each.variant, each.baseline) in study.contrasts]
+        noises = [each.effect(POOLED).noise for each in contrasts if len(each.seeds) > 1]
+        widest = max(noises, key=lambda noise: noise.margin, default=None)
+        if widest and widest.margin > study.margin:
+            yield f"On {pair}, {_why_too_wide(widest, study.margin, results.data.pairs[pair].size('test'))}"
+
+
+def _why_too_wide(noise: Noise, margin: float, sentences: int) -> str:
+    """What keeps an interval on so many test sentences wider than the margin, and what would mend that."""
+    width = f"the pooled interval is ±{noise.margin:.2f}, where ±{margin:g} was asked."
+    if is_limited_by_test_set(noise, margin):
+        cause = "No more seeds were added, since the test set is too small for any number of them to reach that."
+    else:
+        cause = "The study has reached max_seeds."
+    return f"{width} {cause} {remedy(noise, margin, sentences)}"
+
+
+def remedy(noise: Noise, margin: float, sentences: int) -> str:
+    """A sentence that says how many seeds and test sentences would bring an interval within the margin."""
+    need = needs_for_margin(noise, margin)
+    seeds = f"{need.seeds} seeds" if need.seeds else f"over {MAX_SEEDS} seeds"
+    if need.test_factor == 1:
+        return f"For ±{margin:g}, it would take about {seeds}."
+    wanted = rounded_sentences(sentences, need.test_factor)
+    return (
+        f"For ±{margin:g}, it would take about {wanted - sentences:,} more test sentences, "
+        f"or {wanted:,} in all domains together, and {seeds}."
+    )
+
+
+def rounded_sentences(sentences: int, factor: float) -> int:
+    """The size of a test set after it has grown by this factor, rounded up to a hundred."""
+    if factor == 1:
+        return sentences
+    return 100 * math.ceil(sentences * factor / 100)
