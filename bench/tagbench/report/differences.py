@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tagbench.evaluation.statistics.noise import Spread
 from tagbench.evaluation.statistics.resampling import Floats
 from tagbench.evaluation.statistics.significance import Effect, effect_of, holm
 from tagbench.evaluation.statistics.verdicts import Judgement, judge
@@ -34,7 +33,7 @@ class Difference:
         return effect_text(self.effect) if self.effect else MISSING
 
 
-def difference(name: str, values: Floats, groups: Sequence[Sequence[Run]], pooled: Spread | None = None) -> Difference:
+def difference(name: str, values: Floats, groups: Sequence[Sequence[Run]]) -> Difference:
     """The `Difference` for the score differences `values`, [seeds, 1 + resamples].
 
     `groups` holds the runs that the values were computed from. Each group has one run for every seed.
@@ -50,7 +49,7 @@ def difference(name: str, values: Floats, groups: Sequence[Sequence[Run]], poole
             refused_seeds.append(runs_of_seed[0].seed)
     if not kept_rows:
         return Difference(name, None, refused_seeds, NO_SEED_LEFT)
-    return Difference(name, effect_of(values[kept_rows], pooled), refused_seeds, objection_to(kept_runs))
+    return Difference(name, effect_of(values[kept_rows]), refused_seeds, objection_to(kept_runs))
 
 
 def judgements(differences: Sequence[Difference], metric: str) -> list[Judgement]:

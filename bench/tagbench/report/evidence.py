@@ -31,6 +31,7 @@ class Comparison:
     # The variant's score less the baseline's, by domain and metric: [seeds, 1 + resamples]
     differences: dict[tuple[str, str], Floats]
     like: LikeRuns  # The runs whose noise from seed to seed is pooled with that of these.
+    is_sequential: bool  # Seeds were added until the intervals were narrow enough.
 
     @property
     def runs(self) -> list[Run]:
@@ -56,7 +57,7 @@ class Comparison:
         """The variant's effect on a domain's score, by default in the metric that verdicts rest on."""
         if metric is None:
             metric = self.metric
-        return effect_of(self.differences[domain, metric], self.like.spread(domain, metric))
+        return effect_of(self.differences[domain, metric], self.like.spread(domain, metric), self.is_sequential)
 
     def adjusted_p(self, domain: str) -> float:
         """The p-value after Holm's correction over the domains. The pooled set is a question of its own."""
@@ -113,8 +114,14 @@ def _comparison(
     for key, by_run in scores.items():
         by_seed = [by_run[system.name] - by_run[baseline.name] for baseline, system in pairing.kept]
         differences[key] = np.array(by_seed)
-    baselines = [runs.baseline for runs in pairing.kept]
-    systems = [runs.system for runs in pairing.kept]
-    like = like_runs_of(results, pairing)
-    metric = results.study.metric
-    return Comparison(pairing.pair, pairing.variant, pairing.baseline, metric, baselines, systems, differences, like)
+    return Comparison(
+        pair=pairing.pair,
+        variant=pairing.variant,
+        baseline=pairing.baseline,
+        metric=results.study.metric,
+        baselines=[runs.baseline for runs in pairing.kept],
+        systems=[runs.system for runs in pairing.kept],
+        differences=differences,
+        like=like_runs_of(results, pairing),
+        is_sequential=results.study.final_seeds == "auto",
+    )

@@ -4,7 +4,7 @@ A setup is a choice of architecture, segmentation and data. Each is tested at it
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Setup:
     runs: Mapping[str, Sequence[Run]]  # By variant, in the order of their seeds.
     scores: Mapping[str, Floats]  # By variant: [seeds, 1 + resamples]
     spreads: Mapping[str, Spread | None]  # By variant: that of its effect, pooled over the like runs.
+    is_sequential: bool  # Seeds were added until its effects' intervals were narrow enough.
 
     @property
     def label(self) -> str:
@@ -50,7 +51,11 @@ class Setup:
     def effect(self, variant: str) -> Difference:
         """The variant against the baseline, within this setup."""
         groups = [self.runs[BASELINE], self.runs[variant]]
-        return difference(f"{variant} with {self.label}", self._gain(variant), groups, self.spreads.get(variant))
+        found = difference(f"{variant} with {self.label}", self._gain(variant), groups)
+        if found.effect is None:
+            return found
+        effect = replace(found.effect, pooled=self.spreads[variant], is_sequential=self.is_sequential)
+        return replace(found, effect=effect)
 
     def against(self, other: "Setup") -> Difference:
         """This setup against another, averaged over the variants."""
@@ -73,7 +78,7 @@ class Setup:
             rows = [row for row, run in enumerate(of_variant) if run.seed in seeds]
             runs[variant] = [of_variant[row] for row in rows]
             scores[variant] = self.scores[variant][rows]
-        return Setup(self.cell, runs, scores, spreads={})
+        return replace(self, runs=runs, scores=scores)
 
 
 def all_runs(runs_by_variant: Mapping[str, Sequence[Run]]) -> list[Run]:
@@ -99,7 +104,8 @@ def finished_setups(results: Results, pair: str) -> list[Setup]:
         scores = {}
         for variant, runs_of_variant in runs_by_variant.items():
             scores[variant] = np.array([resampled[POOLED, metric][run.name] for run in runs_of_variant])
-        setups.append(Setup(cell, runs_by_variant, scores, _spreads(results, pair, runs_by_variant)))
+        spreads = _spreads(results, pair, runs_by_variant)
+        setups.append(Setup(cell, runs_by_variant, scores, spreads, results.study.final_seeds == "auto"))
     return setups
 
 

@@ -99,8 +99,9 @@ def _typical_width(study: Study, sentences: int) -> Width:
     """The width that typical noise would give with the study's seeds, or with those that `auto` would then train."""
     variants = max(2, len(study.searched))
     if study.final_seeds != "auto":
-        return Width(typical_noise(len(study.all_seeds), sentences, variants), sentences, is_measured=False)
-    noise = typical_noise(len(first_round_of_seeds(study)), sentences, variants)
+        noise = typical_noise(len(study.all_seeds), sentences, variants, is_sequential=False)
+        return Width(noise, sentences, is_measured=False)
+    noise = typical_noise(len(first_round_of_seeds(study)), sentences, variants, is_sequential=True)
     seeds = seeds_for_margin(noise, study.margin, study.max_seeds)
     return Width(noise.with_more(seeds), sentences, is_measured=False)
 

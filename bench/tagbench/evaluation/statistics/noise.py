@@ -17,7 +17,8 @@ import numpy as np
 from tagbench.evaluation.statistics.resampling import Floats
 
 ALPHA = 0.05  # The level of significance.
-UNLIKE = 0.1  # The level of the F-test by which a comparison's own seeds are found noisier than the like runs.
+UNLIKE = 0.05  # The level of the F-test by which a comparison's own seeds are found noisier than the like runs.
+STOPPING_FACTOR = 1.15  # See `Spread.after_stopping`.
 NODES = 200  # Of the numerical integral over the seeds' true variance.
 
 
@@ -28,6 +29,16 @@ class Spread:
     variance: float
     freedom: int  # The estimate's degrees of freedom. One seed has none.
     freedom_per_seed: int = 1  # How many each further seed would add.
+
+    def after_stopping(self) -> Self:
+        """The spread to reckon with if seeds were added until the interval was narrow enough.
+
+        That tends to stop where the estimate is too low by chance, and a 95% interval would then miss up to 9 times in
+        100. A higher variance and one degree of freedom less make up for it: see experiments/calibration.py.
+        """
+        if not self.freedom:
+            return self
+        return replace(self, variance=STOPPING_FACTOR * self.variance, freedom=max(1, self.freedom - 1))
 
 
 def spread_of(tables: Sequence[Floats]) -> Spread:

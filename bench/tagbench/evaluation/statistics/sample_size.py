@@ -29,10 +29,12 @@ class Needs:
     test_factor: float  # How many times as many test sentences.
 
 
-def typical_noise(seeds: int, sentences: int, variants: int) -> Noise:
+def typical_noise(seeds: int, sentences: int, variants: int, is_sequential: bool) -> Noise:
     """The noise to expect of a pooled effect in BLEU, before anything has been measured."""
     variance = TYPICAL_RUN_NOISE**2 + TYPICAL_RUN_NOISE_OF_A_SENTENCE**2 / sentences
     spread = Spread(variance, freedom=(variants - 1) * (seeds - 1), freedom_per_seed=variants - 1)
+    if is_sequential:
+        spread = spread.after_stopping()
     return Noise(seeds, spread, TYPICAL_SHARED_NOISE_OF_A_SENTENCE**2 / sentences)
 
 

@@ -23,6 +23,7 @@ class Effect:
     by_seed: tuple[float, ...]  # The difference for each seed.
     test_variance: float  # The part of the mean's variance that all seeds share. With one seed, the test set's whole.
     pooled: Spread | None = None  # Estimated from these runs and from like ones.
+    is_sequential: bool = False  # The number of seeds depended on their spread.
 
     @property
     def mean(self) -> float:
@@ -42,6 +43,8 @@ class Effect:
     @cached_property
     def noise(self) -> Noise:
         spread = self.pooled if self.pooled and self.is_pooled else self.own_spread
+        if self.is_sequential:
+            spread = spread.after_stopping()
         return Noise(len(self.by_seed), spread, self.test_variance)
 
     @property
@@ -55,9 +58,9 @@ class Effect:
         return self.noise.p(self.mean)
 
 
-def effect_of(differences: Floats, pooled: Spread | None = None) -> Effect:
+def effect_of(differences: Floats, pooled: Spread | None = None, is_sequential: bool = False) -> Effect:
     """The effect of paired differences, [seeds, 1 + resamples], whose column 0 is on the real test set."""
-    return Effect(tuple(differences[:, 0].tolist()), shared_test_variance(differences), pooled)
+    return Effect(tuple(differences[:, 0].tolist()), shared_test_variance(differences), pooled, is_sequential)
 
 
 def shared_test_variance(differences: Floats) -> float:
