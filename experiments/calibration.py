@@ -63,7 +63,8 @@ def _sentence_scores(random: np.random.Generator, design: Design) -> Floats:
     sentence_noise = TEST_NOISE * SENTENCES**0.5
     run_noise = random.normal(0, sentence_noise, (DOMAINS, design.cells, 2, design.seeds, SENTENCES))
     variant_noise = random.normal(0, sentence_noise, (DOMAINS, design.cells, 2, 1, SENTENCES))
-    return luck[..., None] + run_noise + variant_noise
+    scores: Floats = luck[..., None] + run_noise + variant_noise
+    return scores
 
 
 def _studies(design: Design, count: int) -> Iterator[tuple[Floats, Floats]]:

@@ -27,3 +27,4 @@ train:
 seeds: [1, 2, 3]
 final_seeds: auto
 margin: 0.6
+probes: false

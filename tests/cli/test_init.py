@@ -27,7 +27,15 @@ def test_the_study_that_init_writes_can_be_prepared_whatever_the_files_are_calle
     sizes = tagbench.init([folder], tmp_path / "studies/first.yaml", "de-en")
     study = tagbench.load_study(tmp_path / "studies/first.yaml")
     assert list(study.domains) == list(sizes) == ["NO", "all2", "no_pair_x_", "no2"]
-    assert tagbench.prepare(study, tmp_path / "out").pairs["de-en"].sizes("train") == dict.fromkeys(sizes, 180)
+    trained = tagbench.prepare(study, tmp_path / "out").pairs["de-en"].sizes("train")
+    assert trained == dict.fromkeys(sizes, 300 - 12 - 60 - 30)  # Less validation, test and the reserve.
+
+
+def test_each_domain_trains_on_as_much_as_it_has(tmp_path):
+    write_tsv(tmp_path / "Small.tsv", PAIRS[:200])
+    write_tsv(tmp_path / "Large.tsv", PAIRS[200:])
+    data = tagbench.prepare(started(tmp_path, [tmp_path]), tmp_path / "out").pairs["de-en"]
+    assert data.sizes("train") == pytest.approx({"Small": 132, "Large": 660}, rel=0.03)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +112,7 @@ def test_train_dev_and_test_files_make_one_domain_with_its_own_held_out_sets(tmp
 def test_one_folder_of_splits_is_one_domain_that_can_be_prepared(tmp_path, given):
     write_splits(tmp_path / "data", LAYOUTS[0])
     data = tagbench.prepare(started(tmp_path, sorted(tmp_path.glob(given))), tmp_path / "out").pairs["de-en"]
-    assert [data.sizes(split) for split in ("train", "valid", "test")] == [{"EMEA": 180}, {"EMEA": 7}, {"EMEA": 9}]
+    assert [data.sizes(split) for split in ("train", "valid", "test")] == [{"EMEA": 300}, {"EMEA": 7}, {"EMEA": 9}]
 
 
 def test_a_file_that_is_named_alone_is_a_domain_whatever_its_name(tmp_path):

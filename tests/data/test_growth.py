@@ -405,3 +405,27 @@ def test_a_larger_test_set_and_a_further_unseen_corpus_train_nothing(tmp_path):
     assert {len(lines(path)) for path in out.glob("outputs/**/test.Law.en")} == {20}
     page = (out / "report/index.html").read_text()
     assert "first cut with slice.valid 8 and slice.test 8" in page and "Medicine (unseen)" in page
+
+
+def test_all_trains_on_every_pair_that_is_neither_held_out_nor_in_reserve(tmp_path):
+    directory = Directory(tmp_path)
+    directory.write("A", sentences(range(300)))
+    directory.write("B", sentences(range(1000, 2000)))
+    assert directory.prepare_fresh(train="all").pairs["de-en"].sizes("train") == pytest.approx(
+        {"A": 280, "B": 980}, rel=0.04
+    )
+    with pytest.raises(UsageError, match="A de-en has 300 usable and distinct pairs, and none is left for training"):
+        directory.prepare_fresh(train="all", reserve=290)
+
+
+def test_with_all_a_test_set_grows_by_its_reserve_and_training_stays(directory):
+    for key in ("monolingual", "synthetic"):  # Their text is trained on, so a test set cannot gain any of it.
+        del directory.settings["domains"]["A"][key]
+    directory.write("C", sentences(range(2000, 2100)))
+    directory.settings["unseen"] = {"C": {"train": "C"}}
+    first = directory.prepare(train="all", reserve=50)
+    grown = directory.prepare(train="all", reserve=50, test=60)
+    assert grown.why_cut_anew is None and grown.pairs["de-en"].sizes("test") == {"A": 60, "B": 60}
+    trained = {pair for domain in "AB" for pair in directory.read(first, "train", domain)}
+    assert trained == {pair for domain in "AB" for pair in directory.read(grown, "train", domain)}
+    assert trained.isdisjoint(pair for domain in "AB" for pair in directory.read(grown, "test", domain))

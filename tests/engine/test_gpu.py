@@ -103,6 +103,16 @@ def test_a_run_follows_the_stock_pass_on_the_cpu(graphed, recipe, blobs, optim, 
     assert ours.graphs
 
 
+def test_shared_embeddings_and_accumulated_batches_of_tokens_follow_the_stock_pass(graphed, recipe, blobs):
+    model = {"share_embeddings": True, "share_decoder_embeddings": True, "word_vec_size": 12}
+    settings = {"batch_type": "tokens", "batch_size": 50, "accum_count": 3, "normalization": "tokens", **model}
+    ours, stock = graphed(**settings), Trainer(recipe(tuned=False, **settings), None, blobs, CPU)
+    for trainer in (ours, stock):
+        trainer.update(trainer.begin_epoch(0) * 3, 0, 1)
+    torch.testing.assert_close(weights(ours), weights(stock), rtol=1e-3, atol=5e-4)
+    assert {shape.only_accumulates for shape in ours.graphs._replays} == {True, False}
+
+
 def test_every_replay_has_the_dropout_of_its_step(graphed):
     trainer = graphed(dropout=0.3, param_init=1, precision="bf16")
     losses = [trainer.update([ROWS], step, rate=0).nats for step in (0, 1, 2, 3, 2)]

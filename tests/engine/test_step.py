@@ -24,6 +24,9 @@ TUNED = [
     {"global_attention": "none"},
     {"global_attention": "dot"},
     {"input_feed": False},
+    {"share_decoder_embeddings": True, "word_vec_size": 12},
+    {"share_embeddings": True},
+    {"share_embeddings": True, "share_decoder_embeddings": True, "word_vec_size": 12},
 ]
 
 

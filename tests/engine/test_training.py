@@ -11,8 +11,9 @@ from tagbench.engine import optimizer, search, training_loop
 from tagbench.engine.batching import Batching
 from tagbench.engine.checkpoint import Checkpoint, Epoch, Tally
 from tagbench.engine.loading import load_architecture
-from tagbench.engine.recipe import TagDropout
+from tagbench.engine.recipe import LinearSchedule, TagDropout
 from tagbench.engine.search import Searcher
+from tagbench.study.options import LengthPenalty
 
 CPU = torch.device("cpu")
 
@@ -47,6 +48,17 @@ def test_a_run_resumes_bit_for_bit_from_any_snapshot(recipe, train, monitor, mon
     job = {"recipe": recipe(dropout=0.3, **options), "rates": (0.01, 0.01)}
     whole = train(monitor, **job)
     assert [snapshot.step for snapshot in monitor.snapshots] == [0, 2, 4, 5, 7, 9]
+    assert all(outcome(train(**job, start=snapshot)) == outcome(whole) for snapshot in monitor.snapshots)
+
+
+def test_a_run_with_every_option_of_its_batches_and_schedule_resumes_bit_for_bit(recipe, train, monitor, monkeypatch):
+    monkeypatch.setattr(training_loop, "STEPS_PER_REPORT", 2)
+    schedule = LinearSchedule(epochs=3, warmup_share=0.1, decay_share=0.5)
+    batches = {"batch_type": "tokens", "batch_size": 50, "accum_count": 3, "epoch_size": 30}
+    recipe = recipe(dropout=0.3, linear_schedule=schedule, average_checkpoints=3, **batches)
+    job = {"recipe": recipe, "rates": (0.01,) * 3}
+    whole = train(monitor, **job)
+    assert len(monitor.snapshots) > 3
     assert all(outcome(train(**job, start=snapshot)) == outcome(whole) for snapshot in monitor.snapshots)
 
 
@@ -123,6 +135,16 @@ def translate(recipe, train, blobs):
         return [translation.tokens for translation in searcher.translate(source, beam, 15)]
 
     return translate
+
+
+def test_a_stronger_length_penalty_gives_longer_translations(recipe, train, blobs):
+    recipe = recipe()
+    architecture = load_architecture(recipe.network, train(recipe=recipe, rates=(0.03,) * 12).best, blobs, CPU)
+    source = Sequences.from_bytes(blobs.read(recipe.train.source))
+    penalties = [LengthPenalty(name="none"), LengthPenalty(), LengthPenalty(alpha=3)]
+    outputs = [Searcher(architecture, penalty).translate(source, 5, 15) for penalty in penalties]
+    none, usual, strong = (sum(len(each.tokens) for each in translations) for translations in outputs)
+    assert none < usual < strong
 
 
 @pytest.mark.parametrize("beam", [1, 5])

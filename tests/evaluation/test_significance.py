@@ -7,11 +7,14 @@ from sacrebleu import BLEU, CHRF
 from scipy import stats
 
 import tagbench
-from calibration import SEEDS, verdict_rate
+from calibration import LUCKS, MAX_SEEDS, SEEDS, Design, pooled_false_rate, verdict_rate
 from tagbench.cli.demo.grammar import sentence_pairs
 from tagbench.cli.main import main
+from tagbench.evaluation.statistics.noise import Noise, Spread, spread_of
 from tagbench.evaluation.statistics.resampling import resample, score_of
-from tagbench.evaluation.statistics.significance import Effect, holm, needs, verdict
+from tagbench.evaluation.statistics.sample_size import needs, needs_for_margin
+from tagbench.evaluation.statistics.significance import Effect, effect_of, holm, verdict
+from tagbench.evaluation.statistics.verdicts import judge
 
 REFERENCES = [target for _, target in sentence_pairs("Law", "qaa", 1000)]
 
@@ -30,21 +33,74 @@ def write(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("stalls", [False, True])
+@pytest.mark.parametrize("luck", LUCKS)
+@pytest.mark.parametrize("cells", [1, 4])
 @pytest.mark.parametrize("seeds", SEEDS)
-def test_with_no_true_effect_at_most_six_percent_of_studies_get_a_verdict(seeds, stalls):
-    assert verdict_rate(seeds, 0, stalls, studies=600)[0] <= 0.06
+def test_with_no_true_effect_at_most_six_percent_of_studies_get_a_verdict(seeds, cells, luck):
+    assert verdict_rate(Design(seeds, cells, luck=LUCKS[luck]), studies=600)[0] <= 0.06
 
 
-def test_ten_seeds_usually_detect_one_point_and_three_rarely():
-    assert verdict_rate(3, 1, False, 200)[1] < 0.25 < 0.5 < verdict_rate(10, 1, False, 200)[1]
+def test_stopping_on_the_width_keeps_the_level():
+    assert pooled_false_rate(Design(MAX_SEEDS), studies=1500, is_auto=True) <= 0.06
+
+
+@pytest.mark.parametrize(("seeds", "cells", "power"), [(3, 1, 0.12), (5, 1, 0.36), (3, 4, 0.35), (5, 4, 0.57)])
+def test_one_point_is_detected_as_often_as_the_noise_allows(seeds, cells, power):
+    sampling_error = 0.05
+    assert verdict_rate(Design(seeds, cells, effect=1), 400)[1] > power - sampling_error
 
 
 def test_without_test_noise_it_is_the_paired_t_test():
     differences = (0.4, 1.3, 0.9, 2.0)
     effect, theirs = Effect(differences, 0), stats.ttest_1samp(differences, 0)
     assert (effect.p, *effect.interval) == pytest.approx((theirs.pvalue, *theirs.confidence_interval()))
-    assert Effect(differences, 0.2).error ** 2 == pytest.approx(effect.error**2 + 0.2)
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 9, 2000])
+def test_the_error_is_a_t_for_the_seeds_plus_a_normal_for_the_test_set(freedom):
+    def beyond(size):
+        return 2 * stats.norm(scale=0.3).expect(lambda test: stats.t.sf((size - test) / 0.2, freedom))
+
+    noise = Noise(seeds=4, spread=Spread(4 * 0.2**2, freedom), test_variance=0.3**2)
+    assert noise.p(-0.7) == pytest.approx(beyond(0.7), rel=1e-5)
+    assert beyond(noise.margin) == pytest.approx(0.05, rel=1e-5)
+
+
+def test_noise_that_differs_between_runs_is_not_counted_as_the_test_sets_too():
+    random = np.random.default_rng(0)
+    differences = random.normal(0, 0.2, 20_000) + random.normal(0, 0.5, (4, 20_000))
+    assert effect_of(differences).test_variance == pytest.approx(0.2**2, rel=0.1)
+    assert effect_of(differences[:1]).test_variance == pytest.approx(0.2**2 + 0.5**2, rel=0.1)
+
+
+def test_the_spread_of_several_variants_is_the_mean_variance_of_their_differences():
+    scores = np.random.default_rng(0).normal(size=(3, 5))
+    variances = [np.var(scores[one] - scores[other], ddof=1) for one, other in ((0, 1), (0, 2), (1, 2))]
+    assert spread_of([scores]) == Spread(pytest.approx(np.mean(variances)), freedom=8, freedom_per_seed=2)
+    assert spread_of([scores, scores[:2, :3]]).freedom == 10
+
+
+def test_a_comparison_that_is_far_noisier_than_the_like_runs_keeps_its_own_spread():
+    quiet = np.random.default_rng(0).normal(0, 0.2, (4, 2, 3))
+    with_stall = quiet.copy()
+    with_stall[0, 1, 0] -= 9
+    calm, stalled = (Effect(tuple(cells[0, 1] - cells[0, 0]), 0, spread_of(cells)) for cells in (quiet, with_stall))
+    assert (calm.noise.spread.freedom, stalled.noise.spread.freedom) == (8, 2)
+
+
+def test_an_interval_that_excludes_zero_never_stands_beside_a_bare_inconclusive():
+    effect = Effect((0.7, 1.1, 1.2), 0.001)
+    assert effect.interval[0] > 0
+    assert judge(effect, effect.p, "bleu", None).label == "helps"
+    assert judge(effect, 3 * effect.p, "bleu", None).label == "inconclusive after correction"
+    assert judge(Effect((0, 2, 1), 0), 0.9, "bleu", None).label == "inconclusive"
+
+
+def test_what_a_margin_is_said_to_need_reaches_it():
+    noise = Noise(3, Spread(0.2, 4, 2), test_variance=0.09)
+    need = needs_for_margin(noise, 0.5)
+    assert noise.with_more(need.seeds, need.test_factor).margin <= 0.5
+    assert noise.with_more(need.seeds - 1, need.test_factor).margin > 0.5
 
 
 def test_holm_has_its_textbook_values():
@@ -69,7 +125,7 @@ def test_verdicts(differences, metric, expected):
 
 def test_needs_agree_with_a_power_table_and_notice_a_small_test_set():
     assert needs(Effect((-0.5, 0.5, 1.5), 0), comparisons=1).seeds == 10  # An effect of one standard deviation.
-    assert needs(Effect((0.4, 0.5, 0.6), 1), comparisons=1).test_factor == 16
+    assert needs(Effect((0.4, 0.5, 0.6), 1), comparisons=1).test_factor == pytest.approx(15.7, abs=0.05)
 
 
 def test_sentences_of_one_document_are_resampled_together():
@@ -77,7 +133,8 @@ def test_sentences_of_one_document_are_resampled_together():
     by_line, by_document = (
         score_of("mean", resample({0: table}, np.arange(160) // size, 4000)[0]).std() for size in (1, 16)
     )
-    assert by_document / by_line == pytest.approx(4, rel=0.1)
+    few_documents = stats.t.ppf(0.975, 9) / stats.norm.ppf(0.975) * (10 / 9) ** 0.5  # What a t-test on ten allows for.
+    assert by_document / by_line == pytest.approx(4 * few_documents, rel=0.05)
 
 
 def test_identical_outputs_give_p_of_one(write):

@@ -194,7 +194,6 @@ def test_the_interval_covers_the_true_effect_no_less_often_than_it_claims(report
     assert sum(covered) >= at_least(len(covered), 1 - LEVEL)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="with five seeds, the 95% intervals cover over 99%")
 @pytest.mark.parametrize("domain", ROWS)
 def test_the_interval_covers_the_true_effect_no_more_often_than_it_claims(reports, domain):
     covered = coverage(reports, CASES, domain)

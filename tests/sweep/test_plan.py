@@ -1,23 +1,17 @@
 """The planner, against workers that only pretend: a cell's quality is a formula."""
 
-import hashlib
 import math
-import random
 from collections import Counter
 
 import pytest
 
 import tagbench
 from support import small_study
-from tagbench.engine.checkpoint import Checkpoint, Epoch, State, Tally
-from tagbench.jobs.attend import Attend, Attended
-from tagbench.jobs.decode import Decode, Decoded
-from tagbench.jobs.registry import KINDS
-from tagbench.jobs.score import Score, Scored
-from tagbench.jobs.train import Train
+from sweep.lab import Lab
+from tagbench.engine.checkpoint import Checkpoint
 from tagbench.study.consistency import count_runs
 from tagbench.sweep.ledger_state import LedgerState
-from tagbench.sweep.planner import Planner, plan
+from tagbench.sweep.planner import plan
 from tagbench.sweep.succession import Prepared, left_out
 
 REFERENCE = {
@@ -28,84 +22,6 @@ REFERENCE = {
         "decay_start": ["off", 5, 10],
     },
 }
-BEST_RATE = {"sgd": 0.7, "adam": 0.001, "adadelta": 3}
-
-
-def usual(variant, recipe, rates):
-    """Adam at 0.001 is best, and more so if it decays early."""
-    return 3 + abs(math.log10(rates[0] / BEST_RATE[recipe.optim])) + 0.1 * rates[-1] / rates[0] - 0.01 * len(rates)
-
-
-class Lab:
-    """Finishes jobs in a random order. At every step, the plan that was kept up to date must equal a new one."""
-
-    def __init__(self, folder, loss=usual, order=0):
-        self.folder, self.loss, self.random = folder, loss, random.Random(order)
-        self.results, self.blobs, self.states, self.cancelled = {}, {}, {}, set()
-        self.fails = lambda job: False
-
-    def put(self, *content):
-        digest = hashlib.sha256(repr(content).encode()).hexdigest()
-        self.blobs[digest] = content
-        return digest
-
-    def run(self, **settings):
-        self.study = small_study(self.folder, **settings)
-        data = self.data = tagbench.prepare(self.study, self.folder / "out")
-        self.epochs, self.ran = 0, Counter()
-        self.blobs |= {d: ("blank", 99) for blank in data.pairs["qaa-en"].blanks.values() for d in blank.values()}
-        ledger = LedgerState(self.results, self.blobs.__contains__, self.states, self.cancelled)
-        planner, runs, jobs, changed = Planner(self.study, data, "fp32"), {}, {}, []
-        while True:
-            changes = planner.update(ledger, changed)
-            runs = {name: run for name, run in runs.items() if name not in changes.removed_runs}
-            runs |= {run.name: run for run in changes.runs}
-            jobs = {id: job for id, job in jobs.items() if id not in changes.removed_jobs}
-            jobs |= {job.id: job for job in changes.jobs}
-            whole = plan(self.study, data, "fp32", ledger)
-            assert runs == {run.name: run for run in whole.runs}
-            assert {id: job.spec for id, job in jobs.items()} == {job.id: job.spec for job in whole.jobs}
-            assert changes.choices == whole.choices
-            assert changes.spent & self.blobs.keys() == whole.spent & self.blobs.keys()
-            for digest in changes.spent:
-                self.blobs.pop(digest, None)
-            waiting = [job.for_pool() for job in whole.jobs if job.id not in self.states]
-            if not waiting:
-                return whole
-            changed = [self.attempt(job) for job in self.random.sample(waiting, 1 + len(waiting) // 2)]
-
-    def attempt(self, job):
-        self.ran[job.kind] += 1
-        if self.fails(job):
-            self.states[job.id] = "failed"
-        else:
-            spec = KINDS[job.kind].model_validate(job.payload)
-            assert spec.id == job.id
-            self.results[job.id] = self.work(spec, job.label)
-        return job.id
-
-    def work(self, spec, label):
-        match spec:
-            case Train():
-                assert spec.start.blobs <= self.blobs.keys()
-                self.epochs += len(spec.rates) - len(spec.start.curve)
-                ends = range(1, len(spec.rates) + 1)
-                losses = [self.loss(label.split(".")[1], spec.recipe, spec.rates[:end]) for end in ends]
-                if math.inf in losses:
-                    return Checkpoint(diverged=True)
-                curve = [Epoch(step=0, rate=1, time=0, train=Tally(), valid=Tally(nats=n, tokens=1)) for n in losses]
-                state = (
-                    State(weights=self.put(spec.id, "w"), optimizer=self.put(spec.id, "o")) if spec.keep_state else None
-                )
-                return Checkpoint(curve=curve, state=state, best=self.put(spec.id, min(losses)), is_final=spec.is_final)
-            case Decode():
-                return Decoded(text=self.put(spec.id, self.blobs[spec.weights][1]), capped=0)
-            case Attend():
-                return Attended(arrays=self.put(spec.id))
-            case Score():
-                scores = {"all": {"bleu": 100 / self.blobs[spec.hypotheses[0]][1]}}
-                return Scored(scores=scores, novel={}, signatures={}, statistics=self.put(spec.id, "s"))
-        return spec.run(None)
 
 
 def statuses(plan):
@@ -420,3 +336,30 @@ def test_the_runs_that_a_change_would_set_aside_are_counted(tmp_path, settings, 
     study = small_study(tmp_path, **settings | change)
     new = Prepared(study, tagbench.prepare(study, tmp_path / "out"), "fp32")
     assert len(left_out(Prepared(lab.study, lab.data, "fp32"), done.runs, done.choices, new)) == count
+
+
+def overfitting(variant, recipe, rates):
+    """The loss is lowest after the third epoch, and lower with a higher rate."""
+    return 3 + abs(len(rates) - 3) - rates[0]
+
+
+@pytest.mark.parametrize("search", ["grid", "halving"])
+def test_a_run_that_stops_early_is_finished_and_so_are_those_that_would_have_forked_later(tmp_path, search):
+    lab = Lab(tmp_path, overfitting)
+    grid = {"learning_rate": [0.1, 0.2, 0.3], "decay_start": ["off", 12]}
+    settings = {"grid": grid, "search": search, "variants": "clean"}
+    done = lab.run(train={"epochs": 16, "early_stopping": 2}, **settings)
+    finished = [run for run in done.runs if run.status != "pruned"]
+    assert {(run.status, len(run.checkpoint.curve)) for run in finished} == {("finished", 5)}
+    assert lab.epochs <= 3 * 5 and done.choices.by_pair["qaa-en"].matched.train.learning_rate == 0.3
+    assert all(run.checkpoint.best in lab.blobs for run in finished)
+
+    lab.run(train={"epochs": 30, "early_stopping": 2}, **settings)
+    assert search == "halving" or not lab.ran
+
+
+def test_runs_with_linear_schedules_of_different_lengths_share_no_epoch_and_keep_no_state(tmp_path):
+    lab = Lab(tmp_path)
+    done = lab.run(train={"optim": "adam", "decay_method": "linear"}, grid={"epochs": [2, 3]}, variants="clean")
+    assert lab.epochs == 5
+    assert [run.checkpoint.state for run in done.runs] == [None, None]

@@ -44,8 +44,9 @@ def _add_study_commands(commands: Commands) -> None:
     demo.add_argument("--out", dest="directory", type=Path, default=Path("runs/demo"), metavar="DIR", help=SHOW_DEFAULT)
 
     init = _add_command(commands, "init", "studies", "write a commented study file for your corpora")
-    init.add_argument("corpora", nargs="*", default=["."], metavar="CORPUS", help="files or folders; default: this one")
+    init.add_argument("corpora", nargs="*", type=Path, metavar="CORPUS", help="files or folders; default: this one")
     init.add_argument("--pair", help="source-target, as in de-en; default: from the files' names")
+    init.add_argument("--from-onmt", type=Path, metavar="CONFIG", help="start from a config of onmt_train")
     init.add_argument("--out", type=Path, default=Path("study.yaml"), metavar="FILE", help=SHOW_DEFAULT)
 
     run = _add_command(commands, "run", "studies", "run a study up to its report, or resume it")

@@ -29,10 +29,16 @@ def demo(options: Namespace) -> int:
 
 def init(options: Namespace) -> None:
     """`tagbench init`: write a study file for the user's corpora."""
+    from tagbench.cli.init import write_study
+    from tagbench.cli.init.onmt_config import read_onmt_config
+
+    config = read_onmt_config(options.from_onmt) if options.from_onmt else None
     with live_progress() as progress:
-        sizes = tagbench.init(options.corpora, options.out, options.pair, progress)
+        sizes, notes = write_study(options.corpora, options.out, options.pair, config, progress)
     domains = ", ".join(f"{name} ({size:,} pairs)" for name, size in sizes.items())
     print(f"Wrote {options.out}, with {domains}.")
+    for note in notes:
+        print(f"- {note}")
     if len(sizes) == 1:
         print("A tag says nothing while there is only one domain: add another.")
     print(f"Next: tagbench plan {shlex.quote(str(options.out))}")

@@ -1,13 +1,14 @@
 """The mistakes that show only when a study's keys are read together."""
 
 import math
+import re
 from collections.abc import Set
 from typing import TYPE_CHECKING
 
 from tagbench.common.errors import UsageError
 from tagbench.common.languages import base_language
 from tagbench.study.cell import LINEAR_SCHEDULE, STEPWISE_SCHEDULE
-from tagbench.study.corpora import SPLITS
+from tagbench.study.corpora import CORPUS_PLACES, SPLITS, file_pair
 from tagbench.study.grid import TPE_FINALISTS, Range, corners
 from tagbench.study.mistakes import MistakeAt
 from tagbench.study.options import TrainOptions
@@ -82,16 +83,27 @@ def _check_corpora(study: "Study") -> None:
         if isinstance(sizes, dict) and set(sizes) != set(domains):
             raise MistakeAt("slice", split, cause=f"give a size for each of {', '.join(domains)}")
     reserve = study.slice.reserve
-    if reserve and not study.slice.takes_all:
-        raise MistakeAt("slice", "reserve", cause="it is for train: all, since a stated size leaves the rest unused")
     if isinstance(reserve, dict) and set(reserve) != set(study.domains):
         raise MistakeAt("slice", "reserve", cause=f"give a size for each of {', '.join(study.domains)}")
+    _check_file_pairs(study)
     trained_on = {name.lower() for name in study.domains}
     for name, corpus in study.unseen.items():
         if name.lower() in trained_on:
             raise MistakeAt("unseen", name, cause="it is also under domains, which are trained on")
         if corpus.monolingual or corpus.synthetic:
             raise MistakeAt("unseen", name, cause="it is never trained on, so takes no monolingual or synthetic text")
+
+
+def _check_file_pairs(study: "Study") -> None:
+    """Refuse a place that names the same two files as the source and the target of several language pairs."""
+    if len(study.pairs) == 1:
+        return
+    for section in ("domains", "unseen"):
+        for name, corpus in getattr(study, section).items():
+            for place in filter(None, (getattr(corpus, key) for key in CORPUS_PLACES)):
+                if file_pair(place) and not re.search(r"\{(pair|source)\}", place):
+                    cause = "two files in braces are the source and the target of one pair: put {pair} in the path"
+                    raise MistakeAt(section, name, cause=cause)
 
 
 def _check_final_seeds(study: "Study") -> None:

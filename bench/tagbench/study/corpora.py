@@ -27,6 +27,15 @@ def _check_domain_name(name: str) -> str:
 DomainName = Annotated[str, AfterValidator(_check_domain_name)]
 
 
+def file_pair(place: str) -> tuple[str, str] | None:
+    """The source's and the target's path, if the place names two files as a shell does: `{src,tgt}-train.txt`."""
+    parts = regex.fullmatch(r"(.*)\{([^{},]*),([^{},]*)\}(.*)", place)
+    if parts is None:
+        return None
+    before, source, target, after = parts.groups()
+    return f"{before}{source}{after}", f"{before}{target}{after}"
+
+
 def _read_columns(columns: Any) -> Any:
     """The names of a table's columns, which may be written as a list or as a pair such as `en-de`."""
     if isinstance(columns, str):

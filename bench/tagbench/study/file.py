@@ -14,6 +14,8 @@ from tagbench.study.cell import BY_METHOD, SECTIONS
 from tagbench.study.consistency import check_size
 from tagbench.study.grid import SECTION_OF
 from tagbench.study.mistakes import MistakeAt, explain
+from tagbench.study.onmt_names import lacking_option, onmt_names
+from tagbench.study.options import DecodeOptions
 from tagbench.study.overrides import apply_override
 from tagbench.study.reader import Place, Reader, dotted
 from tagbench.study.schema import Corpus, Finetune, Slice, Study
@@ -39,7 +41,7 @@ def load_study(path: Path | str, overrides: Iterable[str] = ()) -> Study:
     """
     path = _find(Path(path))
     reader = Reader()
-    values = reader.read(_read_text(path), str(path))
+    values = reader.read(read_text(path), str(path))
     if not isinstance(values, dict):
         raise UsageError(f"{path}: a study is a list of keys and values, starting with pairs and domains")
     for override in overrides:
@@ -65,7 +67,7 @@ def _find(path: Path) -> Path:
     raise UsageError(message)
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     """The file's text, without a byte-order mark, and with plain spaces for the no-break ones that pasting leaves."""
     if path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{path} is over {MAX_BYTES:,} bytes, so is not a study file")
@@ -113,6 +115,10 @@ def _explain_unknown_key(place: Place) -> str:
         return "a comma ends a value here: write numbers without one, as in 23000"
     if key in SECTION_OF:
         return f"no such key: put it under {SECTION_OF[key]}"
+    if key in DecodeOptions.model_fields:
+        return "no such key: put it under decode"
+    if key in onmt_names() and key not in Study.model_fields and place[0] not in ("domains", "unseen"):
+        return lacking_option(key)
     valid = Study.model_fields if len(place) == 1 else _KEYS.get(str(place[0]), ())
     return f"no such key: {suggest(key, valid)}"
 

@@ -2,16 +2,23 @@
 
 import json
 import os
+import textwrap
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 import numpy as np
 import regex
 
 from tagbench.cli.init.domains import Domain, find_domains
+from tagbench.cli.init.onmt_config import OnmtConfig, read_onmt_config
+from tagbench.cli.init.onmt_corpora import guess_onmt_pair, onmt_domains
+from tagbench.cli.init.onmt_recipe import onmt_recipe
 from tagbench.cli.init.places import guess_pair
+from tagbench.cli.init.recipe import recipe_text, subword_size
+from tagbench.cli.init.sizes import Sizes, sizes_of
 from tagbench.common.errors import UsageError
 from tagbench.common.files import write_file
 from tagbench.common.progress import Progress, silent
@@ -20,44 +27,77 @@ from tagbench.data.corpus.index import build_index
 from tagbench.data.corpus.sources import KINDS, locate
 from tagbench.study.schema import POOLED, Slice, read_pair
 
-# In sentence pairs of one domain.
-MIN_CORPUS = 100
-MAX_TRAIN = 23_000
-MAX_HELD_OUT = 1000
-
-# Of the smallest corpus. Cutting it into shards and removing leaks use up some of the rest.
-TRAIN_SHARE = 0.6
-HELD_OUT_SHARE = 0.05
-
-SMALL_MODEL = {"subwords": 4000, "layers": 1, "width": 256}
-LARGE_MODEL = {"subwords": 16_000, "layers": 2, "width": 500}
-MIN_TRAIN_FOR_LARGE_MODEL = 50_000  # Training pairs of all domains together.
-
+MIN_CORPUS = 100  # Sentence pairs of one domain.
 MAX_NAME = 36  # Characters. A study allows 40, and a number may be added.
 
 
+class Written(NamedTuple):
+    """What there is to tell about a new study file."""
+
+    sizes: dict[str, int]  # Each domain's usable sentence pairs.
+    notes: list[str]  # How it differs from the OpenNMT config that it was made from.
+
+
 def init(
-    corpora: Sequence[Path | str], out: Path | str = "study.yaml", pair: str | None = None, progress: Progress = silent
+    corpora: Sequence[Path | str],
+    out: Path | str = "study.yaml",
+    pair: str | None = None,
+    progress: Progress = silent,
+    *,
+    from_onmt: Path | str | None = None,
 ) -> dict[str, int]:
-    """Write a commented study with a domain for each corpus. Gives each domain's usable sentence pairs."""
-    out = Path(out)
-    paths = [Path(corpus) for corpus in corpora]
+    """Write a commented study with a domain for each corpus. Gives each domain's usable sentence pairs.
+
+    With `from_onmt`, the model and the training are those of that config, and so are the corpora if none is named.
+    """
+    config = read_onmt_config(Path(from_onmt)) if from_onmt else None
+    return write_study([Path(corpus) for corpus in corpora], Path(out), pair, config, progress).sizes
+
+
+def write_study(
+    paths: Sequence[Path], out: Path, pair: str | None, config: OnmtConfig | None, progress: Progress
+) -> Written:
+    """The work of `init`."""
     if out.exists():
         raise UsageError(f"{out} is there already: name another file with --out")
-    if not pair:
-        pair = guess_pair(paths)
+    notes: list[str] = []
+    if config and not paths:
+        pair = _checked_pair(pair or guess_onmt_pair(config))
+        found, notes = onmt_domains(config, pair)
+    else:
+        paths = paths or [Path()]
+        pair = _checked_pair(pair or guess_pair(paths))
+        found = find_domains(paths, pair)
+        if not found:
+            raise UsageError(f"there is no {pair} corpus in {paths[0]}: name Moses pairs, or {', '.join(KINDS)} files")
+
+    domains = _by_unique_name(found)
+    usable = {name: _count_usable_pairs(domain.places["train"], pair, progress) for name, domain in domains.items()}
+    sizes = {name: sizes_of(domain, usable[name]) for name, domain in domains.items()}
+    pairs = sum(each.train for each in sizes.values())
+    recipe = recipe_text(pairs)
+    if config:
+        recipe, differences = onmt_recipe(config, pairs)
+        notes += differences
+
+    lines = [line for name, domain in domains.items() for line in _domain_lines(name, domain, usable[name], out.parent)]
+    text = Template(resources.files(__package__).joinpath("starter.yaml").read_text("utf-8")).substitute(
+        {key: _size_text(sizes, key) for key in ("valid", "test", "reserve")},
+        notes=_comment(notes),
+        pair=pair,
+        domains="\n".join(lines),
+        subwords=subword_size(pairs),
+        recipe=recipe,
+    )
+    write_file(out, text.encode())
+    return Written(usable, notes)
+
+
+def _checked_pair(pair: str) -> str:
     try:
-        pair = read_pair(pair)
+        return read_pair(pair)
     except ValueError as error:
         raise UsageError(f"--pair: {error}") from None
-
-    domains = _by_unique_name(find_domains(paths, pair))
-    if not domains:
-        raise UsageError(f"there is no {pair} corpus in {paths[0]}: name Moses pairs, or {', '.join(KINDS)} files")
-    sizes = {name: _count_usable_pairs(domain.places["train"], pair, progress) for name, domain in domains.items()}
-    text = _study_text(pair, domains, sizes, out.parent)
-    write_file(out, text.encode())
-    return sizes
 
 
 def _by_unique_name(domains: Sequence[Domain]) -> dict[str, Domain]:
@@ -97,23 +137,22 @@ def _count_usable_pairs(place: Path, pair: str, progress: Progress) -> int:
     return size
 
 
-def _study_text(pair: str, domains: Mapping[str, Domain], sizes: Mapping[str, int], folder: Path) -> str:
-    """The study file for `folder`, with slices that the smallest corpus can fill and a model that suits them."""
-    smallest = min(sizes.values())
-    train = min(MAX_TRAIN, _to_two_digits(TRAIN_SHARE * smallest))
-    held_out = min(MAX_HELD_OUT, _to_two_digits(HELD_OUT_SHARE * smallest))
-    model = LARGE_MODEL if train * len(domains) >= MIN_TRAIN_FOR_LARGE_MODEL else SMALL_MODEL
-
-    lines = []
-    for name, domain in domains.items():
-        lines += _domain_lines(name, domain, sizes[name], folder)
-    template = Template(resources.files(__package__).joinpath("starter.yaml").read_text("utf-8"))
-    return template.substitute(model, pair=pair, domains="\n".join(lines), train=train, held_out=held_out)
+def _size_text(sizes: Mapping[str, Sizes], key: str) -> str:
+    """One of the sizes as a study writes it: a number if all domains have the same, and otherwise one for each."""
+    by_domain = {name: getattr(each, key) for name, each in sizes.items()}
+    if len(set(by_domain.values())) == 1:
+        return str(max(by_domain.values()))
+    return "{" + ", ".join(f"{name}: {size}" for name, size in by_domain.items()) + "}"
 
 
-def _to_two_digits(size: float) -> int:
-    """The size rounded to two significant digits: 1,234 gives 1,200."""
-    return int(float(f"{size:.2g}"))
+def _comment(notes: Sequence[str]) -> str:
+    """The notes as a paragraph of YAML comments."""
+    if not notes:
+        return ""
+    lines = ["#", "# It differs from the OpenNMT config that it was made from:"]
+    for note in notes:
+        lines += textwrap.wrap(" ".join(note.split()), 118, initial_indent="# - ", subsequent_indent="#   ")
+    return "\n".join(lines) + "\n"
 
 
 def _domain_lines(name: str, domain: Domain, size: int, folder: Path) -> list[str]:

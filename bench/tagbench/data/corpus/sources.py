@@ -13,6 +13,7 @@ from tagbench.data.corpus import names, opus
 from tagbench.data.corpus.formats import Format, Moses, NotParallel, Records, Table, Tmx, records
 from tagbench.data.corpus.formats.delimited import Csv, Tsv
 from tagbench.data.corpus.formats.order import Order
+from tagbench.study.corpora import file_pair
 from tagbench.study.schema import languages
 
 DOCUMENT_SUFFIXES = ("ids", "docs")
@@ -59,7 +60,16 @@ def locate(place: str, pair: str, progress: Progress, columns: Sequence[str] | N
                 return corpus
     if corpus := search.by_placeholders(place):
         return corpus
+    if files := file_pair(filled.replace("{pair}", pair)):
+        return _two_files(*map(Path, files))
     raise _not_found(next(iter(paths)), sides)
+
+
+def _two_files(source: Path, target: Path) -> Moses:
+    for path in (source, target):
+        if not path.is_file():
+            raise UsageError(f"{path}: no such file")
+    return Moses((File(source), File(target)))
 
 
 def _not_found(path: Path, sides: tuple[str, str]) -> UsageError:
