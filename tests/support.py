@@ -125,3 +125,9 @@ def unpack_stored(folder, name="format-1"):
 def contents(folder):
     """Every file within the folder, but for a study's empty lock."""
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != "lock"}
+
+
+def headline_scores(directory):
+    """The report's main table, without the intervals and p-values. Those are computed anew, by today's statistics."""
+    with (directory / "report/tables/headline.csv").open(newline="") as file:
+        return [{name: row[name] for name in row.keys() - {"95% interval", "p"}} for row in csv.DictReader(file)]

@@ -1,5 +1,8 @@
 """From the study that `init` writes to its answer, with every option of a strong baseline, on the demo task."""
 
+import copy
+from dataclasses import replace
+
 import pytest
 
 import tagbench
@@ -61,6 +64,18 @@ def test_the_answer_sets_the_tag_against_clean_and_against_the_placebo(results):
     page = (results.layout.report / "report.md").read_text()
     assert "Against the placebo, it helps over all domains" in page
     assert (results.layout.report / "tables/placebo.csv").exists()
+
+
+def test_the_noise_is_pooled_over_the_variants_but_for_one_that_has_stalled(results):
+    def tables_of_like_runs(runs):
+        comparisons = tagbench.compare(replace(results, runs=runs))
+        return {each.variant: [len(table) for table in each.like.tables] for each in comparisons}
+
+    runs = copy.deepcopy(list(results.runs))
+    assert tables_of_like_runs(runs) == {"tagged": [3], "shuffled": [3]}
+    stalled = next(run for run in runs if run.variant == "shuffled")
+    stalled.evaluations["valid"].scored.scores[POOLED]["bleu"] = 3
+    assert tables_of_like_runs(runs) == {"tagged": [2], "shuffled": []}
 
 
 def test_the_answer_says_why_the_interval_is_wider_than_asked_and_that_the_models_were_still_improving(results):

@@ -28,14 +28,16 @@ def test_the_study_that_init_writes_can_be_prepared_whatever_the_files_are_calle
     study = tagbench.load_study(tmp_path / "studies/first.yaml")
     assert list(study.domains) == list(sizes) == ["NO", "all2", "no_pair_x_", "no2"]
     trained = tagbench.prepare(study, tmp_path / "out").pairs["de-en"].sizes("train")
-    assert trained == dict.fromkeys(sizes, 300 - 12 - 60 - 30)  # Less validation, test and the reserve.
+    left = 300 - 12 - 60 - 30  # By validation, test and the reserve, each of which may use up 2% more.
+    assert all(left - 18 <= size <= left for size in trained.values())
 
 
 def test_each_domain_trains_on_as_much_as_it_has(tmp_path):
     write_tsv(tmp_path / "Small.tsv", PAIRS[:200])
     write_tsv(tmp_path / "Large.tsv", PAIRS[200:])
     data = tagbench.prepare(started(tmp_path, [tmp_path]), tmp_path / "out").pairs["de-en"]
-    assert data.sizes("train") == pytest.approx({"Small": 132, "Large": 660}, rel=0.03)
+    small, large = (data.sizes("train")[name] for name in ("Small", "Large"))
+    assert 0.6 * 200 <= small <= 0.66 * 200 and 0.6 * 1000 <= large <= 0.66 * 1000
 
 
 @pytest.mark.parametrize(

@@ -411,9 +411,11 @@ def test_all_trains_on_every_pair_that_is_neither_held_out_nor_in_reserve(tmp_pa
     directory = Directory(tmp_path)
     directory.write("A", sentences(range(300)))
     directory.write("B", sentences(range(1000, 2000)))
-    assert directory.prepare_fresh(train="all").pairs["de-en"].sizes("train") == pytest.approx(
-        {"A": 280, "B": 980}, rel=0.04
-    )
+    for reserve in (0, 100):
+        sizes = directory.prepare_fresh(train="all", reserve=reserve).pairs["de-en"].sizes("train")
+        for domain, corpus in (("A", 300), ("B", 1000)):
+            left = corpus - 20 - reserve
+            assert left - 3 * 0.02 * corpus <= sizes[domain] <= left  # Each held-out set may use up 2% more.
     with pytest.raises(UsageError, match="A de-en has 300 usable and distinct pairs, and none is left for training"):
         directory.prepare_fresh(train="all", reserve=290)
 

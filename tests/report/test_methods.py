@@ -40,7 +40,8 @@ def listing(results):
 def test_a_transformers_record_has_its_effective_settings_and_none_of_a_recurrent_models(results):
     results = with_settings(results, "bf16", model=TRANSFORMER)
     listed = listing(results)
-    assert listed["model"] == TRANSFORMER | {"layers": 2, "dropout": 0.3, "heads": 4, "transformer_ff": 256}
+    unshared = {"share_embeddings": False, "share_decoder_embeddings": False}
+    assert listed["model"] == TRANSFORMER | unshared | {"layers": 2, "dropout": 0.3, "heads": 4, "transformer_ff": 256}
     expected = {"optim": "adam", "learning_rate": 0.001, "warmup_steps": 26, "label_smoothing": 0.1}
     assert expected.items() <= listed["train"].items()
     assert not {"param_init", "step", "learning_rate_decay"} & set(listed["train"])

@@ -54,6 +54,20 @@ def test_models_that_learnt_nothing_get_no_verdict_in_any_table(results):
         assert "the models learnt nothing (each scores under 2 BLEU)" in table.caption
 
 
+def test_the_report_says_whether_the_last_epoch_still_lowered_the_perplexity(results):
+    def with_last_loss(change):
+        for run in list(results.runs):
+            *earlier, last = run.checkpoint.curve
+            lowest = min(earlier, key=lambda epoch: epoch.valid.loss).valid
+            valid = lowest.model_copy(update={"nats": lowest.nats + change * lowest.tokens})
+            curve = (*earlier, last.model_copy(update={"valid": valid}))
+            alter(results, run, checkpoint=run.checkpoint.model_copy(update={"curve": curve}))
+        return answer_text(results)
+
+    assert "lowered the validation perplexity by 5% on qaa-en" in with_last_loss(-0.05)
+    assert "still improving" not in with_last_loss(-0.001) + with_last_loss(0.1)
+
+
 def test_one_side_that_learnt_keeps_its_verdict_and_each_domain_is_judged_alone(results):
     set_bleu(results.runs, 0)
     set_bleu(runs_of(results, "clean"), 20, domains=["Law", "all"])

@@ -11,7 +11,7 @@ import pytest
 from mlflow import MlflowClient
 
 import tagbench
-from support import lines, result_rows, unpack_stored
+from support import headline_scores, lines, result_rows, unpack_stored
 from tagbench.store.layout import FORMAT
 from tagpool.services import mlflow_artifacts, mlflow_store
 
@@ -22,13 +22,13 @@ def stored(request, tmp_path_factory):
 
 
 def test_its_scores_and_report_come_back_whole(stored):
-    rows, headline = result_rows(stored), lines(stored / "report/tables/headline.csv")
+    rows, headline = result_rows(stored), headline_scores(stored)
     results = tagbench.load_results(stored)
     assert not results.open_jobs and {run.status for run in results.everything} == {"finished"}
     shutil.rmtree(stored / "report")
     (stored / "results.csv").unlink()
     tagbench.write_report(results)
-    assert (result_rows(stored), lines(stored / "report/tables/headline.csv")) == (rows, headline)
+    assert (result_rows(stored), headline_scores(stored)) == (rows, headline)
     assert tagbench.read_status(stored).activity == "Finished"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tagbench
-from support import jobs, lines, result_rows, tagbench_command, unpack_stored
+from support import headline_scores, jobs, lines, result_rows, tagbench_command, unpack_stored
 from tagbench.store.layout import FORMAT
 
 METRIC = """
@@ -50,11 +50,11 @@ def out(request, tmp_path):
 
 def test_it_reports_and_translates_as_before_when_every_job_has_another_id(out, tmp_path):
     later = later_tagbench(tmp_path, "train", "decode", "score", "attend", "mix", "reverse_nmt")
-    rows, headline = result_rows(out), lines(out / "report/tables/headline.csv")
+    rows, headline = result_rows(out), headline_scores(out)
     shutil.rmtree(out / "report")
     (out / "results.csv").unlink()
     assert later("report", out).returncode == 0
-    assert (result_rows(out), lines(out / "report/tables/headline.csv")) == (rows, headline)
+    assert (result_rows(out), headline_scores(out)) == (rows, headline)
 
     run = rows[-1]["run"]
     translated = later("translate", out, "--run", run, "--domain", "Law", "--input", out / "data/qaa-en/test.Law.qaa")

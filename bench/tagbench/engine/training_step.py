@@ -127,7 +127,7 @@ class Trainer:
         """The batches of one update. The loss of each is divided by the sentences or the tokens of them all."""
         batches = [self.train_set.batch(rows, CPU) for rows in rows_by_batch]
         if self.recipe.normalization == "tokens":
-            divisor = sum(batch.tokens for batch in batches)
+            divisor = max(1, sum(batch.tokens - len(batch.rows) for batch in batches))  # OpenNMT counts no </s>.
         else:
             divisor = sum(len(batch.rows) for batch in batches)
         return [replace(batch, divisor=torch.tensor(divisor)) for batch in batches]

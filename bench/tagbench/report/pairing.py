@@ -27,7 +27,7 @@ def pairings(results: Results, own_best: bool = False, placebo: bool = False) ->
 def like_runs_of(results: Results, pairing: Pairing) -> LikeRuns:
     """The like runs of a pairing that has kept some seeds. Only one within a setup's matched cell has any."""
     baseline, system = pairing.kept[0]
-    choice = results.setups[pairing.pair][system.cell.setup]
-    if not baseline.cell.name == system.cell.name == choice.matched.name:
-        return LikeRuns()
-    return like_runs(results.study, choice, pairing, results.runs)
+    for choice in results.setups[pairing.pair].values():
+        if baseline.cell.name == system.cell.name == choice.matched.name:
+            return like_runs(results.study, choice, pairing, results.runs)
+    return LikeRuns()

@@ -1,7 +1,7 @@
 """How much work a study is, or still is: the planner, run to its end on assumed results."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -70,7 +70,9 @@ def forecast_with_sizes(study: Study, train_sizes: Mapping[str, Mapping[str, int
     widths = {}
     for pair, sizes in train_sizes.items():
         data = assumed_data(study.with_train_sizes(sizes))
-        widths[pair] = _typical_width(study, data.size("test"))
+        sentences = data.size("test")
+        noise = _final_noise(study, [_typical_noise(study, sentences)], len(study.seeds))
+        widths[pair] = Width(noise, sentences, is_measured=False)
         key = tuple(sizes.values())
         if key not in work_by_sizes:
             work_by_sizes[key] = _AssumedSweep(study, pair, data, widths[pair], "fp32", NOTHING_DONE).run()
@@ -85,25 +87,28 @@ def forecast_rest(study: Study, data: Data, precision: Precision, ledger: Ledger
     work: Counter[str] = Counter()
     widths = {}
     for pair, prepared in data.pairs.items():
-        widths[pair] = _typical_width(study, prepared.size("test"))
-        if noises := planner.noises(pair):
-            needed = max(seeds_for_margin(noise, study.margin, study.max_seeds) for noise in noises)
-            seeds = max(needed, planner.seeds(pair))
-            widest = max((each.with_more(seeds) for each in noises), key=lambda noise: noise.margin)
-            widths[pair] = Width(widest, prepared.size("test"), is_measured=True)
+        sentences = prepared.size("test")
+        measured = planner.noises(pair)
+        noise = _final_noise(study, measured or [_typical_noise(study, sentences)], planner.seeds(pair))
+        widths[pair] = Width(noise, sentences, is_measured=bool(measured))
         work.update(_AssumedSweep(study, pair, prepared, widths[pair], precision, ledger).run())
     return _forecast_of(study, work, widths, tokens)
 
 
-def _typical_width(study: Study, sentences: int) -> Width:
-    """The width that typical noise would give with the study's seeds, or with those that `auto` would then train."""
-    variants = max(2, len(study.searched))
-    if study.final_seeds != "auto":
-        noise = typical_noise(len(study.all_seeds), sentences, variants, is_sequential=False)
-        return Width(noise, sentences, is_measured=False)
-    noise = typical_noise(len(first_round_of_seeds(study)), sentences, variants, is_sequential=True)
-    seeds = seeds_for_margin(noise, study.margin, study.max_seeds)
-    return Width(noise.with_more(seeds), sentences, is_measured=False)
+def _typical_noise(study: Study, sentences: int) -> Noise:
+    """The noise to expect with the study's seeds, or with the first round of them."""
+    is_auto = study.final_seeds == "auto"
+    seeds = first_round_of_seeds(study) if is_auto else study.all_seeds
+    return typical_noise(len(seeds), sentences, variants=max(2, len(study.searched)), is_sequential=is_auto)
+
+
+def _final_noise(study: Study, noises: Sequence[Noise], seeds_so_far: int) -> Noise:
+    """The widest of the noises, once they have all the seeds that the study would give them."""
+    seeds = len(study.all_seeds)
+    if study.final_seeds == "auto":
+        needed = max(seeds_for_margin(noise, study.margin, study.max_seeds) for noise in noises)
+        seeds = max(needed, seeds_so_far)
+    return max((noise.with_more(seeds) for noise in noises), key=lambda noise: noise.margin)
 
 
 def _forecast_of(study: Study, work: Counter[str], widths: Mapping[str, Width], tokens: float) -> Forecast:

@@ -162,7 +162,9 @@ class _SetupSearch:
         study = self._study
         self._set_goals(choice.best.values(), study.seeds, splits=TESTED)
         self._set_goals(choice.like, study.seeds, measures_noise=True)
-        self._seeds = self._automatic_seeds(choice) if study.final_seeds == "auto" else study.all_seeds
+        self._seeds = study.all_seeds
+        if study.final_seeds == "auto":
+            self._seeds = self._with_trained_seeds(choice.matched, self._automatic_seeds(choice))
         self._set_goals([choice.matched], self._seeds, splits=TESTED, is_analysed=True)
         for name, goal in self._goals.items():
             if goal.cell.name != choice.matched.name:
@@ -184,19 +186,21 @@ class _SetupSearch:
                 return seeds
             self._noises = noises
             added = max(seeds_to_add(noise, study.margin, study.max_seeds) for noise in noises)
-            count = len(seeds) + added if added else self._seeds_already_trained(choice.matched, len(seeds))
-            if study.all_seeds[:count] == seeds:
+            following = study.all_seeds[: len(seeds) + added]
+            if not added:
+                following = self._with_trained_seeds(choice.matched, seeds)
+            if following == seeds:
                 return seeds
-            seeds = study.all_seeds[:count]
+            seeds = following
 
-    def _seeds_already_trained(self, cell: Cell, count: int) -> int:
-        """`count`, and the seeds after those that an earlier form of the study has trained. None is thrown away."""
-        for seed in self._study.all_seeds[count:]:
+    def _with_trained_seeds(self, cell: Cell, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        """The seeds, and those after them that an earlier form of the study has trained. None is thrown away."""
+        for seed in self._study.all_seeds[len(seeds) :]:
             goals = [Goal(self._pair, variant, cell, seed, (*self._place, 0)) for variant in self._study.searched]
             if not any(self._look(goal).is_decided for goal in goals):
                 break
-            count += 1
-        return count
+            seeds = (*seeds, seed)
+        return seeds
 
     def _set_goals(self, cells: Iterable[Cell], seeds: Sequence[int], **wanted: Any) -> list[Goal]:
         """Make these runs part of the study, in every searched variant, with what is `wanted` as `Goal` names it."""

@@ -21,7 +21,15 @@ from tagbench.store.layout import Layout
 from tagbench.store.results import Results
 from tagbench.store.runs import Run, Status
 from tagbench.tracking.reporting import experiment_folder, report_artifacts
-from tagbench.tracking.run_data import end_time, metric_suffix, milliseconds, run_metrics, run_params, run_tags
+from tagbench.tracking.run_data import (
+    end_time,
+    identifying_params,
+    metric_suffix,
+    milliseconds,
+    run_metrics,
+    run_params,
+    run_tags,
+)
 from tagpool.databases import is_damaged
 from tagpool.services import mlflow_artifacts, mlflow_store
 from tagpool.store import Server
@@ -102,11 +110,10 @@ class Mirror:
         escaped = [suffix for suffix in map(metric_suffix, results.study.domains) if ":" in suffix]
         keys = set()
         for run in results.everything:
-            params = run_params(run)
-            key = fingerprint(*(model.training_id for model in run.models), str(params), *escaped)
+            key = fingerprint(*(model.training_id for model in run.models), str(identifying_params(run)), *escaped)
             keys.add(key)
             if run.latest.step or run.is_settled:
-                self._sync_run(key, run, params, parent.info.run_id, results, stopped)
+                self._sync_run(key, run, run_params(run), parent.info.run_id, results, stopped)
         return keys
 
     def _hide(self, key: str) -> None:

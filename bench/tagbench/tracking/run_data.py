@@ -9,7 +9,7 @@ from mlflow.entities import Metric
 from tagbench.engine.checkpoint import Epoch
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
-from tagbench.study.cell import UNSET, show
+from tagbench.study.cell import AXES, SECTIONS, UNSET, show
 from tagbench.study.schema import POOLED
 
 
@@ -24,6 +24,14 @@ def metric_suffix(domain: str) -> str:
     return "/" + re.sub(r"\.(?=\.|$)|[^\w.-]", lambda found: f":{names.get(found[0], ord(found[0]))}:", domain)
 
 
+# The options that release 0.1.0 did not have.
+LATER_OPTIONS = {
+    *("share_decoder_embeddings", "share_embeddings", "src_word_vec_init", "tgt_word_vec_init"),
+    *("early_stopping", "average_checkpoints", "batch_type", "accum_count", "normalization", "adam_beta2"),
+    *("decay_method", "length_penalty", "alpha"),
+}
+
+
 def run_params(run: Run) -> dict[str, str]:
     """The run's options, with the value that was used in place of each `auto`."""
     used = run.recipe.model_dump(include={"warmup_steps", "label_smoothing"}) | run.recipe.network.options.model_dump()
@@ -32,6 +40,20 @@ def run_params(run: Run) -> dict[str, str]:
         options[name] = 0 if used[name] is None else used[name]
     options.update(pair=run.pair, variant=run.variant, seed=run.seed, domain=run.domain or POOLED)
     return {name: show(value, name) for name, value in options.items()}
+
+
+def identifying_params(run: Run) -> dict[str, str]:
+    """The params by which a run's copy in MLflow is found again.
+
+    A later option is among them only if it is set, so that a run which was logged before there was such an option
+    keeps its copy.
+    """
+    params = run_params(run)
+    for name in LATER_OPTIONS & params.keys():
+        section, option = AXES[name]
+        if run.cell.options[name] == SECTIONS[section].model_fields[option].default:
+            del params[name]
+    return params
 
 
 def run_tags(run: Run, results: Results) -> dict[str, str]:

@@ -53,10 +53,11 @@ def resample(
     np.add.at(by_unit, unit_of_sentence, side_by_side)
 
     random = np.random.default_rng(seed)
-    by_unit_fp32 = by_unit.astype(np.float32)
+    # Equal columns are multiplied once. Rounding would otherwise make identical outputs differ.
+    distinct_columns, column_numbers = np.unique(by_unit.astype(np.float32), axis=1, return_inverse=True)
     drawn = max(1, unit_count - UNITS_NOT_DRAWN)
-    blocks = [counts @ by_unit_fp32 for counts in _draw_counts(unit_count, drawn, resamples, random)]
-    resampled = np.vstack(blocks, dtype=np.float64) * (unit_count / drawn)
+    blocks = [counts @ distinct_columns for counts in _draw_counts(unit_count, drawn, resamples, random)]
+    resampled = np.vstack(blocks, dtype=np.float64)[:, column_numbers.ravel()] * (unit_count / drawn)
     sums = np.vstack([by_unit.sum(0), resampled])
 
     table_ends = np.cumsum([table.shape[1] for table in tables.values()]).tolist()
