@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from tagbench.report.evidence import compare as compare
     from tagbench.report.writing import write_comparison as write_comparison
     from tagbench.runner.loop import run as run
+    from tagbench.runner.remaining import remaining as remaining
     from tagbench.runner.steering import cancel as cancel
     from tagbench.runner.steering import retry as retry
     from tagbench.runner.steering import stop as stop
     from tagbench.store.opening import load_results as load_results
-    from tagbench.store.remaining import remaining as remaining
     from tagbench.store.results import Results as Results
     from tagbench.store.status import read_status as read_status
     from tagbench.store.updating import prepare as prepare
@@ -43,7 +43,7 @@ _MODULES = {
     "load_study": "study.file",
     "prepare": "store.updating",
     "read_status": "store.status",
-    "remaining": "store.remaining",
+    "remaining": "runner.remaining",
     "retry": "runner.steering",
     "run": "runner.loop",
     "score": "evaluation.files",

@@ -1,6 +1,7 @@
 """From the study that `init` writes to its answer, with every option of a strong baseline, on the demo task."""
 
 import copy
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ from tagbench.cli.demo import write_demo
 from tagbench.cli.main import main
 from tagbench.report.sections import answer
 from tagbench.study.schema import POOLED
+from tagpool.ledger import Ledger
 
 SMALL = [
     "slice.train=250",
@@ -32,6 +34,7 @@ SMALL = [
     "probes=no",
     "max_seeds=4",
 ]
+ONE_SEED = ["--set=seeds=1", "--set=final_seeds=off"]
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +80,10 @@ def test_the_noise_is_pooled_over_the_variants_but_for_one_that_has_stalled(resu
     stalled.evaluations["valid"].scored.scores[POOLED]["bleu"] = 3
     assert tables_of_like_runs(runs) == {"tagged": [2], "shuffled": []}
 
+    tagged = {run.seed: run.training_id for run in results.runs if run.variant == "tagged"}
+    twins = [replace(run, training_id=tagged[run.seed]) if run.variant == "shuffled" else run for run in results.runs]
+    assert tables_of_like_runs(twins) == {"tagged": [2], "shuffled": [2]}
+
 
 def test_the_answer_says_why_the_interval_is_wider_than_asked_and_that_the_models_were_still_improving(results):
     text = " ".join(paragraph.text for paragraph in answer.summary(results, tagbench.compare(results)))
@@ -86,9 +93,20 @@ def test_the_answer_says_why_the_interval_is_wider_than_asked_and_that_the_model
 
 def test_the_seeds_were_decided_on_the_width_that_the_report_gives(results, folder):
     comparisons = [*tagbench.compare(results), *tagbench.compare(results, placebo=True)]
-    width = tagbench.remaining(results.study, folder / "out").widths["qaa-en"]
-    assert width.is_measured and width.noise.seeds == len(comparisons[0].seeds)
-    assert width.noise.margin == pytest.approx(max(each.effect(POOLED).noise.margin for each in comparisons), rel=1e-4)
+    with closing(Ledger(folder / "out/ledger.sqlite")) as ledger:
+        measured = [result["test_variance"] for _, _, kind, result, _ in ledger.results() if kind == "resample"]
+    reported = [each.effect(POOLED).test_variance for each in comparisons]
+    assert sorted(measured[-3:]) == pytest.approx(sorted(reported), rel=1e-4)
+
+
+def test_plan_takes_the_width_from_the_directorys_own_runs(results, folder):
+    def width(*overrides):
+        study = tagbench.load_study(folder / "study.yaml", [*SMALL, *overrides])
+        return tagbench.remaining(study, folder / "out").widths["qaa-en"]
+
+    comparisons = [*tagbench.compare(results), *tagbench.compare(results, placebo=True)]
+    assert width().noise.margin == max(each.effect(POOLED).noise.margin for each in comparisons)
+    assert width("slice.test=400").is_measured and width("slice.test=400").noise.margin < width().noise.margin
 
 
 def test_plan_says_what_is_left_and_changes_no_result(results, folder, capsys):
@@ -108,6 +126,7 @@ def test_plan_tells_the_likely_width_before_any_run(folder):
         return tagbench.forecast(study).widths["qaa-en"].noise.margin
 
     assert margin("final_seeds=9") < margin() < margin("slice.test=100")
+    assert "one seed gives no verdict" in tagbench_command("plan", folder / "study.yaml", *ONE_SEED).stdout
     assert "a pooled interval of about ±" in tagbench_command("plan", folder / "study.yaml").stdout
 
 

@@ -84,6 +84,21 @@ def test_every_option_that_is_not_taken_over_is_named_in_the_study_and_on_the_sc
 
 
 @pytest.mark.parametrize(
+    ("options", "note"),
+    [
+        (TRANSFORMER | {"self_attn_type": "average"}, "as they are set: self_attn_type"),
+        ({"encoder_type": "transformer", "hidden_size": 64}, "turn on: decoder_type, position_encoding"),
+        (TRANSFORMER | {"word_vec_size": 32}, "embeddings as wide as its hidden_size"),
+        (TRANSFORMER | {"warmup_steps": 8000}, "would end within its warm-up"),
+        ({"param_init": 0, "layers": -1}, "param_init is 0.1 and not 0"),
+        ({"src_seq_length": 200, "adam_beta1": 0.9}, "as they are set: src_seq_length (see slice.max_words)."),
+    ],
+)
+def test_a_model_or_a_schedule_that_comes_out_differently_gets_a_note(start, options, note):
+    assert note in start(options, "--pair", "de-en")[1]
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"optim": "fusedadam"}, "optim: tagbench lacks fusedadam"),

@@ -431,3 +431,14 @@ def test_with_all_a_test_set_grows_by_its_reserve_and_training_stays(directory):
     trained = {pair for domain in "AB" for pair in directory.read(first, "train", domain)}
     assert trained == {pair for domain in "AB" for pair in directory.read(grown, "train", domain)}
     assert trained.isdisjoint(pair for domain in "AB" for pair in directory.read(grown, "test", domain))
+
+
+def test_with_all_the_sizes_that_depend_on_the_training_pairs_are_checked_once_those_are_known(directory):
+    directory.settings |= {"variants": ["clean"], "backtranslation": {"method": "nmt", "ratio": 0.1}}
+    assert directory.prepare_fresh(train="all").pairs["de-en"].sizes("train")["A"] > 500
+    directory.settings["backtranslation"]["ratio"] = 2
+    with pytest.raises(UsageError, match=r"backtranslation\.ratio asks for 1,"):
+        directory.prepare_fresh(train="all")
+    directory.settings |= {"backtranslation": {}, "train": {"train_size": 700}}
+    with pytest.raises(UsageError, match="train_size is 700, but no domain of de-en has over 5"):
+        directory.prepare_fresh(train="all")

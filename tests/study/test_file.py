@@ -158,6 +158,8 @@ def test_set_changes_a_setting(load):
         ("train: {warmup_share: 0.2}", "train.warmup_share: it is for decay_method: linear"),
         ("train: {batch_type: tokens}", "a batch_size of 32 is about one sentence"),
         ("model: {share_decoder_embeddings: true, hidden_size: 8}", "needs word_vec_size (500) to equal hidden_size"),
+        ("model: {rnn_size: 5}", "the nearest is hidden_size"),
+        ("train: {decay_method: linear, decay_share: 1}", "add up to over 1"),
         ("margin: 0.3", "margin: it is for final_seeds: auto"),
         ("final_seeds: many", "final_seeds: it is a number of seeds, auto or off"),
         ("final_seeds: auto\nmax_seeds: 2", "max_seeds: it counts the 3 seeds too"),

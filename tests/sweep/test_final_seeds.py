@@ -80,12 +80,17 @@ def like_cells(plan):
     return [cell.name for cell in plan.choices.by_setup["qaa-en"]["default"].like]
 
 
-def test_like_cells_are_nearly_as_good_and_share_no_training_and_their_test_scores_are_not_reported(tmp_path):
+def test_like_cells_are_nearly_as_good_and_trained_apart_and_their_test_scores_are_not_reported(tmp_path):
     loss = noisy(0.01, by_rate={0.1: 20, 0.2: 19.5, 0.3: 18})
     _, done = run_auto(tmp_path, loss, grid={"learning_rate": [0.1, 0.2, 0.3], "decay_start": ["off", 1]})
     assert like_cells(done) == ["learning_rate=0.2,decay_start=off"]
     assert {run.cell.name for run in done.runs if run.noise_test} == set(like_cells(done))
     assert not any("test" in run.evaluations for run in done.runs if run.noise_test)
+
+
+def test_cells_that_may_be_the_same_model_are_no_like_cells(tmp_path):
+    _, done = run_auto(tmp_path, noisy(0.01), grid={"max_grad_norm": [50, 100], "learning_rate": [0.1, 0.101]})
+    assert like_cells(done) == []
 
 
 def test_like_cells_spare_seeds(tmp_path):

@@ -40,6 +40,8 @@ def plan(options: Namespace) -> None:
     rows += _widths(study, work)
     for heading, text in rows:
         console().print(f"{heading:6} {text}")
+    if directory and not has_begun:
+        console().print(f"{directory} does not exist, so this is the whole study.")
     if not is_done:
         for note in _notes(study):
             console().print(note)
@@ -91,5 +93,5 @@ def _notes(study: Study) -> Iterator[str]:
     if study.search != "grid":
         yield f"Which cells {study.search} keeps is not known yet, so the counts are estimates."
     if study.final_seeds == "auto":
-        yield f"The counts are for that many seeds. The study adds them as it needs, up to {study.max_seeds}."
+        yield f"The counts assume the seeds under Width. The study adds as many as it needs, up to {study.max_seeds}."
     yield "On GPUs, `run` measures the pace and shows the time left."

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tagbench.common.errors import UsageError
 from tagbench.common.extras import require
 from tagbench.common.lines import as_bytes
 from tagbench.common.progress import Progress
@@ -84,6 +85,15 @@ def _check_requirements(study: Study) -> None:
         require("usmt", "Unsupervised back-translation")
 
 
+def _check_train_sizes(study: Study, slices: Slices) -> None:
+    """Refuse a `train_size` that no domain can fill. With `slice.train: all`, that shows only now."""
+    wanted = max(cell.train.train_size or 0 for cell in study.cells)
+    for pair in study.pairs:
+        largest = max(slices.train_sizes(pair).values())
+        if wanted > largest:
+            raise UsageError(f"train_size is {wanted:,}, but no domain of {pair} has over {largest:,} training pairs")
+
+
 @dataclass(frozen=True)
 class _Cut:
     """The slices of the trained domains, and where they come from."""
@@ -109,6 +119,7 @@ class _Preparer:
 
         cut = self._cut_trained_domains(corpora)
         self._check_scripts(cut.slices)
+        _check_train_sizes(study, cut.slices)
         sampler = Sampler(study, cut.slices, cut.kept, self.cache, self.progress)
         supplements = {pair: {name: sampler.supplement(pair, name) for name in study.domains} for pair in study.pairs}
         unseen = {name: self._cut_unseen(name, corpora_of([name], corpora), cut, supplements) for name in study.unseen}
@@ -168,7 +179,7 @@ class _Preparer:
         study, blobs = self.study, self.cache.blobs
         domains = {name: slices.pairs[pair][name] for name in study.domains}
         encoder = CellEncoder(
-            study=study.with_train_sizes({name: part.texts["train"].size for name, part in domains.items()}),
+            study=study.with_train_sizes(slices.train_sizes(pair)),
             pair=pair,
             parts=domains | unseen,
             supplements=supplements,

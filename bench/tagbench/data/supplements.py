@@ -48,8 +48,9 @@ class Sampler:
         return Supplement(**samples)
 
     def _check_sizes(self, pair: str, domain: str, samples: dict[str, Sample]) -> None:
-        for cell in self.study.cells:
-            wanted = self.study.synthetic_pairs(cell).get(domain, 0)
+        study = self.study.with_train_sizes(self.slices.train_sizes(pair))
+        for cell in study.cells:
+            wanted = study.synthetic_pairs(cell).get(domain, 0)
             kind = "synthetic" if cell.backtranslation.method == "own" else "target"
             if wanted and wanted > samples[kind].size:
                 raise UsageError(

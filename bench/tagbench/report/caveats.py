@@ -140,9 +140,13 @@ def _still_improving(comparisons: Sequence[Comparison]) -> Iterator[str]:
 
 
 def _gain_of_last_epoch(run: Run) -> float:
-    """The share by which the last epoch's validation perplexity lies below the lowest one before it."""
-    *earlier, last = [epoch.valid.perplexity for epoch in run.checkpoint.curve]
-    return 1 - last / min(earlier) if earlier else 0
+    """The share by which the last epoch's validation perplexity lies below the lowest one before it.
+
+    A run of one epoch has none before it, so its mean perplexity in training stands in.
+    """
+    *earlier, last = run.checkpoint.curve
+    before = min((epoch.valid.perplexity for epoch in earlier), default=last.train.perplexity)
+    return 1 - last.valid.perplexity / before
 
 
 def _run_list(runs: Sequence[Run]) -> str:

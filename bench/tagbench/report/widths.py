@@ -7,7 +7,7 @@ from tagbench.evaluation.statistics.noise import Noise
 from tagbench.evaluation.statistics.sample_size import MAX_SEEDS, is_limited_by_test_set, needs_for_margin
 from tagbench.report.evidence import Comparison
 from tagbench.store.results import Results
-from tagbench.study.schema import POOLED
+from tagbench.study.schema import POOLED, Study
 
 
 def width_notes(results: Results, comparisons: Sequence[Comparison]) -> Iterator[str]:
@@ -18,22 +18,24 @@ def width_notes(results: Results, comparisons: Sequence[Comparison]) -> Iterator
     for pair in results.choices:
         if not all(run.status in ("finished", "diverged", "pruned") for run in results.runs if run.pair == pair):
             continue
-        of_pair = [each for each in comparisons if each.pair == pair]
+        of_pair = [each for each in comparisons if each.pair == pair and len(each.seeds) > 1]
         contrasts = [each for each in of_pair if (each.variant, each.baseline) in study.contrasts]
-        noises = [each.effect(POOLED).noise for each in contrasts if len(each.seeds) > 1]
-        widest = max(noises, key=lambda noise: noise.margin, default=None)
-        if widest and widest.margin > study.margin:
-            yield f"On {pair}, {_why_too_wide(widest, study.margin, results.data.pairs[pair].size('test'))}"
+        widest = max(contrasts, key=lambda each: each.effect(POOLED).noise.margin, default=None)
+        if widest and widest.effect(POOLED).noise.margin > study.margin:
+            yield _why_too_wide(widest, study, results.data.pairs[pair].size("test"))
 
 
-def _why_too_wide(noise: Noise, margin: float, sentences: int) -> str:
-    """What keeps an interval on so many test sentences wider than the margin, and what would mend that."""
-    width = f"the pooled interval is ±{noise.margin:.2f}, where ±{margin:g} was asked."
-    if is_limited_by_test_set(noise, margin):
-        cause = "No more seeds were added, since the test set is too small for any number of them to reach that."
-    else:
-        cause = "The study has reached max_seeds."
-    return f"{width} {cause} {remedy(noise, margin, sentences)}"
+def _why_too_wide(comparison: Comparison, study: Study, sentences: int) -> str:
+    """What keeps an interval on so many test sentences wider than the study's margin, and what would mend that."""
+    noise = comparison.effect(POOLED).noise
+    width = (
+        f"On {comparison.pair}, the pooled interval of {comparison.variant} against {comparison.baseline} is "
+        f"±{noise.margin:.2f}, where ±{study.margin:g} was asked."
+    )
+    cause = "The study has reached max_seeds."
+    if is_limited_by_test_set(noise, study.margin):
+        cause = "The test set is too small for any number of seeds to reach that."
+    return f"{width} {cause} {remedy(noise, study.margin, sentences)}"
 
 
 def remedy(noise: Noise, margin: float, sentences: int) -> str:

@@ -17,32 +17,35 @@ from tagbench.study.schema import Study
 
 MAX_LIKE_CELLS = 3
 LIKE_SHARE = 0.95  # A like cell has at least this share of the matched cell's validation BLEU.
+# It differs from the others in its learning rate by this factor, or else in one of these options.
+RATE_FACTOR = 1.2
+DECISIVE_OPTIONS = ("optim", "batch_size", "accum_count", "layers", "hidden_size", "word_vec_size")
 
 Table = Sequence[Sequence[Run]]  # The runs of one cell: [variants, seeds]
 
 
 def like_cells(study: Study, runs: Sequence[Run], pair: str) -> tuple[Cell, ...]:
-    """The next best cells after the matched one, among the runs of one setup, if they are nearly as good.
-
-    Cells that share their first epoch are partly one model, and would count its noise twice. Only the best is taken.
-    """
+    """The next best cells after the matched one, among the runs of one setup, if they are nearly as good."""
     if len(study.seeds) < 2 or len(study.searched) < 2:
         return ()
     best, *others = rank(study, runs, pair, study.searched)
-    beginnings = {_beginning(best.runs)}
-    cells = []
+    cells = [best.cell]
     for standing in others:
         is_near = standing.is_eligible and (standing.bleu or 0) >= LIKE_SHARE * (best.bleu or 0)
-        if is_near and _beginning(standing.runs) not in beginnings:
-            beginnings.add(_beginning(standing.runs))
+        if is_near and all(_train_apart(standing.cell, cell) for cell in cells):
             cells.append(standing.cell)
-    return tuple(cells[:MAX_LIKE_CELLS])
+    return tuple(cells[1 : 1 + MAX_LIKE_CELLS])
 
 
-def _beginning(runs: Sequence[Run]) -> tuple[object, ...]:
-    """What decides the weights after the first epoch of a cell's first run."""
-    run = runs[0]
-    return run.recipe.model_copy(update={"early_stopping": None, "average_checkpoints": None}), run.cell.train.rates[0]
+def _train_apart(one: Cell, other: Cell) -> bool:
+    """Whether two cells' runs of a seed go different ways from their first step, and so have a noise of their own.
+
+    Cells that differ only in their decay, or in a clipping that never applies, are partly or wholly one model.
+    """
+    low, high = sorted(cell.train.first_rate for cell in (one, other))
+    if high >= RATE_FACTOR * low:
+        return True
+    return any(one.options.get(name) != other.options.get(name) for name in DECISIVE_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,14 @@ def like_runs(study: Study, choice: Choice, pairing: Pairing, runs: Iterable[Run
     of_pair = [run for run in runs if run.pair == pairing.pair and run.variant in study.searched]
     seeds = [paired.system.seed for paired in pairing.kept]
     matched = _sound_variants(of_pair, choice.matched, seeds)
-    if pairing.variant not in matched or pairing.baseline not in matched:
+    own = [matched[variant] for variant in (pairing.variant, pairing.baseline) if variant in matched]
+    if len(_distinct(own)) < 2:
         return LikeRuns()
-    tables = [list(matched.values())]
+    tables = [_distinct(matched.values())]
     for cell in choice.like:
-        by_variant = _sound_variants(of_pair, cell, study.seeds)
-        if len(by_variant) > 1:
-            tables.append(list(by_variant.values()))
+        table = _distinct(_sound_variants(of_pair, cell, study.seeds).values())
+        if len(table) > 1:
+            tables.append(table)
     return LikeRuns(tables)
 
 
@@ -81,6 +85,11 @@ def _sound_variants(runs: Sequence[Run], cell: Cell, seeds: Sequence[int]) -> di
         if run.cell.name == cell.name and run.seed in seeds and run.test:
             by_variant.setdefault(run.variant, []).append(run)
     return {variant: row for variant, row in by_variant.items() if len(row) == len(seeds) and not stalled(row)}
+
+
+def _distinct(rows: Iterable[Sequence[Run]]) -> Table:
+    """Each variant's runs, but only once for variants that are the same model, as all tags are with one domain."""
+    return list({tuple(run.training_id for run in row): row for row in rows}.values())
 
 
 def _score(run: Run, domain: str, metric: str) -> float:

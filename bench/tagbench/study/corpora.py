@@ -62,10 +62,19 @@ class Corpus(Frozen):
         return {"train": value} if isinstance(value, str) else value
 
 
+def _read_all(size: Any) -> Any:
+    if not isinstance(size, str) or not size.isalpha():
+        return size
+    if size.lower() != "all":
+        raise ValueError(f"{size} is no size: give a number of sentence pairs, or all")
+    return "all"
+
+
 class Slice(Frozen):
     """How many sentence pairs are taken from each domain's corpus, and which pairs are usable."""
 
-    train: Count | dict[str, Count] | Literal["all"]  # One size for all domains, a size for each, or all that is left.
+    # One size for all domains, a size for each, or all that is left.
+    train: Annotated[Count | dict[str, Count] | Literal["all"], BeforeValidator(_read_all)]
     valid: Count | dict[str, Count] = 1000
     test: Count | dict[str, Count] = 1000
     reserve: Annotated[int, Field(ge=0)] | dict[str, Annotated[int, Field(ge=0)]] = unhashed_default(0)

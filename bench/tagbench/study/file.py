@@ -14,7 +14,7 @@ from tagbench.study.cell import BY_METHOD, SECTIONS
 from tagbench.study.consistency import check_size
 from tagbench.study.grid import SECTION_OF
 from tagbench.study.mistakes import MistakeAt, explain
-from tagbench.study.onmt_names import lacking_option, onmt_names
+from tagbench.study.onmt_names import lacking_option
 from tagbench.study.options import DecodeOptions
 from tagbench.study.overrides import apply_override
 from tagbench.study.reader import Place, Reader, dotted
@@ -117,8 +117,9 @@ def _explain_unknown_key(place: Place) -> str:
         return f"no such key: put it under {SECTION_OF[key]}"
     if key in DecodeOptions.model_fields:
         return "no such key: put it under decode"
-    if key in onmt_names() and key not in Study.model_fields and place[0] not in ("domains", "unseen"):
-        return lacking_option(key)
+    lacking = lacking_option(key)
+    if lacking and key not in Study.model_fields and place[0] not in ("domains", "unseen"):
+        return lacking
     valid = Study.model_fields if len(place) == 1 else _KEYS.get(str(place[0]), ())
     return f"no such key: {suggest(key, valid)}"
 

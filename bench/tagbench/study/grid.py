@@ -9,7 +9,7 @@ from tagbench.common.errors import suggest
 from tagbench.common.values import Frozen
 from tagbench.study.cell import AXES, FREE_TEXT, SECTIONS, SETUP_AXES, Value, show
 from tagbench.study.mistakes import MistakeAt, explain
-from tagbench.study.onmt_names import lacking_option, onmt_names
+from tagbench.study.onmt_names import lacking_option
 
 # The section of each option that may be written under either `model` or `train`.
 SECTION_OF = {option: section for section, option in AXES.values() if section in {"model", "train"}}
@@ -110,12 +110,10 @@ def read_grid(grid: Any, place: tuple[str | int, ...]) -> Grid:
 
 def _read_axis(axis: str, values: Any) -> AxisValues:
     """An axis's range, or its values as the option of that name reads them."""
-    if axis.partition(".")[2] in FREE_TEXT:
+    if axis.partition(".")[2] in FREE_TEXT or axis == "precision":
         raise ValueError("it cannot be an axis: set it once, outside the grid")
-    if axis not in AXES and axis in onmt_names() - {"precision"}:
-        raise ValueError(lacking_option(axis))
     if axis not in AXES:
-        raise ValueError(f"no such option: {suggest(axis, AXES)}")
+        raise ValueError(lacking_option(axis) or f"no such option: {suggest(axis, AXES)}")
     section, option = AXES[axis]
     field = SECTIONS[section].model_fields[option]
 

@@ -3,6 +3,7 @@
 from functools import cache
 from importlib import resources
 
+OLD_NAMES = {"rnn_size": "hidden_size", "enc_rnn_size": "enc_hid_size", "dec_rnn_size": "dec_hid_size"}  # Of version 2.
 # What a study has in place of some of them.
 COUNTERPARTS = {
     "data": "domains",
@@ -33,7 +34,11 @@ def onmt_names() -> frozenset[str]:
     return frozenset(resources.files(__package__).joinpath("onmt_options.txt").read_text("utf-8").split())
 
 
-def lacking_option(name: str) -> str:
-    """The cause of a mistake, for an option of OpenNMT's that a study cannot have."""
+def lacking_option(name: str) -> str | None:
+    """The cause of the mistake, if a key that a study cannot have is an option of OpenNMT's."""
+    if name in OLD_NAMES:
+        return "it is an option of OpenNMT-py 2 that tagbench lacks: the nearest is hidden_size"
+    if name not in onmt_names():
+        return None
     cause = "it is an option of OpenNMT-py that tagbench lacks"
     return f"{cause}: the nearest is {COUNTERPARTS[name]}" if name in COUNTERPARTS else cause

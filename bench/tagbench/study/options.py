@@ -173,11 +173,13 @@ class TrainOptions(Frozen):
     step: Annotated[Literal["tuned", "stock"], Lower] = "tuned"
 
     @model_validator(mode="after")
-    def _check_batch_size(self) -> Self:
+    def _check_batches_and_schedule(self) -> Self:
         if self.batch_type == "tokens" and self.batch_size < MIN_BATCH_TOKENS:
             raise ValueError(
                 f"with batch_type: tokens, a batch_size of {self.batch_size} is about one sentence: give 1024 or so"
             )
+        if self.warmup_share + self.decay_share > 1:
+            raise ValueError("warmup_share and decay_share add up to over 1, so the rate would never be learning_rate")
         return self
 
     @property
@@ -253,10 +255,10 @@ class DecodeOptions(Frozen):
     beam_size: int = Field(5, gt=0, le=100)
     max_length: Annotated[Count | None, Auto] = None
     length_penalty: Annotated[PenaltyName, Lower, OffIsNone] = "avg"
-    alpha: float = Field(1, gt=0, le=10)
+    alpha: float = Field(1, ge=0, le=10)
 
     @property
     def penalty(self) -> LengthPenalty:
-        if self.length_penalty == "none":
+        if self.length_penalty == "none" or self.alpha == 0:
             return LengthPenalty(name="none")
         return LengthPenalty(name=self.length_penalty, alpha=self.alpha)

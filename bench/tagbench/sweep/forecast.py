@@ -80,17 +80,23 @@ def forecast_with_sizes(study: Study, train_sizes: Mapping[str, Mapping[str, int
     return _forecast_of(study, work, widths, tokens)
 
 
-def forecast_rest(study: Study, data: Data, precision: Precision, ledger: LedgerState, tokens: float) -> Forecast:
-    """The work that a study still takes, after the jobs that its ledger has."""
+def forecast_rest(
+    study: Study,
+    data: Data,
+    precision: Precision,
+    ledger: LedgerState,
+    measured: Mapping[str, Sequence[Noise]],
+    tokens: float,
+) -> Forecast:
+    """The work that a study still takes, after the jobs in its ledger. `measured` has its contrasts' noise, by pair."""
     planner = Planner(study, data, precision)
     planner.update(ledger)
     work: Counter[str] = Counter()
     widths = {}
     for pair, prepared in data.pairs.items():
         sentences = prepared.size("test")
-        measured = planner.noises(pair)
-        noise = _final_noise(study, measured or [_typical_noise(study, sentences)], planner.seeds(pair))
-        widths[pair] = Width(noise, sentences, is_measured=bool(measured))
+        noises = measured.get(pair, [_typical_noise(study, sentences)])
+        widths[pair] = Width(_final_noise(study, noises, planner.seeds(pair)), sentences, is_measured=pair in measured)
         work.update(_AssumedSweep(study, pair, prepared, widths[pair], precision, ledger).run())
     return _forecast_of(study, work, widths, tokens)
 

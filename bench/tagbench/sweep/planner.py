@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tagbench.data.prepared import Data
-from tagbench.evaluation.statistics.noise import Noise
 from tagbench.store.ranking import Choice, Choices
 from tagbench.store.runs import Run
 from tagbench.study.options import Precision
@@ -89,10 +88,6 @@ class Planner:
     def needs(self, digest: Digest) -> bool:
         """Whether some model still needs a checkpoint file."""
         return self._needed[digest] > 0
-
-    def noises(self, pair: str) -> list[Noise]:
-        """The noise of each contrast in each of the pair's setups, as `final_seeds: auto` last measured it."""
-        return [noise for setup in self._study.setups for noise in self._searches[pair, setup].noises]
 
     def seeds(self, pair: str) -> int:
         """The most seeds that a matched cell of the pair has been given so far."""

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from tagbench.evaluation.statistics.noise import Noise
 from tagbench.evaluation.statistics.sample_size import seeds_to_add
 from tagbench.jobs.propose import Propose, Trial
 from tagbench.store.like_runs import like_cells
@@ -45,7 +44,6 @@ class Search:
     choice: Choice | None  # None until it is over, and then if no cell is eligible.
     chosen_runs: Sequence[Run]  # Those of the chosen cells, from which the pair chooses among its setups.
     seeds: Sequence[int]  # The matched cell's so far.
-    noises: Sequence[Noise]  # Of its contrasts, as `final_seeds: auto` last measured them.
 
 
 def search_setup(context: PairContext, setup: str, ledger: LedgerState, look: Look) -> Search:
@@ -89,7 +87,6 @@ class _SetupSearch:
         self._runs: dict[str, Run] = {}  # As they stood when they were last looked at.
         self._undecided: set[str] = set()
         self._seeds = study.seeds
-        self._noises: Sequence[Noise] = ()
 
     def search(self) -> Search:
         study = self._study
@@ -104,7 +101,7 @@ class _SetupSearch:
             chosen_runs = [run for run in self._runs.values() if run.cell.name in chosen]
         jobs = list(self._requests.missing.values())
         waits_for = frozenset(self._undecided)
-        return Search(self._goals, waits_for, jobs, is_over, choice, chosen_runs, self._seeds, self._noises)
+        return Search(self._goals, waits_for, jobs, is_over, choice, chosen_runs, self._seeds)
 
     def _finalists(self) -> Sequence[Cell] | None:
         """The cells that get every seed, or None while they are not known."""
@@ -184,7 +181,6 @@ class _SetupSearch:
             noises = measured_noises(self._context, choice, runs, self._requests) if runs else []
             if not noises:
                 return seeds
-            self._noises = noises
             added = max(seeds_to_add(noise, study.margin, study.max_seeds) for noise in noises)
             following = study.all_seeds[: len(seeds) + added]
             if not added:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from tagbench.common.errors import UsageError
 from tagbench.study.file import read_text
-from tagbench.study.onmt_names import onmt_names
+from tagbench.study.onmt_names import OLD_NAMES, onmt_names
 from tagbench.study.reader import Reader
 
-OLD_NAMES = {"rnn_size": "hidden_size", "enc_rnn_size": "enc_hid_size", "dec_rnn_size": "dec_hid_size"}  # Of version 2.
+UNSET = "-1"  # OpenNMT's value for a size that is left to other options.
 
 
 class OnmtConfig(NamedTuple):
@@ -30,6 +30,8 @@ def read_onmt_config(path: Path) -> OnmtConfig:
         raise UsageError(f"{path} has sections, as Eole's configs and studies do: OpenNMT-py's options stand in none")
     options, origins = {}, {}
     for written_name, value in written.items():
+        if value == UNSET:
+            continue
         name = str(OLD_NAMES.get(written_name, written_name))
         options[name] = value
         origins[name] = reader.origins[written_name,]

@@ -43,7 +43,8 @@ def onmt_domains(config: OnmtConfig, pair: str) -> tuple[list[Domain], list[str]
         notes.append("Its validation set is not divided by domain, so one is cut from each domain.")
     unused = {key for corpus in config.options["data"].values() for key in corpus if key not in PATH_KEYS}
     if unused:
-        notes.append(f"The corpora are read as raw text and used evenly, without their {', '.join(sorted(unused))}.")
+        keys = ", ".join(sorted(unused))
+        notes.append(f"The corpora are read as raw text, and each once in an epoch, without their {keys}.")
 
     domains = []
     for name, files in corpora.items():

@@ -11,14 +11,14 @@ from tagbench.cli.init.onmt_config import OnmtConfig
 from tagbench.common.errors import UsageError
 from tagbench.common.values import Frozen
 from tagbench.study.mistakes import explain
-from tagbench.study.onmt_names import onmt_names
+from tagbench.study.onmt_names import COUNTERPARTS, onmt_names
 from tagbench.study.options import TYPICAL_TOKENS, DecodeOptions, ModelOptions, TrainOptions
 
 Section = TypeVar("Section", bound=Frozen)
 
 _NUMBER: TypeAdapter[float] = TypeAdapter(NonNegativeFloat, config={"allow_inf_nan": False})
 
-MAX_EPOCHS = 1000
+MANY_EPOCHS, MAX_EPOCHS = 100, 1000
 # OpenNMT's defaults, where a study's are others or it has none.
 ONMT_DEFAULTS = {
     "encoder_type": "rnn",
@@ -48,9 +48,13 @@ CONVERTED |= {"decay_method", "warmup_steps", "early_stopping", *(name for names
 # The beginnings of the names of options that have no bearing on the model: files, devices, logs and loading.
 BOOKKEEPING = (
     *("save_", "keep_checkpoint", "overwrite", "report_", "log_", "tensorboard", "exp", "valid_metrics"),
-    *("gpu_", "master_", "model_dtype", "self_attn_type", "seed", "accum_steps", "dropout_steps"),
+    *("gpu_", "master_", "model_dtype", "seed", "accum_steps", "dropout_steps"),
     *("num_workers", "bucket_size", "prefetch_factor", "valid_batch_size", "n_sample", "skip_empty_level"),
 )
+# Options that a study lacks, with the values for which that makes no difference.
+ALWAYS = {"adam_beta1": 0.9, "self_attn_type": "scaled-dot", "decoder_type": "rnn", "param_init_glorot": False}
+# What every Transformer of a study has, although it is not OpenNMT's default.
+OF_TRANSFORMERS = {"decoder_type": "transformer", "position_encoding": True, "param_init_glorot": True}
 # The beginnings of those that make the vocabulary.
 VOCABULARY = ("src_vocab", "tgt_vocab", "src_subword", "tgt_subword", "src_onmttok", "tgt_onmttok", "vocab_size")
 
@@ -92,12 +96,18 @@ class _Converter:
                 sizes[name] = values[0]
                 if len(values) < len(by_side) or len(set(values)) > 1:
                     self.notes.append(f"Encoder and decoder have one {name}, which is {values[0]}.")
-        return self.section(ModelOptions, sizes)
+        model = self.section(ModelOptions, sizes)
+        if model.is_transformer:
+            self._note_transformer(model)
+        return model
 
     def train(self, model: ModelOptions) -> TrainOptions:
         changes: dict[str, Any] = {"warmup_steps": 0}
-        if self._number("param_init", default=1) == 0:  # It asks for Glorot's rule, which a Transformer has.
+        if model.is_transformer:
+            changes["param_init"] = TrainOptions().param_init  # It is unused.
+        elif self._number("param_init", default=1) == 0:
             changes["param_init"] = TrainOptions().param_init
+            self.notes.append(f"A recurrent model starts uniform, so param_init is {changes['param_init']} and not 0.")
         # Several GPUs each take a batch of an update.
         changes["accum_count"] = round(self._number("accum_count", default=1) * self._number("world_size"))
         train = self.section(TrainOptions, changes)
@@ -107,9 +117,11 @@ class _Converter:
         epochs = min(max(1, round(train_steps / steps_an_epoch)), MAX_EPOCHS)
         basis = f", if a sentence has {TYPICAL_TOKENS} tokens" if train.batch_type == "tokens" else ""
         self.notes.append(
-            f"A study counts epochs. Its {epochs:,} are about {epochs * steps_an_epoch:,} steps{basis}, "
-            f"where train_steps is {train_steps:,.0f}."
+            f"A study counts in epochs, and one has about {steps_an_epoch:,} steps{basis}. So train_steps has become "
+            f"{epochs:,} epochs, or {epochs * steps_an_epoch:,} steps, and any decay is rounded to whole epochs."
         )
+        if epochs > MANY_EPOCHS:
+            self.notes.append("That is very many. The config seems made for more text: lower epochs and batch_size.")
         changes |= {"epochs": epochs, **self._schedule(train, model, epochs, steps_an_epoch)}
         if validations := self._number("early_stopping", default=0):
             changes["early_stopping"] = math.ceil(validations * self._number("valid_steps") / steps_an_epoch)
@@ -131,7 +143,7 @@ class _Converter:
     def note_the_rest(self, model: ModelOptions) -> None:
         """Name each option that was not taken, unless it has no bearing or says what the study does anyway."""
         taken = {name for kind in (ModelOptions, TrainOptions, DecodeOptions) for name in kind.model_fields}
-        implied = {"decoder_type": "rnn", "param_init_glorot": model.is_transformer, **model.for_onmt}
+        implied = ALWAYS | model.for_onmt | (OF_TRANSFORMERS if model.is_transformer else {})
         lacking, vocabulary, unknown = [], [], []
         for name in self._config.options:
             if name not in onmt_names():
@@ -139,7 +151,7 @@ class _Converter:
             elif name.startswith(VOCABULARY):
                 vocabulary.append(name)
             elif not (name in taken | CONVERTED or name.startswith(BOOKKEEPING) or self._says(name, implied.get(name))):
-                lacking.append(name)
+                lacking.append(f"{name} (see {COUNTERPARTS[name]})" if name in COUNTERPARTS else name)
         if vocabulary:
             self.notes.append(f"A study learns its own subwords and vocabulary, in place of {', '.join(vocabulary)}.")
         if lacking:
@@ -147,11 +159,21 @@ class _Converter:
         if unknown:
             self.notes.append(f"These are no options of OpenNMT-py 3.5.1, and were left out: {', '.join(unknown)}.")
 
+    def _note_transformer(self, model: ModelOptions) -> None:
+        if unset := [name for name in OF_TRANSFORMERS if name not in self._options]:
+            self.notes.append(f"A study's Transformer always has what these options turn on: {', '.join(unset)}.")
+        if "word_vec_size" in model.model_fields_set and model.word_vec_size != model.hidden_size:
+            self.notes.append("A study's Transformer has embeddings as wide as its hidden_size.")
+        if self._number("param_init"):
+            self.notes.append("A study's Transformer starts by Glorot's rule alone, so param_init has no bearing.")
+
     def _schedule(self, train: TrainOptions, model: ModelOptions, epochs: int, steps_an_epoch: int) -> dict[str, Any]:
         """The options that give the config's learning rates."""
         method = self._options["decay_method"]
         if method == "noam":  # A study's `learning_rate` is the peak, which OpenNMT derives from its own.
             warmup_steps = round(self._number("warmup_steps"))
+            if warmup_steps >= epochs * steps_an_epoch:
+                self.notes.append("A run would end within its warm-up: lower warmup_steps.")
             peak = train.first_rate / math.sqrt(model.hidden_size * max(1, warmup_steps))
             return {"warmup_steps": warmup_steps, "learning_rate": float(f"{peak:.4g}")}
         if method != "none":
@@ -178,7 +200,8 @@ class _Converter:
     def _says(self, name: str, value: Any) -> bool:
         """Whether the config gives an option this value, which may be in a list of one."""
         wanted = value[0] if isinstance(value, list) else value
-        return wanted is not None and str(self._options[name]).lower() == str(wanted).lower()
+        written = str(self._options[name]).lower().removesuffix("-flash")  # A kernel, and no other attention.
+        return wanted is not None and written == str(wanted).lower()
 
     def _mistake(self, name: str, cause: str) -> UsageError:
         origin = self._config.origins.get(name, str(self._config.path))

@@ -16,7 +16,7 @@ slice:
   train: all    # All that the others leave. A number takes fewer.
   valid: $valid
   test: $test
-  # Left unused, so that test can be raised by this much without training again.
+  # Left unused, so that test can be raised by this much without training again. Leave it as it is when you do.
   reserve: $reserve
 
 subwords: {method: bpe, size: $subwords}    # Or sentencepiece-bpe, unigram, wordpiece, whole.

@@ -101,3 +101,7 @@ class Slices(Frozen):
     def parts(self) -> dict[tuple[str, str], DomainSlice]:
         """Every slice, by its pair and domain."""
         return {(pair, name): part for pair, domains in self.pairs.items() for name, part in domains.items()}
+
+    def train_sizes(self, pair: str) -> dict[str, int]:
+        """The training pairs of each domain that has any."""
+        return {name: part.texts["train"].size for name, part in self.pairs[pair].items() if "train" in part.texts}

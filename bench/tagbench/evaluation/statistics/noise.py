@@ -82,8 +82,8 @@ class Noise:
 
     @property
     def seed_variance(self) -> float:
-        """The seeds' part of the variance of the mean."""
-        return self.spread.variance / self.seeds
+        """The seeds' part of the variance of the mean. With one seed it is unknown, and left out."""
+        return self.spread.variance / self.seeds if self.spread.freedom else 0.0
 
     @cached_property
     def margin(self) -> float:
