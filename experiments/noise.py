@@ -14,7 +14,7 @@ import safetensors.numpy
 import tagbench
 from tagbench.evaluation.statistics.noise import ALPHA, spread_of
 from tagbench.evaluation.statistics.resampling import Floats, pooled_sums, resample_domains, score_of
-from tagbench.evaluation.statistics.significance import effect_of, shared_test_variance
+from tagbench.evaluation.statistics.significance import effect_of, variances_of_test_set
 from tagbench.store.results import Results
 from tagbench.study.schema import POOLED
 
@@ -50,8 +50,7 @@ def describe_noise(scores: Scores, sentences: int) -> Iterator[str]:
             yield f"{cell} {variant}: BLEU {bleu.mean():.2f}, deviation {bleu.std(ddof=1):.2f}, {len(bleu)} seeds"
         for one, other in combinations(by_variant, 2):
             differences = by_variant[other] - by_variant[one]
-            shared = shared_test_variance(differences)
-            of_run = differences[:, 1:].var(axis=1, ddof=1).mean() - shared
+            shared, of_run = variances_of_test_set(differences)
             yield (
                 f"{cell} {other} - {one}: deviation {differences[:, 0].std(ddof=1):.2f}; for one sentence, "
                 f"{(of_run * sentences) ** 0.5:.1f} of the run and {(shared * sentences) ** 0.5:.1f} shared"

@@ -12,7 +12,7 @@ from tagbench.cli.demo.grammar import sentence_pairs
 from tagbench.cli.main import main
 from tagbench.evaluation.statistics.noise import Noise, Spread, spread_of
 from tagbench.evaluation.statistics.resampling import resample, score_of
-from tagbench.evaluation.statistics.sample_size import needs, needs_for_margin
+from tagbench.evaluation.statistics.sample_size import is_limited_by_test_set, needs, needs_for_margin
 from tagbench.evaluation.statistics.significance import Effect, effect_of, holm, verdict
 from tagbench.evaluation.statistics.verdicts import judge
 
@@ -70,6 +70,7 @@ def test_noise_that_differs_between_runs_is_not_counted_as_the_test_sets_too():
     random = np.random.default_rng(0)
     differences = random.normal(0, 0.2, 20_000) + random.normal(0, 0.5, (4, 20_000))
     assert effect_of(differences).test_variance == pytest.approx(0.2**2, rel=0.1)
+    assert effect_of(differences).run_test_variance == pytest.approx(0.5**2, rel=0.1)
     assert effect_of(differences[:1]).test_variance == pytest.approx(0.2**2 + 0.5**2, rel=0.1)
 
 
@@ -84,7 +85,9 @@ def test_a_comparison_that_is_far_noisier_than_the_like_runs_keeps_its_own_sprea
     quiet = np.random.default_rng(0).normal(0, 0.2, (4, 2, 3))
     with_stall = quiet.copy()
     with_stall[0, 1, 0] -= 9
-    calm, stalled = (Effect(tuple(cells[0, 1] - cells[0, 0]), 0, spread_of(cells)) for cells in (quiet, with_stall))
+    calm, stalled = (
+        Effect(tuple(cells[0, 1] - cells[0, 0]), 0, pooled=spread_of(cells)) for cells in (quiet, with_stall)
+    )
     assert (calm.noise.spread.freedom, stalled.noise.spread.freedom) == (8, 2)
 
 
@@ -94,6 +97,12 @@ def test_an_interval_that_excludes_zero_never_stands_beside_a_bare_inconclusive(
     assert judge(effect, effect.p, "bleu", None).label == "helps"
     assert judge(effect, 3 * effect.p, "bleu", None).label == "inconclusive after correction"
     assert judge(Effect((0, 2, 1), 0), 0.9, "bleu", None).label == "inconclusive"
+
+
+def test_a_larger_test_set_also_lessens_the_spread_that_came_of_its_sentences():
+    noise = Noise(3, Spread(1.0, 2), test_variance=0.04, run_test_variance=0.8)
+    assert noise.with_more(3, test_factor=4) == Noise(3, Spread(pytest.approx(0.4), 2), 0.01, 0.2)
+    assert [is_limited_by_test_set(noise, 0.5, max_seeds) for max_seeds in (10, 50)] == [True, False]
 
 
 def test_what_a_margin_is_said_to_need_reaches_it():

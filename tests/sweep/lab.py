@@ -98,7 +98,7 @@ class Lab:
             case Attend():
                 return Attended(arrays=self.put(spec.id))
             case Resample():
-                return Resampled(test_variance=self.test_variance)
+                return Resampled(test_variance=self.test_variance, run_test_variance=0)
             case Score():
                 scores = {"all": {"bleu": 100 / self.blobs[spec.hypotheses[0]][1]}}
                 return Scored(scores=scores, novel={}, signatures={}, statistics=self.put(spec.id, "s"))

@@ -33,8 +33,8 @@ def _why_too_wide(comparison: Comparison, study: Study, sentences: int) -> str:
         f"±{noise.margin:.2f}, where ±{study.margin:g} was asked."
     )
     cause = "The study has reached max_seeds."
-    if is_limited_by_test_set(noise, study.margin):
-        cause = "The test set is too small for any number of seeds to reach that."
+    if is_limited_by_test_set(noise, study.margin, study.max_seeds):
+        cause = f"The test set is too small for that, even with {study.max_seeds} seeds."
     return f"{width} {cause} {remedy(noise, study.margin, sentences)}"
 
 

@@ -38,7 +38,8 @@ def measured_noises(context: PairContext, choice: Choice, runs: Sequence[Run], r
         if resampled:
             by_seed = tuple(_difference(paired, study.metric) for paired in pairing.kept)
             pooled = like_runs(study, choice, pairing, runs).spread(POOLED, study.metric)
-            noises.append(Effect(by_seed, resampled.test_variance, pooled, is_sequential=True).noise)
+            effect = Effect(by_seed, resampled.test_variance, resampled.run_test_variance, pooled, is_sequential=True)
+            noises.append(effect.noise)
     return noises if len(noises) == len(pairings) else []
 
 

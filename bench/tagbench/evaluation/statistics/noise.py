@@ -79,6 +79,7 @@ class Noise:
     seeds: int
     spread: Spread
     test_variance: float  # The part that the seeds share, and that only more test sentences reduce.
+    run_test_variance: float = 0  # The part of the spread's variance that comes of some sentences suiting a run.
 
     @property
     def seed_variance(self) -> float:
@@ -115,8 +116,13 @@ class Noise:
     def with_more(self, seeds: int, test_factor: float = 1) -> Self:
         """The noise to expect with so many seeds in all, and so many times the test sentences."""
         freedom = self.spread.freedom + (seeds - self.seeds) * self.spread.freedom_per_seed
-        spread = replace(self.spread, freedom=freedom)
-        return replace(self, seeds=seeds, spread=spread, test_variance=self.test_variance / test_factor)
+        saved_variance = min(self.run_test_variance, self.spread.variance) * (1 - 1 / test_factor)
+        spread = replace(self.spread, variance=self.spread.variance - saved_variance, freedom=freedom)
+        return type(self)(seeds, spread, self.test_variance / test_factor, self.run_test_variance / test_factor)
+
+    def of_test_set(self, seeds: int) -> Self:
+        """The noise that the test set alone would leave with so many seeds."""
+        return type(self)(seeds, Spread(0, 0), self.test_variance + self.run_test_variance / seeds)
 
 
 @cache

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
 
 from tagbench.evaluation.statistics.noise import ALPHA, Noise, Spread
 from tagbench.evaluation.statistics.significance import Effect
@@ -11,13 +10,14 @@ from tagbench.evaluation.statistics.significance import Effect
 POWER = 0.8  # The chance of detecting an effect that `needs` aims at.
 WORTH_DETECTING = 1.0  # The smallest effect, in points, that `needs` plans for.
 MAX_SEEDS = 100  # The most that are suggested.
+USUAL_SEEDS = 10  # A larger test set is suggested if it would still matter much with so many.
 FIRST_SEEDS = 3  # `final_seeds: auto` judges no interval from fewer.
 
 # The standard deviations of a difference in BLEU that docs/report.md gives for real text. Those for one sentence
 # shrink with the square root of the test set's size.
-TYPICAL_RUN_NOISE = 0.25  # From seed to seed, on an endless test set.
-TYPICAL_RUN_NOISE_OF_A_SENTENCE = 14
-TYPICAL_SHARED_NOISE_OF_A_SENTENCE = 7
+TYPICAL_RUN_NOISE = 0.15  # From seed to seed, on an endless test set.
+TYPICAL_RUN_NOISE_OF_A_SENTENCE = 13
+TYPICAL_SHARED_NOISE_OF_A_SENTENCE = 3
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,12 @@ class Needs:
 
 def typical_noise(seeds: int, sentences: int, variants: int, is_sequential: bool) -> Noise:
     """The noise to expect of a pooled effect in BLEU, before anything has been measured."""
-    variance = TYPICAL_RUN_NOISE**2 + TYPICAL_RUN_NOISE_OF_A_SENTENCE**2 / sentences
+    run_test_variance = TYPICAL_RUN_NOISE_OF_A_SENTENCE**2 / sentences
+    variance = TYPICAL_RUN_NOISE**2 + run_test_variance
     spread = Spread(variance, freedom=(variants - 1) * (seeds - 1), freedom_per_seed=variants - 1)
     if is_sequential:
         spread = spread.after_stopping()
-    return Noise(seeds, spread, TYPICAL_SHARED_NOISE_OF_A_SENTENCE**2 / sentences)
+    return Noise(seeds, spread, TYPICAL_SHARED_NOISE_OF_A_SENTENCE**2 / sentences, run_test_variance)
 
 
 def needs(effect: Effect, comparisons: int) -> Needs:
@@ -58,7 +59,7 @@ def _needs(noise: Noise, size: float, resolution: Callable[[Noise], float]) -> N
 
     The test set grows until its noise is at most half of the variance that this allows. Seeds then do the rest.
     """
-    of_test_set_alone = resolution(Noise(1, Spread(0, 0), noise.test_variance))
+    of_test_set_alone = resolution(noise.of_test_set(max(noise.seeds, USUAL_SEEDS)))
     test_factor = max(1, 2 * (of_test_set_alone / size) ** 2)
     fewest_seeds = noise.seeds if test_factor > 1 else noise.seeds + 1  # Something has to change.
     for seeds in range(fewest_seeds, MAX_SEEDS + 1):
@@ -67,14 +68,14 @@ def _needs(noise: Noise, size: float, resolution: Callable[[Noise], float]) -> N
     return Needs(size, None, test_factor)
 
 
-def is_limited_by_test_set(noise: Noise, margin: float) -> bool:
-    """Whether no number of seeds would bring the 95% interval within this margin."""
-    return NormalDist().inv_cdf(1 - ALPHA / 2) * math.sqrt(noise.test_variance) >= margin
+def is_limited_by_test_set(noise: Noise, margin: float, max_seeds: int) -> bool:
+    """Whether the test set's noise alone would keep the 95% interval wider than this margin, even with `max_seeds`."""
+    return noise.of_test_set(max_seeds).margin >= margin
 
 
 def seeds_for_margin(noise: Noise, margin: float, max_seeds: int) -> int:
     """The seeds at which `final_seeds: auto` would stop if the noise stayed as it is now."""
-    if is_limited_by_test_set(noise, margin):
+    if is_limited_by_test_set(noise, margin, max_seeds):
         return noise.seeds
     seeds = noise.seeds
     while seeds < max_seeds and noise.with_more(seeds).margin > margin:

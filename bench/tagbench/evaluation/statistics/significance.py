@@ -22,6 +22,7 @@ class Effect:
 
     by_seed: tuple[float, ...]  # The difference for each seed.
     test_variance: float  # The part of the mean's variance that all seeds share. With one seed, the test set's whole.
+    run_test_variance: float = 0  # The part of a seed's variance that comes of some sentences suiting its runs.
     pooled: Spread | None = None  # Estimated from these runs and from like ones.
     is_sequential: bool = False  # The number of seeds depended on their spread.
 
@@ -45,7 +46,7 @@ class Effect:
         spread = self.pooled if self.pooled and self.is_pooled else self.own_spread
         if self.is_sequential:
             spread = spread.after_stopping()
-        return Noise(len(self.by_seed), spread, self.test_variance)
+        return Noise(len(self.by_seed), spread, self.test_variance, self.run_test_variance)
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -60,21 +61,24 @@ class Effect:
 
 def effect_of(differences: Floats, pooled: Spread | None = None, is_sequential: bool = False) -> Effect:
     """The effect of paired differences, [seeds, 1 + resamples], whose column 0 is on the real test set."""
-    return Effect(tuple(differences[:, 0].tolist()), shared_test_variance(differences), pooled, is_sequential)
+    shared, of_run = variances_of_test_set(differences)
+    return Effect(tuple(differences[:, 0].tolist()), shared, of_run, pooled, is_sequential)
 
 
-def shared_test_variance(differences: Floats) -> float:
-    """The variance that the choice of test sentences gives to all seeds' differences alike.
+def variances_of_test_set(differences: Floats) -> tuple[float, float]:
+    """The variance that the choice of test sentences gives to all seeds' differences alike, and to each by itself.
 
-    It is the covariance of two seeds over the resamples. What sentences suit a single run is left out, because that
-    shows in the spread between the seeds, and would otherwise be counted twice.
+    The first is the covariance of two seeds over the resamples. The second shows in the spread between the seeds, and
+    so must not be added to it.
     """
     resampled = differences[:, 1:]
+    whole = float(resampled.var(axis=1, ddof=1).mean())
     if len(resampled) == 1:
-        return float(resampled.var(ddof=1))
+        return whole, 0.0
     covariances = np.cov(resampled)  # [seeds, seeds]
     between_seeds = covariances[np.triu_indices(len(resampled), 1)]
-    return max(0.0, float(between_seeds.mean()))
+    shared = max(0.0, float(between_seeds.mean()))
+    return shared, max(0.0, whole - shared)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
