@@ -8,8 +8,21 @@ domains:
   EMEA: ../../shared/corpora/{pair}/EMEA.{pair}
 slice: {train: {JRC-Acquis: 1200, Europarl: 2000, EMEA: 2000}, valid: 80, test: 150, max_words: 18}
 subwords: {size: 2000}
-model: {layers: 1, hidden_size: 128, word_vec_size: 128, dropout: 0.2}
-train: {epochs: 8, optim: adam, learning_rate: 0.006, decay_start: 6, param_init: 0.25}
+model:
+  layers: 1
+  hidden_size: 128
+  word_vec_size: 128
+  dropout: 0.2
+  share_embeddings: true
+  share_decoder_embeddings: true
+train:
+  epochs: 8
+  optim: adam
+  adam_beta2: 0.98
+  learning_rate: 0.006
+  decay_method: linear
+  label_smoothing: 0.1
+  tgt_word_vec_init: 0.3
 grid:
   - beam_size: [5, 1]         # A BiLSTM with attention and input feeding, by beam and by greedy search.
   - input_feed: false

@@ -9,8 +9,22 @@ domains:
 slice: {train: {JRC-Acquis: 1200, Europarl: 2000, EMEA: 2000}, valid: 80, test: 150, max_words: 18}
 subwords: {size: 2000}
 tokenizer: {pattern: '\p{L}+|\p{N}'}   # For regex: runs of letters, and each digit by itself.
-model: {layers: 1, hidden_size: 128, word_vec_size: 128, input_feed: false, dropout: 0.2}
-train: {epochs: 5, optim: adam, learning_rate: 0.006, decay_start: 3, param_init: 0.25}
+model:
+  layers: 1
+  hidden_size: 128
+  word_vec_size: 128
+  input_feed: false
+  dropout: 0.2
+  share_embeddings: true
+  share_decoder_embeddings: true
+train:
+  epochs: 5
+  optim: adam
+  adam_beta2: 0.98
+  learning_rate: 0.006
+  decay_method: linear
+  label_smoothing: 0.1
+  tgt_word_vec_init: 0.3
 grid:                                  # Each line is a question of its own, and the study is their union.
   - subwords: [bpe, sentencepiece-bpe, unigram, wordpiece, whole]
   - subwords.joint: false

@@ -59,7 +59,9 @@ def test_without_test_noise_it_is_the_paired_t_test():
 @pytest.mark.parametrize("freedom", [1, 2, 9, 2000])
 def test_the_error_is_a_t_for_the_seeds_plus_a_normal_for_the_test_set(freedom):
     def beyond(size):
-        return 2 * stats.norm(scale=0.3).expect(lambda test: stats.t.sf((size - test) / 0.2, freedom))
+        test_errors = np.linspace(-3, 3, 2001)
+        weights = stats.norm.pdf(test_errors, scale=0.3)
+        return 2 * np.average(stats.t.sf((size - test_errors) / 0.2, freedom), weights=weights)
 
     noise = Noise(seeds=4, spread=Spread(4 * 0.2**2, freedom), test_variance=0.3**2)
     assert noise.p(-0.7) == pytest.approx(beyond(0.7), rel=1e-5)

@@ -38,6 +38,14 @@ def _draw_counts(units: int, drawn: int, resamples: int, random: np.random.Gener
         yield np.array([np.bincount(row, minlength=units) for row in draws], np.float32)
 
 
+def _distinct_columns(matrix: NDArray[np.float32]) -> tuple[NDArray[np.float32], list[int]]:
+    """The matrix without repeated columns, and the number that each of its columns has there."""
+    numbers_by_content: dict[bytes, int] = {}
+    numbers = [numbers_by_content.setdefault(column.tobytes(), len(numbers_by_content)) for column in matrix.T]
+    _, first_occurrences = np.unique(numbers, return_index=True)
+    return matrix[:, first_occurrences], numbers
+
+
 def resample(
     tables: Mapping[Key, Floats], units: NDArray[np.int64], resamples: int, seed: int = 0
 ) -> dict[Key, Floats]:
@@ -54,10 +62,10 @@ def resample(
 
     random = np.random.default_rng(seed)
     # Equal columns are multiplied once. Rounding would otherwise make identical outputs differ.
-    distinct_columns, column_numbers = np.unique(by_unit.astype(np.float32), axis=1, return_inverse=True)
+    distinct_columns, column_numbers = _distinct_columns(by_unit.astype(np.float32))
     drawn = max(1, unit_count - UNITS_NOT_DRAWN)
     blocks = [counts @ distinct_columns for counts in _draw_counts(unit_count, drawn, resamples, random)]
-    resampled = np.vstack(blocks, dtype=np.float64)[:, column_numbers.ravel()] * (unit_count / drawn)
+    resampled = np.vstack(blocks, dtype=np.float64)[:, column_numbers] * (unit_count / drawn)
     sums = np.vstack([by_unit.sum(0), resampled])
 
     table_ends = np.cumsum([table.shape[1] for table in tables.values()]).tolist()
