@@ -1,4 +1,4 @@
-# Do domain tags help on real text? Sized for two CPU cores and under three hours.
+# Do domain tags help on real text? Sized for two CPU cores and about an hour.
 # The corpora are extracts of JRC-Acquis, Europarl and EMEA, kept beside the checkout.
 name: sample
 pairs: [de-en, cs-en]

@@ -86,9 +86,9 @@ def _explanation(results: Results, comparisons: Sequence[Comparison]) -> Paragra
         covered = "the choice of test sentences and the noise between seeds"
     else:
         covered = "the choice of test sentences only"
+    matched = f"The matched cell is the best on validation data, averaged over the variants: {series(cells)}. "
     return Paragraph(
-        f"The matched cell is the best on validation data, averaged over the variants: {series(cells)}. "
-        f"Intervals cover {covered}; p is Holm-corrected over the domains. "
+        f"{matched if results.study.axes else ''}Intervals cover {covered}; p is Holm-corrected over the domains. "
         f"“No meaningful effect” means that the whole interval lies within ±{MEANINGFUL}."
     )
 
