@@ -15,6 +15,7 @@ from tagbench.evaluation.statistics.sample_size import FIRST_SEEDS, seeds_to_add
 from tagbench.evaluation.statistics.significance import Effect, effect_of, holm, verdict
 
 SEEDS = (2, 3, 5, 10)
+STUDIES = 2000  # For each figure of the table.
 DOMAINS, SENTENCES, RESAMPLES = 3, 100, 200
 RUN_NOISE = 0.5  # Points between reruns of one model.
 TEST_NOISE = 0.15  # Of a score, from the run and again from the variant; as 1,000 sentences give.
@@ -126,12 +127,14 @@ def main() -> None:
     for cells in (1, 4):
         for seeds in SEEDS:
             designs = [Design(seeds, cells, luck=luck) for luck in LUCKS.values()]
-            false = [verdict_rate(design, 4000)[0] for design in designs]
-            pooled = max(pooled_false_rate(design, 4000) for design in designs)
-            power = [verdict_rate(Design(seeds, cells, effect), 2000)[1] for effect in (1, 2)]
+            false = [verdict_rate(design, STUDIES)[0] for design in designs]
+            pooled = max(pooled_false_rate(design, STUDIES) for design in designs)
+            power = [verdict_rate(Design(seeds, cells, effect), STUDIES)[1] for effect in (1, 2)]
             _print_row(seeds, cells, *false, pooled, *power)
     for cells in (1, 4):
-        rates = [pooled_false_rate(Design(MAX_SEEDS, cells, luck=luck), 4000, is_auto=True) for luck in LUCKS.values()]
+        rates = [
+            pooled_false_rate(Design(MAX_SEEDS, cells, luck=luck), STUDIES, is_auto=True) for luck in LUCKS.values()
+        ]
         _print_row("auto", cells, "", "", "", max(rates), "", "")
 
 

@@ -16,8 +16,8 @@ FIRST_SEEDS = 3  # `final_seeds: auto` judges no interval from fewer.
 # The standard deviations of a difference in BLEU that docs/report.md gives for real text. Those for one sentence
 # shrink with the square root of the test set's size.
 TYPICAL_RUN_NOISE = 0.15  # From seed to seed, on an endless test set.
-TYPICAL_RUN_NOISE_OF_A_SENTENCE = 13
-TYPICAL_SHARED_NOISE_OF_A_SENTENCE = 3
+TYPICAL_RUN_NOISE_OF_A_SENTENCE = 12
+TYPICAL_SHARED_NOISE_OF_A_SENTENCE = 2
 
 
 @dataclass(frozen=True)
