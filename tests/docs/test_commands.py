@@ -62,7 +62,7 @@ def test_the_commands_run(tmp_path):
     write_corpora(tmp_path / "corpora")
     shrinking = f"""tagbench() {{
         case $1 in
-            run) command tagbench "$@" {flags(SMALL)};;
+            run | plan) command tagbench "$@" {flags(SMALL)};;
             demo) command tagbench "$@" {flags(SMALL + SMALL_DEMO)};;
             *) command tagbench "$@";;
         esac
