@@ -22,6 +22,7 @@ train:
   learning_rate: 0.006
   decay_method: linear
   label_smoothing: 0.1
+  param_init: 0.25
   tgt_word_vec_init: 0.3
 grid:
   - beam_size: [5, 1]         # A BiLSTM with attention and input feeding, by beam and by greedy search.

@@ -21,6 +21,7 @@ train:
   learning_rate: 0.006
   decay_method: linear
   label_smoothing: 0.1
+  param_init: 0.25
   src_word_vec_init: 0.4    # The two scripts have hardly a token in common, so each side has its own embeddings.
   tgt_word_vec_init: 0.2
 grid:

@@ -24,6 +24,7 @@ train:
   learning_rate: 0.006
   decay_method: linear
   label_smoothing: 0.1
+  param_init: 0.25
   tgt_word_vec_init: 0.3
 grid:                                  # Each line is a question of its own, and the study is their union.
   - subwords: [bpe, sentencepiece-bpe, unigram, wordpiece, whole]
