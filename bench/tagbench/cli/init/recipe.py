@@ -29,7 +29,7 @@ train:
   learning_rate: $rate
   decay_method: linear    # The rate rises over the first 5% of the run, and falls to 0 over the last 40%.
   label_smoothing: 0.1
-  tgt_word_vec_init: $bound    # Large embeddings let attention form early, so that no seed stalls.
+  tgt_word_vec_init: $bound    # The embeddings start larger than the other weights.
 """)
 
 

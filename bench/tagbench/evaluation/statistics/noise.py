@@ -33,8 +33,8 @@ class Spread:
     def after_stopping(self) -> Self:
         """The spread to reckon with if seeds were added until the interval was narrow enough.
 
-        That tends to stop where the estimate is too low by chance, and a 95% interval would then miss up to 9 times in
-        100. A higher variance and one degree of freedom less make up for it: see experiments/calibration.py.
+        That tends to stop where the estimate is too low by chance, and a 95% interval would then miss about one time in
+        ten. A higher variance and one degree of freedom less make up for it: see experiments/calibration.py.
         """
         if not self.freedom:
             return self
