@@ -73,7 +73,7 @@ def learnt(request, tmp_path_factory):
     train = TrainOptions(optim="adam", param_init=0.5).effective(model, len(text[0]))
     stored = blobs.write(vocabulary.model_dump_json().encode())
     network = Network(
-        options=model, vocabulary=stored, tuned=model.has_tuned_step, precision="fp32", channel=variant.channel
+        options=model, vocabulary=stored, tuned=True, precision="fp32", channel=variant.channel
     )
     settings = train.model_dump(include=set(Recipe.model_fields) - {"tag_dropout"})
     recipe = Recipe(network=network, train=examples(*text), valid=examples(*held_out), seed=1, **settings)

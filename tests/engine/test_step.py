@@ -12,12 +12,16 @@ from onmt.utils.optimizers import noam_decay
 from tagbench.engine import optimizer
 from tagbench.engine.model import onmt_options, onmt_vocabulary
 from tagbench.engine.stock import Stock, stock_in_fp32
-from tagbench.engine.tuned import dropout, teacher_forcing
+from tagbench.engine.tuned.cpu import dropout as cpu_dropout
+from tagbench.engine.tuned.cpu import multi_head, residual
 from tagbench.engine.tuned.dropout import dropout_mask
-from tagbench.engine.tuned.lstm import TunedLstm
 from tagbench.study.options import TrainOptions
 
 CPU = torch.device("cpu")
+GRU = {"rnn_type": "GRU"}
+MLP = {"global_attention": "mlp"}
+TRANSFORMER = {"encoder_type": "transformer", "heads": 3}
+KINDS = [{}, {"global_attention": "none"}, GRU, MLP, TRANSFORMER]
 TUNED = [
     {},
     {"encoder_type": "rnn", "label_smoothing": 0.1},
@@ -27,6 +31,12 @@ TUNED = [
     {"share_decoder_embeddings": True, "word_vec_size": 12},
     {"share_embeddings": True},
     {"share_embeddings": True, "share_decoder_embeddings": True, "word_vec_size": 12},
+    GRU,
+    GRU | {"global_attention": "none", "encoder_type": "rnn"},
+    MLP,
+    MLP | GRU | {"input_feed": False},
+    TRANSFORMER,
+    TRANSFORMER | {"heads": 1, "share_embeddings": True, "share_decoder_embeddings": True, "label_smoothing": 0.1},
 ]
 
 
@@ -62,7 +72,7 @@ def test_the_tuned_loss_and_gradients_equal_opennmts_on_ragged_batches(trainer, 
     expected, statistics = onmt_loss(trainer, model, batch)
     wanted = gradients(model, expected)
     tuned, stock = trainer.architecture, stock_in_fp32(trainer.architecture)
-    assert isinstance(tuned, TunedLstm)
+    assert not isinstance(tuned, Stock)
     plain = stock.loss(batch).nats
     for architecture in (tuned, stock):
         loss = architecture.loss(batch, options.get("label_smoothing"))
@@ -72,17 +82,17 @@ def test_the_tuned_loss_and_gradients_equal_opennmts_on_ragged_batches(trainer, 
         assert (loss.correct, batch.tokens) == (statistics.n_correct, statistics.n_words)
 
 
-@pytest.mark.parametrize("options", [{}, {"rnn_type": "GRU"}, {"encoder_type": "transformer"}], ids=str)
+@pytest.mark.parametrize("options", KINDS, ids=str)
 def test_in_bf16_the_gradients_are_close(trainer, options):
     trainer = trainer(param_init=1, precision="bf16", **options)
-    kind, share = (Stock, 0.1) if options else (TunedLstm, 0.03)
-    assert (type(trainer.architecture), trainer.architecture.dtype) == (kind, torch.bfloat16)
+    share = 0.1 if options in (GRU, TRANSFORMER) else 0.03
+    assert trainer.architecture.dtype == torch.bfloat16
     model, batch = trainer.model, trainer.train_set.batch(np.arange(17), CPU)
     wanted = gradients(model, stock_in_fp32(trainer.architecture).loss(batch).objective)
     assert_near(gradients(model, trainer.architecture.loss(batch).objective), wanted, share)
 
 
-@pytest.mark.parametrize("options", [{}, {"global_attention": "none"}], ids=str)
+@pytest.mark.parametrize("options", KINDS, ids=str)
 def test_with_dropout_the_gradient_is_still_the_slope_of_the_loss(trainer, options):
     trainer = trainer(dropout=0.3, param_init=0.6, **options)
     model, batch = trainer.model, trainer.train_set.batch(np.arange(9), CPU)
@@ -91,25 +101,29 @@ def test_with_dropout_the_gradient_is_still_the_slope_of_the_loss(trainer, optio
         torch.manual_seed(0)
         return trainer.architecture.loss(batch).objective
 
+    size = 0.004 if options == TRANSFORMER else 0.02  # A longer step would cross the corners of its ReLUs.
     for parameter, gradient in zip(model.parameters(), gradients(model, loss()).values(), strict=True):
-        step, ends = 0.02 * gradient / gradient.norm(), []
+        step, ends = size * gradient / gradient.norm(), []
         for move in (step, -2 * step, step):
             parameter.data += move
             ends.append(loss().item())
-        assert (ends[0] - ends[1]) / 0.04 == pytest.approx(gradient.norm().item(), rel=0.02, abs=5e-4)
+        assert (ends[0] - ends[1]) / (2 * size) == pytest.approx(gradient.norm().item(), rel=0.02, abs=5e-4)
 
 
-def test_dropout_falls_where_opennmt_has_it(trainer, monkeypatch):
+@pytest.mark.parametrize("options", KINDS, ids=str)
+def test_dropout_falls_where_opennmt_has_it(trainer, monkeypatch, options):
     """With every mask replaced by a plain factor, the two passes must agree."""
-    trainer = trainer(dropout=0.3, param_init=1)
+    trainer = trainer(dropout=0.3, param_init=1, **options)
     model, batch = trainer.model, trainer.train_set.batch(np.arange(17), CPU)
-    for module in (dropout, teacher_forcing):
-        monkeypatch.setattr(module, "dropout_mask", lambda like, rate: torch.full_like(like, rate))
+    keeps_all = cpu_dropout.draw_mask(0)
+    for module in (cpu_dropout, multi_head, residual):
+        monkeypatch.setattr(module, "draw_mask", lambda rate: keeps_all._replace(scale=np.float32(rate)))
     monkeypatch.setattr(torch.nn.Dropout, "forward", lambda self, values: self.p * values)
     tuned = trainer.architecture.loss(batch).nats
-    rnn = model.encoder.rnn.eval()  # Its dropout between layers is out of reach, but is a factor on these.
-    rnn.weight_ih_l1.data *= 0.3
-    rnn.weight_ih_l1_reverse.data *= 0.3
+    for rnn in model.modules():
+        if isinstance(rnn, torch.nn.RNNBase):  # Its dropout between layers is out of reach, but is a factor on these.
+            for name, weight in rnn.eval().named_parameters():
+                weight.data *= 0.3 if name.startswith("weight_ih_l1") else 1
     torch.testing.assert_close(tuned, stock_in_fp32(trainer.architecture).loss(batch).nats)
 
 

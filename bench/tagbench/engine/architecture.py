@@ -38,7 +38,7 @@ class DecodingSteps(ABC):
 
     @abstractmethod
     def logits(self, tokens: Tensor) -> Tensor:
-        """Read each row's last token, [rows], and give the logits of its next one: [rows, vocabulary] in fp32."""
+        """Read each row's last token, [rows], and give the logits of its next one: [rows, vocabulary]."""
 
 
 @dataclass(frozen=True)

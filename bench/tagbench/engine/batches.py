@@ -40,6 +40,11 @@ class Batch:
     def tensors(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         return self.source, self.source_lengths, self.target, self.divisor
 
+    @property
+    def target_lengths(self) -> Tensor:
+        """For each row, its target tokens with </s>: [batch]."""
+        return (self.target[:, 1:] != PAD).sum(1)
+
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         """The batch with `change` applied to each of its tensors."""
         source, lengths, target, divisor = map(change, self.tensors)

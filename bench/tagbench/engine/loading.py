@@ -7,7 +7,8 @@ from tagbench.engine.architecture import Architecture
 from tagbench.engine.model import build_model, load_weights
 from tagbench.engine.recipe import Network
 from tagbench.engine.stock import Stock
-from tagbench.engine.tuned.lstm import TunedLstm
+from tagbench.engine.tuned.recurrent import TunedRecurrent
+from tagbench.engine.tuned.transformer import TunedTransformer
 from tagpool.blobs import Blobs, Digest
 
 
@@ -15,9 +16,11 @@ def build_architecture(network: Network, blobs: Blobs, device: torch.device) -> 
     """The architecture that `network` asks for. Its weights are still to be initialised or loaded."""
     vocabulary = Vocabulary.model_validate_json(blobs.read(network.vocabulary))
     model = build_model(network, vocabulary).to(device)
-    if network.tuned:
-        return TunedLstm(network, vocabulary, model, device)
-    return Stock(network, vocabulary, model, device)
+    if not network.tuned:
+        return Stock(network, vocabulary, model, device)
+    if network.options.is_transformer:
+        return TunedTransformer(network, vocabulary, model, device)
+    return TunedRecurrent(network, vocabulary, model, device)
 
 
 def load_architecture(network: Network, weights: Digest, blobs: Blobs, device: torch.device) -> Architecture:

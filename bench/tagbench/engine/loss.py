@@ -52,7 +52,7 @@ def fused_generator_loss(
     model: Model, batch: Batch, outputs: Tensor, dtype: torch.dtype, label_smoothing: float | None
 ) -> Loss:
     """The same loss in less time and memory, with the generator's products in `dtype`. Padding counts for nothing."""
-    logits = linear(outputs, model.generator.weight.to(dtype), model.generator.bias)  # [tokens, vocabulary]
+    logits = linear(outputs.to(dtype), model.generator.weight, model.generator.bias)  # [tokens, vocabulary]
     targets = batch.by_step(batch.target[:, 1:])  # [tokens]
     token_weights = (targets != PAD) / batch.divisor
     smoothing = 0 if label_smoothing is None else label_smoothing

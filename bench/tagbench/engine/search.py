@@ -16,6 +16,7 @@ from tagbench.engine.gpu.capture import can_capture
 from tagbench.engine.gpu.comparison import error_text
 from tagbench.engine.gpu.decoding_check import check_decoding
 from tagbench.engine.stock import stock_in_fp32
+from tagbench.engine.tuned.shortlist import shortlist
 from tagbench.study.options import DEFAULT_PENALTY, LengthPenalty
 
 log = logging.getLogger(__name__)
@@ -66,6 +67,18 @@ def _beam_search(sentences: int, beam_size: int, max_length: int, penalty: Lengt
     )
 
 
+def _advance(beam: Any, logits: Tensor, penalties: Tensor) -> None:
+    """Extend the beam's hypotheses by a token each.
+
+    No hypothesis can have more continuations than the beam has places. So OpenNMT is shown only that many for each,
+    as if they were the vocabulary, and what it chose is then given its real id.
+    """
+    count = min(beam.beam_size, logits.shape[1] - len(SPECIALS))
+    candidates = shortlist(logits, penalties, count)
+    beam.advance(candidates.log_probabilities, None)
+    beam.alive_seq[:, -1] = candidates.tokens[beam.select_indices, beam.alive_seq[:, -1]]
+
+
 class Searcher:
     """Translates with a trained model.
 
@@ -80,7 +93,8 @@ class Searcher:
         self._target_tokens = architecture.vocabulary.target
         # In a vocabulary, the tags follow the special tokens.
         self._tag_ids = len(SPECIALS) + torch.arange(len(architecture.vocabulary.tags), device=self._device)
-        self._banned_ids = torch.cat([torch.tensor([PAD, BOS], device=self._device), self._tag_ids])
+        self._bans = torch.zeros(1, len(self._target_tokens), device=self._device)  # To add to log-probabilities.
+        self._bans[0, [PAD, BOS, *self._tag_ids.tolist()]] = BANNED
 
         self.fell_back = False
         if architecture.network.tuned and can_capture(self._device):
@@ -146,12 +160,9 @@ class Searcher:
         rows = torch.arange(len(source), device=self._device).repeat_interleave(beam_size)
         self._steps.select(rows, None)  # From one row for each sentence to a beam of them.
         while True:
-            log_probabilities = self._steps.logits(beam.current_predictions).log_softmax(-1)  # [rows, vocabulary]
-            if tag_mask is not None and len(beam) == 1:  # The hypotheses hold only <s> so far.
-                log_probabilities += tag_mask[rows]
-            else:
-                log_probabilities.index_fill_(1, self._banned_ids, BANNED)
-            beam.advance(log_probabilities, None)
+            is_first_step = len(beam) == 1  # The hypotheses hold only <s> so far.
+            penalties = tag_mask[rows] if tag_mask is not None and is_first_step else self._bans
+            _advance(beam, self._steps.logits(beam.current_predictions), penalties)
             if any(any(is_finished) for is_finished in beam.is_finished_list):
                 beam.update_finished()  # This drops the sentences whose search is over.
             if beam.done:

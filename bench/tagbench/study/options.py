@@ -97,11 +97,6 @@ class ModelOptions(Frozen):
         return self.is_transformer or self.global_attention != "none"
 
     @property
-    def has_tuned_step(self) -> bool:
-        """Whether the tuned step, our fast forward and backward pass, implements this architecture."""
-        return not self.is_transformer and self.rnn_type == "LSTM" and self.global_attention != "mlp"
-
-    @property
     def effective(self) -> Self:
         """These options with `auto` resolved, and a fixed value for each one that the architecture does not use.
 

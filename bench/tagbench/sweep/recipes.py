@@ -89,7 +89,7 @@ def training_of(
     network = Network(
         options=cell.model.effective,
         vocabulary=encoding.vocabulary,
-        tuned=options.step == "tuned" and cell.model.has_tuned_step,
+        tuned=options.step == "tuned",
         precision=precision if options.step == "tuned" else "fp32",
         channel=VARIANTS[variant].channel,
     )

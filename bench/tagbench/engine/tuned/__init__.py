@@ -1,10 +1,11 @@
-"""The tuned step: OpenNMT's LSTM models, computed faster over OpenNMT's own parameters.
+"""The tuned step: OpenNMT's models, computed faster over OpenNMT's own parameters.
 
-`lstm.py` is the architecture that the rest of the engine uses, and the other files are its parts.
+`recurrent.py` and `transformer.py` are the architectures that the rest of the engine uses, and the other files are
+their parts. What lies between two matrix products is one operation, which is written in torch and which a CPU
+computes by a compiled kernel: see `dispatch.py`.
 
-Matrix products run at the chosen precision; weights, gates, states and softmaxes stay in fp32. Whatever
-does not depend on the previous time step is taken out of the time loops. The loops have hand-written
-backward passes, so that each recurrent weight's gradient is one product over all time steps.
+Matrix products, and what they read and give, have the chosen precision. Weights, cell states and a Transformer's
+residual sums stay in fp32, and so does the arithmetic within an operation.
 
-In those passes, `d_x` is the gradient of the loss with respect to `x`.
+In backward passes, `d_x` is the gradient of the loss with respect to `x`.
 """

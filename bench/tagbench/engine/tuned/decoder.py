@@ -1,138 +1,130 @@
-"""One time step of the LSTM decoder, as both training and beam search take it.
-
-The decoder has no attention, or general or dot attention, whose output it may feed into the next step
-(Luong et al. 2015). OpenNMT scores an encoder output m by (W_in h) . m and then multiplies the context by W_out, at
-every step. Here both products are moved to the source side, as keys m W_in and values W_out m, and done once.
-"""
+"""The recurrent decoder: one time step, as both training and beam search take it, and training's loop over them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from tagbench.engine.model import Model
-from tagbench.engine.tuned.cell import CellStep, cell_forward, tanh
+from tagbench.engine.tuned.cells import CELLS
+from tagbench.engine.tuned.decoder_attention import attention_of
 from tagbench.engine.tuned.encoder import EncodedSource
-from tagbench.engine.tuned.products import linear, product
+from tagbench.engine.tuned.time_loop import (
+    Part,
+    RecurrentLayer,
+    State,
+    StepDropout,
+    StepLinear,
+    TimeLoop,
+    first_rows,
+    with_zero_rows,
+)
 
 
-class AttentionSource(NamedTuple):
-    """The source sentences as attention reads them."""
+class Decoder:
+    """A model's decoder with products in `dtype`, on at most about so many `rows`. `begin` starts it on a batch.
 
-    keys: Tensor  # [batch, source, hidden]
-    values: Tensor  # [batch, source, hidden]
-    mask: Tensor  # [batch, 1, source]: minus infinity at padding, 0 elsewhere
+    The first layer's input is the previous token's embedding and, with input feeding, the last output beside it.
+    The token's share of the gates is left to the caller, because training computes it for all time steps at once.
+    """
 
-    def select(self, sentences: Tensor | slice) -> "AttentionSource":
-        """The same for some of the sentences."""
-        return AttentionSource(self.keys[sentences], self.values[sentences], self.mask[sentences])
+    def __init__(self, model: Model, dtype: torch.dtype, rows: int) -> None:
+        decoder = model.decoder
+        self._cell = CELLS[model.encoder.rnn.mode]
+        self._dropout = StepDropout(decoder.dropout.p if model.training else 0)
+        self._attention = attention_of(decoder, dtype, rows)
 
+        parameters = _layer_parameters(decoder.rnn)
+        self._recurrent = [StepLinear(weight, bias, dtype, rows) for _, weight, _, bias in parameters]
+        self._upper_inputs = [StepLinear(weight, bias, dtype, rows) for weight, _, bias, _ in parameters[1:]]
+        first_weight, _, self.token_bias, _ = parameters[0]
+        embedding_size = decoder.embeddings.embedding_size
+        self.token_weight, feed_weight = first_weight.split([embedding_size, first_weight.shape[1] - embedding_size], 1)
+        self._feed = StepLinear(feed_weight, None, dtype, rows) if feed_weight.numel() else None
 
-class DecoderWeights(NamedTuple):
-    """The decoder's parameters, regrouped by when they are needed."""
+    def begin(self, encoded: EncodedSource) -> None:
+        layers = zip(self._recurrent, encoded.states, strict=True)
+        self._layers = [RecurrentLayer(self._cell, recurrent, state) for recurrent, state in layers]
+        self._output = torch.zeros_like(encoded.states[0].hidden)
+        self._d_output = self._output[:0]  # From the next time step, by input feeding.
+        if self._attention:
+            self._attention.begin(encoded)
 
-    embedding: Tensor  # The part of the first layer's weight that reads the previous token's embedding.
-    keys: Tensor | None  # W_in, transposed. Only general attention has it.
-    values: Tensor | None  # The part of W_out that reads the context. None without attention.
-    # The weights that every time step needs. Each layer has one, which reads its input beside its own last hidden
-    # state. The first layer's input is the fed output, or is 0 wide without input feeding. With attention, the part
-    # of W_out that reads the top layer comes last.
-    recurrent: list[Tensor]
-    biases: list[Tensor]  # For each layer, in fp32.
+    @property
+    def parts(self) -> list[Part]:
+        parts = [*self._layers, *self._upper_inputs, self._feed, self._attention]
+        return [part for part in parts if part is not None]
 
+    def select_rows(self, rows: Tensor) -> None:
+        """Go on with the states of these rows."""
+        self._output = self._output.index_select(0, rows)
+        for layer in self._layers:
+            layer.state = State(*(state.index_select(0, rows) for state in layer.state))
 
-def decoder_weights(model: Model, dtype: torch.dtype) -> DecoderWeights:
-    """Regroup the parameters of the model's decoder. Gradients flow back to them through autograd."""
-    decoder = model.decoder
-    w_ih, w_hh, b_ih, b_hh = zip(*_layer_parameters(decoder.rnn), strict=True)  # Each has a tensor for every layer.
+    def select_sentences(self, sentences: Tensor | slice) -> None:
+        """Go on with these source sentences. All rows of a sentence share one copy of it."""
+        if self._attention:
+            self._attention.source = self._attention.source.select(sentences)
 
-    input_weights = [weight.to(dtype) for weight in w_ih]
-    embedding_size = decoder.embeddings.embedding_size
-    feed_size = input_weights[0].shape[1] - embedding_size
-    embedding, feed_weight = input_weights[0].split([embedding_size, feed_size], 1)
-    input_weights[0] = feed_weight
-    recurrent = [
-        torch.cat([input_weight, hidden_weight.to(dtype)], 1)
-        for input_weight, hidden_weight in zip(input_weights, w_hh, strict=True)
-    ]
+    def forward(self, token_gates: Tensor) -> Tensor:
+        """One time step, from the token's share of the first layer's gates to the output, [rows, hidden]."""
+        gates = token_gates
+        if self._feed:
+            gates = self._feed.forward(first_rows(self._output, gates.shape[0])).add_(token_gates)
+        values = self._layers[0].forward(gates)
+        for layer, layer_input in zip(self._layers[1:], self._upper_inputs, strict=True):
+            values = layer.forward(layer_input.forward(self._dropout.forward(values)))
+        if self._attention:
+            values = self._attention.forward(values)
+        self._output = self._dropout.forward(values)
+        return self._output
 
-    keys = values = None
-    if decoder.attn:
-        reads_context, reads_top_layer = decoder.attn.linear_out.weight.to(dtype).chunk(2, 1)
-        values = reads_context.contiguous()
-        recurrent.append(reads_top_layer.contiguous())
-        if decoder.attn.attn_type == "general":
-            keys = decoder.attn.linear_in.weight.to(dtype).T
-
-    biases = [input_bias + hidden_bias for input_bias, hidden_bias in zip(b_ih, b_hh, strict=True)]
-    return DecoderWeights(embedding.contiguous(), keys, values, recurrent, biases)
+    def backward(self, d_output: Tensor) -> Tensor:
+        """One time step back, from the gradient of its output to that of its `token_gates`."""
+        if self._feed:
+            d_output = d_output + with_zero_rows(self._d_output, d_output.shape[0])
+        d_values = self._dropout.backward(d_output)
+        if self._attention:
+            d_values = self._attention.backward(d_values)
+        for layer, layer_input in zip(reversed(self._layers[1:]), reversed(self._upper_inputs), strict=True):
+            d_values = self._dropout.backward(layer_input.backward(layer.backward(d_values)))
+        d_gates = self._layers[0].backward(d_values)
+        if self._feed:
+            self._d_output = self._feed.backward(d_gates)
+        return d_gates
 
 
 def _layer_parameters(rnn: Any) -> list[list[Tensor]]:
-    """Each layer's w_ih, w_hh, b_ih and b_hh. With input feeding, OpenNMT keeps them in a stack of `LSTMCell`s."""
-    if isinstance(rnn, torch.nn.LSTM):
+    """Each layer's w_ih, w_hh, b_ih and b_hh. With input feeding, OpenNMT keeps them in a stack of single cells."""
+    if isinstance(rnn, torch.nn.RNNBase):
         return [list(layer) for layer in rnn.all_weights]
     return [list(cell.parameters()) for cell in rnn.layers]
 
 
-def attention_source(weights: DecoderWeights, encoded: EncodedSource) -> AttentionSource | None:
-    """The keys and values of a batch's source, in fp32. None if the decoder has no attention."""
-    if weights.values is None:
-        return None
-    outputs = encoded.outputs.to(weights.values.dtype).contiguous()  # [batch, source, hidden]
-    # Dot attention takes the encoder's outputs themselves as keys.
-    keys = encoded.outputs.contiguous() if weights.keys is None else linear(outputs, weights.keys).float()
-    values = linear(outputs, weights.values).float()
-    mask = keys.new_zeros(encoded.is_padding.shape).masked_fill_(encoded.is_padding, -torch.inf)
-    return AttentionSource(keys, values, mask[:, None])
+class TeacherForcing(TimeLoop):
+    """The decoder's time steps in training, where it reads the reference.
 
-
-class DecoderStep(NamedTuple):
-    """What one time step computed."""
-
-    inputs: list[Tensor]  # What each recurrent weight was multiplied with.
-    layers: list[CellStep]
-    attention: Tensor | None  # [batch, beam, source]
-    output: Tensor  # [rows, hidden], before dropout
-
-
-def decoder_step(
-    recurrent: Sequence[Tensor],
-    offsets: Sequence[Tensor],
-    source: AttentionSource | None,
-    previous_output: Tensor,
-    hidden: Sequence[Tensor],
-    cell_state: Sequence[Tensor],
-    dropout_masks: Sequence[Tensor] = (),
-) -> DecoderStep:
-    """Take one time step, without autograd. Each sentence has a beam of adjacent rows: in training, one row.
-
-    `recurrent` is as in `DecoderWeights`. `offsets` has what each layer adds to its gates: its bias, and for the
-    first layer the previous token's share too. `previous_output` and each layer's states are [rows, hidden].
+    A batch is sorted by target length, longest first, and a time step computes only the rows whose target has not
+    ended. The gates and the outputs hold those rows of one time step after another.
     """
-    has_input_feeding = recurrent[0].shape[1] > previous_output.shape[1]
-    layer_input = previous_output if has_input_feeding else previous_output[:, :0]
-    inputs, layers = [], []
-    for layer, offset in enumerate(offsets):
-        if layer > 0 and dropout_masks:
-            layer_input = layer_input * dropout_masks[layer - 1]
-        weight = recurrent[layer]
-        joined = torch.cat([layer_input, hidden[layer]], 1).to(weight.dtype)
-        gates = product(joined, weight).float()  # [rows, 4 * hidden]
-        cell = cell_forward(gates, offset, cell_state[layer])
-        inputs.append(joined)
-        layers.append(cell)
-        layer_input = cell.hidden
-    top = layers[-1].hidden
-    if source is None:
-        return DecoderStep(inputs, layers, None, top)
 
-    queries = top.view(len(source.keys), -1, top.shape[1])  # [batch, beam, hidden]
-    scores = torch.baddbmm(source.mask, queries, source.keys.mT)  # [batch, beam, source]
-    attention = scores.softmax(-1)
-    # The output is tanh(W_out [context; top]). The values already hold the context's part of W_out.
-    inputs.append(top.to(recurrent[-1].dtype))
-    combined = product(inputs[-1].view_as(queries), recurrent[-1]).float()
-    combined.baddbmm_(attention, source.values)
-    return DecoderStep(inputs, layers, attention, tanh(combined).view_as(top))
+    def __init__(self, decoder: Decoder, rows_per_step: list[int]) -> None:
+        self.parts = decoder.parts
+        self._decoder = decoder
+        self._rows_per_step = rows_per_step
+
+    def forward(self, gates: Tensor) -> tuple[Tensor, ...]:
+        outputs = []
+        sentences = self._rows_per_step[0]
+        for rows, step_gates in zip(self._rows_per_step, gates.split(self._rows_per_step), strict=True):
+            if rows < sentences:  # Some targets have ended.
+                self._decoder.select_sentences(slice(rows))
+                sentences = rows
+            outputs.append(self._decoder.forward(step_gates))
+        return (torch.cat(outputs),)
+
+    def backward(self, d_outputs: Sequence[Tensor]) -> Tensor:
+        steps = d_outputs[0].split(self._rows_per_step)
+        d_gates = [self._decoder.backward(d_output) for d_output in reversed(steps)]
+        return torch.cat(d_gates[::-1])

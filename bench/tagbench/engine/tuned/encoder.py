@@ -1,22 +1,20 @@
-"""The LSTM encoder, with both directions of a layer in one time loop. `d_x` is the gradient of `x`.
+"""The recurrent encoder.
 
-Padding needs no special case in the loop: at a padded position the input gate is forced to 0 and the forget gate
-to 1. The cell state therefore passes through padding unchanged, and the backward direction, which meets padding
-first, is still in its zero state when the sentence begins.
+Its time loops need no special case for padding. Each direction is given the words in the order that it reads them,
+with the padding last, and a sentence's final state is taken from the time step of its last word.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from tagbench.engine.model import Model
-from tagbench.engine.tuned.cell import cell_backward, cell_forward
+from tagbench.engine.tuned.cells import CELLS, Cell
 from tagbench.engine.tuned.dropout import dropout
-from tagbench.engine.tuned.products import linear, pack, product, weight_gradient
-
-GATE_SATURATION = 1e4  # A sigmoid is exactly 1 at this, and exactly 0 at its negative.
+from tagbench.engine.tuned.products import linear
+from tagbench.engine.tuned.time_loop import RecurrentLayer, State, StepLinear, TimeLoop
 
 
 class EncodedSource(NamedTuple):
@@ -24,107 +22,67 @@ class EncodedSource(NamedTuple):
 
     outputs: Tensor  # [batch, source, hidden]
     is_padding: Tensor  # [batch, source]
-    hidden: list[Tensor]  # For each layer, [batch, hidden] after the whole sentence.
-    cell_state: list[Tensor]  # Likewise.
+    states: list[State]  # For each layer, after the whole sentence.
 
 
 def encode(model: Model, source: Tensor, lengths: Tensor, dtype: torch.dtype) -> EncodedSource:
     """Run the model's encoder over `source`, [batch, source, word and features], with products in `dtype`."""
     rnn = model.encoder.rnn
+    directions = 2 if rnn.bidirectional else 1
     dropout_rate = rnn.dropout if model.training else 0
     batch, longest, _ = source.shape
-    is_padding = torch.arange(longest, device=source.device) >= lengths[:, None]
-    padding_offset = _padding_offset(is_padding, rnn.hidden_size, dtype)
-    last_position = (lengths - 1).view(1, batch, 1).expand(-1, -1, rnn.hidden_size)
+    # A token is one position of one sentence, and they are numbered by time step: position * batch + sentence.
+    sentences = torch.arange(batch, device=source.device)
+    positions = torch.arange(longest, device=source.device)[:, None]
+    is_padding = positions >= lengths  # [source, batch]
+    mirrored_positions = torch.where(is_padding, positions, lengths - 1 - positions)
+    mirrored_tokens = (mirrored_positions * batch + sentences).flatten()
+    last_tokens = (lengths - 1) * batch + sentences
 
-    values = model.encoder.embeddings.make_embedding(source.transpose(0, 1))  # [source, batch, embedding]
-    final_hidden, final_cell_state = [], []
+    values = model.encoder.embeddings.make_embedding(source.transpose(0, 1)).flatten(0, 1)  # [tokens, embedding]
+    states = []
     for layer in range(rnn.num_layers):
-        values = dropout(values, dropout_rate).to(dtype)
-        outputs, cell_state = _run_layer(rnn, layer, values, padding_offset)
-        by_direction = outputs.unbind(1)  # Each is [source, batch, hidden], in the order that it read the source.
-        output_parts = [by_direction[0]]
-        if rnn.bidirectional:
-            output_parts.append(by_direction[1].flip(0))
-        values = torch.cat(output_parts, -1)
-
-        final_parts = [by_direction[0].gather(0, last_position)[0]]
-        if rnn.bidirectional:
-            final_parts.append(by_direction[1][-1])
-        final_hidden.append(torch.cat(final_parts, -1))
-        final_cell_state.append(torch.cat(cell_state.unbind(), -1))
-    return EncodedSource(values.transpose(0, 1), is_padding, final_hidden, final_cell_state)
-
-
-def _padding_offset(is_padding: Tensor, hidden_size: int, dtype: torch.dtype) -> Tensor:
-    """What to add to the gates, [source, batch, 4 * hidden], so that padding leaves the cell state as it is."""
-    # Filled in place, because a CUDA graph cannot copy a list of numbers from the host.
-    offset = torch.zeros(4, hidden_size, dtype=dtype, device=is_padding.device)
-    offset[0].fill_(-GATE_SATURATION)  # The input gate.
-    offset[1].fill_(GATE_SATURATION)  # The forget gate.
-    return is_padding.T[..., None] * offset.flatten()
+        values = dropout(values.to(dtype), dropout_rate)
+        outputs, last_hidden, last_memory = [], [], []
+        for direction in range(directions):
+            is_backward = direction == 1
+            inputs = values.index_select(0, mirrored_tokens) if is_backward else values
+            hidden, memory = _run(CELLS[rnn.mode], rnn.all_weights[layer * directions + direction], inputs, batch)
+            outputs.append(hidden.index_select(0, mirrored_tokens) if is_backward else hidden)
+            last_hidden.append(hidden.index_select(0, last_tokens))
+            last_memory.append(memory.index_select(0, last_tokens))
+        values = torch.cat(outputs, 1)
+        states.append(State(torch.cat(last_hidden, 1), torch.cat(last_memory, 1)))
+    outputs_by_sentence = values.view(longest, batch, -1).transpose(0, 1).contiguous()
+    return EncodedSource(outputs_by_sentence, is_padding.T, states)
 
 
-def _run_layer(rnn: Any, layer: int, inputs: Tensor, padding_offset: Tensor) -> tuple[Tensor, Tensor]:
-    """One layer of a `torch.nn.LSTM` over `inputs`, [source, batch, width]. Gives what `_Recurrence` gives."""
-    directions = 2 if rnn.bidirectional else 1
-    input_gates, recurrent_weights = [], []
-    for direction in range(directions):
-        w_ih, w_hh, b_ih, b_hh = rnn.all_weights[layer * directions + direction]
-        gates = linear(inputs, w_ih.to(inputs.dtype), b_ih + b_hh) + padding_offset  # [source, batch, 4 * hidden]
-        if direction == 1:  # The backward direction.
-            gates = gates.flip(0)
-        input_gates.append(gates)
-        recurrent_weights.append(w_hh.to(inputs.dtype))
-    result: tuple[Tensor, Tensor] = _Recurrence.apply(torch.stack(input_gates, 1), *recurrent_weights)
-    return result
+def _run(cell: Cell, parameters: Sequence[Tensor], inputs: Tensor, batch: int) -> tuple[Tensor, ...]:
+    """One direction of one layer over `inputs`, [tokens, width]: the hidden state and the memory at each token."""
+    input_weight, hidden_weight, input_bias, hidden_bias = parameters
+    zeros = hidden_weight.new_zeros(batch, hidden_weight.shape[1])
+    recurrent = StepLinear(hidden_weight, hidden_bias, inputs.dtype, batch)
+    loop = _Direction(RecurrentLayer(cell, recurrent, State(zeros.to(inputs.dtype), zeros)), batch)
+    return loop(linear(inputs, input_weight, input_bias))
 
 
-def _product_by_direction(rows: Tensor, weights: Sequence[Tensor]) -> Tensor:
-    """Multiply each direction's rows by its own weight: from [direction, batch, in] to [direction, batch, out]."""
-    return torch.stack([product(part, weight) for part, weight in zip(rows, weights, strict=True)])
+class _Direction(TimeLoop):
+    """One layer's time steps, each of `batch` rows."""
 
+    def __init__(self, layer: RecurrentLayer, batch: int) -> None:
+        self.parts = [layer]
+        self._layer = layer
+        self._batch = batch
 
-class _Recurrence(torch.autograd.Function):
-    """The time loop of one layer.
+    def forward(self, gates: Tensor) -> tuple[Tensor, ...]:
+        hidden, memory = [], []
+        for step_gates in gates.split(self._batch):
+            hidden.append(self._layer.forward(step_gates))
+            memory.append(self._layer.state.memory)
+        return torch.cat(hidden), torch.cat(memory)
 
-    It takes the inputs' share of the gates, [time, direction, batch, 4 * hidden], and each direction's recurrent
-    weight. It gives the hidden states, [time, direction, batch, hidden], and the last cell state.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, input_gates: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor]:
-        _, directions, batch, gates_width = input_gates.shape
-        packed = [pack(weight, batch) for weight in weights]
-        hidden = torch.zeros(directions, batch, gates_width // 4, device=input_gates.device)
-        cell_state = hidden
-        steps, previous_hiddens = [], []
-        for step_gates in input_gates:
-            previous_hidden = hidden.to(input_gates.dtype)
-            recurrent_gates = _product_by_direction(previous_hidden, packed)
-            step = cell_forward(recurrent_gates, step_gates, cell_state)
-            hidden = step.hidden
-            cell_state = step.cell_state
-            steps.append(step)
-            previous_hiddens.append(previous_hidden)
-        ctx.weights = weights
-        ctx.steps = steps
-        ctx.previous_hiddens = previous_hiddens
-        return torch.stack([step.hidden for step in steps]), cell_state.clone()
-
-    @staticmethod
-    def backward(ctx: Any, d_outputs: Tensor, d_last_cell_state: Tensor) -> tuple[Tensor, ...]:
-        length, directions, batch, width = d_outputs.shape
-        packed = [pack(weight.T, batch) for weight in ctx.weights]
-        d_gates = ctx.weights[0].new_empty(directions, length, batch, 4 * width)
-        d_hidden = torch.zeros_like(d_last_cell_state)
-        d_cell_state = d_last_cell_state.clone()  # `cell_backward` takes it back one time step, in place.
-        for time in reversed(range(length)):
-            d_hidden.add_(d_outputs[time])
-            d_step_gates = d_gates[:, time]
-            d_step_gates.copy_(cell_backward(ctx.steps.pop(), d_hidden, d_cell_state))
-            d_hidden = _product_by_direction(d_step_gates, packed).float()
-
-        previous_hiddens = torch.stack(ctx.previous_hiddens, 1).flatten(1, 2)  # [direction, time * batch, hidden]
-        d_weights = map(weight_gradient, d_gates.flatten(1, 2), previous_hiddens)
-        return d_gates.transpose(0, 1), *d_weights
+    def backward(self, d_outputs: Sequence[Tensor]) -> Tensor:
+        d_hidden, d_memory = d_outputs
+        steps = list(zip(d_hidden.split(self._batch), d_memory.split(self._batch), strict=True))
+        d_gates = [self._layer.backward(*step) for step in reversed(steps)]
+        return torch.cat(d_gates[::-1])

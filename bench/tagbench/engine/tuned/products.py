@@ -20,7 +20,6 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     torch sends bf16 to oneDNN itself, but fp32 to MKL, which leaves half of an AMD core unused.
     So fp32 is sent to oneDNN here.
     """
-    rows = rows.to(weight.dtype)
     is_packed = weight.is_mkldnn
     if is_packed or (weight.dtype == torch.float32 and _has_onednn(weight)):
         result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")  # No activation.
@@ -44,13 +43,25 @@ def weight_gradient(d_outputs: Tensor, rows: Tensor) -> Tensor:
     return product(d_outputs.T, rows.T)
 
 
+class PackedLinear:
+    """`rows @ weight.T + bias` in `dtype`, without autograd, for many products with at most about so many rows."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, rows: int) -> None:
+        self._weight = pack(weight.detach().to(dtype), rows)
+        self._bias = None if bias is None else bias.detach().to(dtype)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return product(rows, self._weight, self._bias)
+
+
 class _Linear(torch.autograd.Function):
     """`product` on a matrix of rows, with a backward pass that takes the same route."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        weight = weight.to(rows.dtype).contiguous()  # On some columns of a matrix, oneDNN is a hundred times slower.
         ctx.save_for_backward(rows, weight)
-        return product(rows, weight, bias)
+        return product(rows, weight, None if bias is None else bias.to(rows.dtype))
 
     @staticmethod
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
@@ -62,9 +73,8 @@ class _Linear(torch.autograd.Function):
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`inputs @ weight.T + bias` with autograd: from [..., in] to [..., out]."""
-    rows = inputs.to(weight.dtype).flatten(end_dim=-2)  # [rows, in]
-    if bias is not None:
-        bias = bias.to(weight.dtype)
-    outputs: Tensor = _Linear.apply(rows, weight, bias)  # [rows, out]
-    return outputs.view(*inputs.shape[:-1], -1)
+    """`inputs @ weight.T + bias` with autograd, in the precision of the inputs: from [..., in] to [..., out]."""
+    if inputs.dim() > 2:
+        return linear(inputs.flatten(end_dim=-2), weight, bias).view(*inputs.shape[:-1], -1)
+    outputs: Tensor = _Linear.apply(inputs, weight, bias)
+    return outputs
