@@ -14,15 +14,17 @@ def _has_onednn(weight: Tensor) -> bool:
     return weight.dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`rows @ weight.T + bias`, without autograd. The weight may be one that `pack` gave.
+def _calls_onednn_itself(matrix: Tensor) -> bool:
+    """torch sends bf16 to oneDNN, but fp32 to MKL, which leaves half of an AMD core unused. So we send fp32 there."""
+    return matrix.dtype == torch.float32 and _has_onednn(matrix)
 
-    torch sends bf16 to oneDNN itself, but fp32 to MKL, which leaves half of an AMD core unused.
-    So fp32 is sent to oneDNN here.
-    """
+
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`rows @ weight.T + bias`, without autograd. The weight may be one that `pack` gave."""
     is_packed = weight.is_mkldnn
-    if is_packed or (weight.dtype == torch.float32 and _has_onednn(weight)):
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")  # No activation.
+    if is_packed or _calls_onednn_itself(weight):
+        no_activation = "none", [], ""
+        result: Tensor = torch.ops.mkldnn._linear_pointwise.default(rows, weight, bias, *no_activation)
         return result
     return functional.linear(rows, weight, bias)
 
@@ -40,7 +42,14 @@ def pack(weight: Tensor, rows: int) -> Tensor:
 
 def weight_gradient(d_outputs: Tensor, rows: Tensor) -> Tensor:
     """The gradient of the weight in `outputs = product(rows, weight)`, in the precision of `rows`."""
-    return product(d_outputs.T, rows.T)
+    if not _calls_onednn_itself(rows):
+        return d_outputs.T @ rows
+    # That call needs its first matrix transposed in memory. The transposed gradient may take fewer numbers moved.
+    tokens, inputs = rows.shape
+    outputs = d_outputs.shape[1]
+    if inputs * (tokens + outputs) < outputs * tokens:
+        return product(rows.T.contiguous(), d_outputs.T).T.contiguous()
+    return product(d_outputs.T.contiguous(), rows.T)
 
 
 class PackedLinear:

@@ -95,7 +95,7 @@ class StepLinear(Part):
 
     @cached_property
     def _transposed(self) -> Tensor:
-        return pack(self._weight.T, self._rows)
+        return pack(self._weight.T.contiguous(), self._rows)
 
     def forward(self, rows: Tensor) -> Tensor:
         if self._keeps_steps:
