@@ -4,6 +4,7 @@ import hashlib
 import math
 import random
 from collections import Counter
+from dataclasses import replace
 
 import tagbench
 from support import small_study
@@ -14,7 +15,7 @@ from tagbench.jobs.registry import KINDS
 from tagbench.jobs.resample import Resample, Resampled
 from tagbench.jobs.score import Score, Scored
 from tagbench.jobs.train import Train
-from tagbench.sweep.ledger_state import LedgerState
+from tagbench.sweep.ledger_state import LedgerState, Retraining
 from tagbench.sweep.planner import Planner, plan
 
 BEST_RATE = {"sgd": 0.7, "adam": 0.001, "adadelta": 3}
@@ -33,6 +34,9 @@ class Lab:
         self.results, self.blobs, self.states, self.cancelled = {}, {}, {}, set()
         self.fails = lambda job: False
         self.test_variance = 0.0
+        self.removed, self.retraining = set(), Retraining()
+        self.workers = None  # With a number, so many take the jobs by their priority, and end them in a random order.
+        self.peak = 0  # The most checkpoint files that there have been, with an optimizer's counted as two.
 
     def put(self, *content):
         digest = hashlib.sha256(repr(content).encode()).hexdigest()
@@ -45,6 +49,8 @@ class Lab:
         self.epochs, self.ran = 0, Counter()
         self.blobs |= {d: ("blank", 99) for blank in data.pairs["qaa-en"].blanks.values() for d in blank.values()}
         ledger = LedgerState(self.results, self.blobs.__contains__, self.states, self.cancelled)
+        ledger = replace(ledger, removed=self.removed, retraining=self.retraining)
+        self.taken = {}
         planner, runs, jobs, changed = Planner(self.study, data, "fp32"), {}, {}, []
         while True:
             changes = planner.update(ledger, changed)
@@ -59,10 +65,39 @@ class Lab:
             assert changes.spent & self.blobs.keys() == whole.spent & self.blobs.keys()
             for digest in changes.spent:
                 self.blobs.pop(digest, None)
+            if self.study.keep_weights == "chosen":
+                self.removed |= changes.spent
             waiting = [job.for_pool() for job in whole.jobs if job.id not in self.states]
             if not waiting:
                 return whole
-            changed = [self.attempt(job) for job in self.random.sample(waiting, 1 + len(waiting) // 2)]
+            changed = [self.attempt(job) for job in self.next_to_end(waiting)]
+            self.peak = max(self.peak, self.stored)
+
+    @property
+    def stored(self):
+        """The size of the checkpoint files, in models."""
+        files = {blob for result in self.results.values() if isinstance(result, Checkpoint) for blob in result.blobs}
+        return sum(2 if self.blobs[blob][1] == "o" else 1 for blob in files & self.blobs.keys())
+
+    def next_to_end(self, waiting):
+        if not self.workers:
+            return self.random.sample(waiting, 1 + len(waiting) // 2)
+        queue = sorted((job for job in waiting if job.id not in self.taken), key=lambda job: -job.priority)
+        self.taken = {job.id: job for job in waiting if job.id in self.taken}
+
+        def take_next():
+            job = queue.pop(0)
+            self.taken[job.id] = job
+
+        while queue and len(self.taken) < self.workers:
+            take_next()
+        short = [job for job in self.taken.values() if job.kind != "train"]
+        ending = short or [self.random.choice(list(self.taken.values()))]
+        for job in ending:  # Its worker takes the next job before the result is planned.
+            del self.taken[job.id]
+            if queue:
+                take_next()
+        return ending
 
     def attempt(self, job):
         self.ran[job.kind] += 1
@@ -72,12 +107,14 @@ class Lab:
             spec = KINDS[job.kind].model_validate(job.payload)
             assert spec.id == job.id
             self.results[job.id] = self.work(spec, job.label)
+            self.removed -= self.results[job.id].blobs
         return job.id
 
     def work(self, spec, label):
         match spec:
             case Train():
                 assert spec.start.blobs <= self.blobs.keys()
+                assert spec.recipe.origin is None or spec.recipe.origin in self.blobs
                 ends = range(1, len(spec.rates) + 1)
                 losses = [self.loss(label.split(".")[1], spec.recipe, spec.rates[:end]) for end in ends]
                 patience = spec.recipe.early_stopping or math.inf
@@ -96,6 +133,7 @@ class Lab:
             case Decode():
                 return Decoded(text=self.put(spec.id, self.blobs[spec.weights][1]), capped=0)
             case Attend():
+                assert spec.weights in self.blobs
                 return Attended(arrays=self.put(spec.id))
             case Resample():
                 return Resampled(test_variance=self.test_variance, run_test_variance=0)

@@ -40,6 +40,7 @@ def _add_study_commands(commands: Commands) -> None:
     demo = _add_command(commands, "demo", "studies", "run a small synthetic study, offline, in minutes")
     _add_set(demo)
     _add_replace(demo)
+    _add_retraining(demo)
     _add_workers(demo)
     demo.add_argument("--out", dest="directory", type=Path, default=Path("runs/demo"), metavar="DIR", help=SHOW_DEFAULT)
 
@@ -54,6 +55,7 @@ def _add_study_commands(commands: Commands) -> None:
     _add_out_directory(run)
     _add_set(run)
     _add_replace(run)
+    _add_retraining(run)
     _add_workers(run)
     run.add_argument("--pool", type=Path, metavar="FILE", help="run on the pool with this join file")
     run.add_argument("--detach", action="store_true", help="go on in the background, also after a logout")
@@ -180,6 +182,19 @@ def _add_set(command: ArgumentParser) -> None:
 def _add_replace(command: ArgumentParser) -> None:
     command.add_argument(
         "--replace", action="store_true", help="go on although the change sets finished runs in the directory aside"
+    )
+
+
+def _add_retraining(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--retrain", action="store_true", help="train runs again whose removed weights the study needs"
+    )
+    command.add_argument(
+        "--restore",
+        action="append",
+        default=[],
+        metavar="RUN",
+        help="train these runs again, for their removed weights",
     )
 
 

@@ -6,6 +6,7 @@ import time
 from argparse import Namespace
 
 from tagbench.cli.display import live_progress, live_status
+from tagbench.runner.steering import retraining_of
 from tagbench.store.layout import Layout
 from tagbench.store.status import EVALUATING, TRAINING, WAITING, read_status
 from tagbench.store.updating import updating
@@ -17,7 +18,9 @@ POLL_SECONDS = 0.3
 def run_in_background(study: Study, options: Namespace) -> int:
     """Start `tagbench run` as a new process, and wait for the end of its set-up, so that an early error is seen."""
     layout = Layout(options.directory)
-    with live_progress() as progress, updating(layout, study, options.replace, progress):
+    retraining = retraining_of(layout.root, options.retrain, options.restore)
+    with live_progress() as progress, updating(layout, study, options.replace, progress) as update:
+        update.check_weights(retraining)
         layout.status.unlink(missing_ok=True)  # An earlier run's status must not be taken for the new one's.
     layout.logs.mkdir(exist_ok=True)
     log = layout.logs / "run.log"
@@ -43,6 +46,9 @@ def _run_command(options: Namespace) -> list[str]:
     command += [f"--set={setting}" for setting in options.set]
     if options.replace:
         command.append("--replace")
+    if options.retrain:
+        command.append("--retrain")
+    command += [f"--restore={pattern}" for pattern in options.restore]
     return [*command, "--", str(options.study)]
 
 

@@ -14,7 +14,7 @@ from tagbench.report.widths import remedy
 from tagbench.report.wording import counted, series
 from tagbench.study.schema import Study
 from tagbench.sweep.forecast import Forecast, Width
-from tagpool.devices import cores
+from tagpool.devices import cores, slots
 
 Row = tuple[str, str]  # A heading, and what it says.
 
@@ -23,27 +23,31 @@ def plan(options: Namespace) -> None:
     """`tagbench plan`: print the work, disk and time that a study would take, and the likely width of its intervals."""
     directory = options.directory
     has_begun = directory is not None and directory.exists()
+    workers = len(slots(options.workers))
     has_demo = has_begun and (directory / "demo").exists()
     with (
         TemporaryDirectory() as scratch,
         open_study(options, directory if has_demo else Path(scratch)) as study,
         live_progress() as progress,
     ):
-        work = tagbench.remaining(study, directory, progress) if has_begun else tagbench.forecast(study)
+        if has_begun:
+            work = tagbench.remaining(study, directory, progress, workers)
+        else:
+            work = tagbench.forecast(study, workers=workers)
     is_done = not (work.training_jobs or work.decodes)
     rows = [("Study", _dimensions(study))]
     if is_done:
         rows.append(("Runs", f"none has anything left to train or decode in {directory}"))
     else:
         rows.append(("Runs", f"{work.runs:,} with work left in {directory}" if has_begun else f"{work.runs:,}"))
-        rows += _costs(work, options.workers if options.workers else cores())
+        rows += _costs(work, workers, options.workers if options.workers else cores())
     rows += _widths(study, work)
     for heading, text in rows:
         console().print(f"{heading:6} {text}")
     if directory and not has_begun:
         console().print(f"{directory} does not exist, so this is the whole study.")
     if not is_done:
-        for note in _notes(study):
+        for note in _notes(study, work):
             console().print(note)
 
 
@@ -58,14 +62,15 @@ def _dimensions(study: Study) -> str:
     return ", ".join(counted(number, noun) for noun, number in counts.items())
 
 
-def _costs(work: Forecast, workers: int) -> list[Row]:
-    bf16_time = duration(work.core_seconds("bf16") / workers)
-    fp32_time = duration(work.core_seconds("fp32") / workers)
+def _costs(work: Forecast, workers: int, cpu_cores: int) -> list[Row]:
+    bf16_time = duration(work.core_seconds("bf16") / cpu_cores)
+    fp32_time = duration(work.core_seconds("fp32") / cpu_cores)
+    end, peak = (f"{size / 1e9:,.2f} GB" for size in (work.disk, work.peak_disk))
     return [
         ("Jobs", f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.decodes:,} to score"),
         ("Steps", f"{work.steps:,}, in place of {work.steps_unshared:,} without sharing or pruning"),
-        ("Disk", f"about {work.disk / 1e9:,.2f} GB at the end, and up to {work.peak_disk / 1e9:,.2f} GB on the way"),
-        ("Time", f"about {bf16_time} on {workers} CPU cores with bf16, or {fp32_time} without"),
+        ("Disk", f"up to {end} at the end, and {peak} on the way with {counted(workers, 'worker')}"),
+        ("Time", f"about {bf16_time} on {cpu_cores} CPU cores with bf16, or {fp32_time} without"),
     ]
 
 
@@ -89,9 +94,16 @@ def _widths(study: Study, work: Forecast) -> Iterator[Row]:
         yield "Width", text
 
 
-def _notes(study: Study) -> Iterator[str]:
+def _notes(study: Study, work: Forecast) -> Iterator[str]:
+    if work.retrained_runs:
+        yield (
+            f"The weights of {counted(work.retrained_runs, 'run')} were removed and are needed again. "
+            "The counts have that training in them, and `run` does it only with --retrain."
+        )
+    pace = ", for workers of one pace" if study.keep_weights == "chosen" else ""
+    yield f"Disk counts weights and optimizer states{pace}. Until the data is prepared, the vocabulary is a guess."
     if study.search != "grid":
-        yield f"Which cells {study.search} keeps is not known yet, so the counts are estimates."
+        yield f"Which cells {study.search} keeps is not known yet, so the counts and the disk are estimates."
     if study.final_seeds == "auto":
         yield f"The counts assume the seeds under Width. The study adds as many as it needs, up to {study.max_seeds}."
     yield "On GPUs, `run` measures the pace and shows the time left."

@@ -98,7 +98,14 @@ def _run_in_foreground(study: Study, options: Namespace, pool: Path | None = Non
     try:
         with live_status() as show:
             results = tagbench.run(
-                study, directory, workers=options.workers, pool=pool, watch=show, replace=options.replace
+                study,
+                directory,
+                workers=options.workers,
+                pool=pool,
+                watch=show,
+                replace=options.replace,
+                retrain=options.retrain,
+                restore=options.restore,
             )
     except KeyboardInterrupt:
         console(stderr=True).print("Stopped. The same command resumes.")

@@ -64,11 +64,10 @@ class Train(Spec[Checkpoint]):
         return snapshot
 
     def assumed_result(self, make_digest: MakeDigest) -> Checkpoint:
-        """A model that gets better in every epoch, and so has its last weights as its best."""
-        optimizer = None if self.recipe.optim == "sgd" else make_digest("optimizer")
-        state = State(weights=make_digest("weights"), optimizer=optimizer) if self.keep_state else None
+        """A model that gets better in every epoch, with every file that a checkpoint can have."""
+        state = State(**{name: make_digest(name) for name in State.model_fields}) if self.keep_state else None
         curve = tuple(map(_assumed_epoch, range(1, len(self.rates) + 1)))
-        return Checkpoint(curve=curve, state=state, best=make_digest("weights"), is_final=self.is_final)
+        return Checkpoint(curve=curve, state=state, best=make_digest("best"), is_final=self.is_final)
 
 
 @cache

@@ -1,6 +1,6 @@
 """`run`: from a study to its report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -10,9 +10,11 @@ from tagbench.runner.local_pool import local_pool
 from tagbench.runner.pool import Pool
 from tagbench.runner.shared_pool import shared_pool
 from tagbench.runner.status_updates import StatusUpdates
+from tagbench.runner.steering import retraining_of
 from tagbench.runner.sweep import Sweep, serve_or_stop
 from tagbench.store.layout import Layout
 from tagbench.store.results import Results, read_results
+from tagbench.store.retraining import refuse_retraining
 from tagbench.store.status import Status
 from tagbench.store.updating import updating
 from tagbench.store.upkeep import clear_orphans
@@ -32,23 +34,28 @@ def run(
     pool: Path | str | None = None,
     watch: Callable[[Status], None] = lambda status: None,
     replace: bool = False,
+    retrain: bool = False,
+    restore: Sequence[str] | str = (),
 ) -> Results:
     """Do whatever the study still needs in `out`, and write its report. `watch` hears of progress.
 
     It runs on this machine's `workers`, or on the pool whose join file is `pool`. After an interruption,
     calling it again resumes. A study that would set finished runs in `out` aside is refused, unless `replace`
-    is true.
+    is true. One that needs weights which `keep_weights: chosen` has removed is refused, unless `retrain` is true.
+    The runs that match `restore` are trained again if their weights were removed, and keep them for now.
     """
     if workers and pool:
         raise UsageError("--workers is for this machine alone: a pool has the workers that have joined it")
     join = read_join(pool) if pool else None
     layout = Layout(out)
+    retraining = retraining_of(out, retrain, [restore] if isinstance(restore, str) else restore)
     status = StatusUpdates(study, layout, watch)
     with (
         updating(layout, study, replace, status.say) as update,
         closing(Ledger(layout.ledger)) as ledger,
         Tracker(layout, join.mlflow if join else None) as tracker,
     ):
+        update.check_weights(retraining)
         layout.stop.unlink(missing_ok=True)
         # The study may have changed, so nothing is handed out before it is planned.
         ledger.move(ledger.ids("queued"), "unwanted")
@@ -63,7 +70,7 @@ def run(
                 if pool:
                     remember_pool(layout, Path(pool))
                 ledger.move(ledger.ids("failed"), "unwanted")  # They get fresh tries.
-                sweep = Sweep(layout, manifest, opened, status, tracker)
+                sweep = Sweep(layout, manifest, opened, status, tracker, retraining)
                 sweep.run()
         finally:
             if sweep:
@@ -74,6 +81,8 @@ def run(
         write_results(results)
         status.say("Updating MLflow", None)
         tracker.finish(results)
+        # Only now may it have turned out that a cell is chosen whose weights are gone.
+        refuse_retraining(results, "so it has stopped after all the work that it could do without them")
         status.finish(tracker.problems)
     return results
 

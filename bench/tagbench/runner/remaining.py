@@ -16,18 +16,20 @@ from tagbench.sweep.forecast import Forecast, forecast, forecast_rest
 from tagbench.sweep.unread_corpora import sentence_tokens
 
 
-def remaining(study: Study, out: Path | str, progress: Progress = silent) -> Forecast:
+def remaining(study: Study, out: Path | str, progress: Progress = silent, workers: int = 1) -> Forecast:
     """The work that `run(study, out)` would do. It is refused if `run` would be, for setting finished runs aside."""
     layout = Layout(out)
     manifest = stored_manifest(layout) if layout.marker.exists() else None
     if manifest is None or manifest.precision is None:
-        return forecast(study)
+        return forecast(study, workers=workers)
     precision = manifest.automatic if study.precision == "auto" else study.precision
     data = _data_of(study, manifest, layout, progress)
     with parsed_ledger(layout) as (_, reader):
         ledger = reader.state(layout.read_cancelled())
     measured = _measured_noises(study, data, layout)
-    return forecast_rest(study, data, precision or manifest.precision, ledger, measured, sentence_tokens(study))
+    return forecast_rest(
+        study, data, precision or manifest.precision, ledger, measured, sentence_tokens(study), workers
+    )
 
 
 def _data_of(study: Study, manifest: Manifest, layout: Layout, progress: Progress) -> Data:

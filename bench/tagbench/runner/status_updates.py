@@ -33,7 +33,8 @@ class StatusUpdates:
     def expect_sweep(self, data: Data) -> None:
         """Forecast the steps of the whole study on its data, so that the share that is done can be told."""
         sizes = {pair: prepared.sizes("train") for pair, prepared in data.pairs.items()}
-        self._forecast_steps = forecast_with_sizes(self._study, sizes, tokens=1).steps
+        study = self._study.model_copy(update={"keep_weights": "all"})  # The steps are the same, and sooner counted.
+        self._forecast_steps = forecast_with_sizes(study, sizes, tokens=1).steps
 
     def say(self, activity: str, fraction: float | None) -> None:
         """Tell of work that the coordinator does itself."""

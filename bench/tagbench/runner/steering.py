@@ -1,6 +1,6 @@
 """Stopping a study, cancelling and retrying its runs, and reading its logs, from any terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from tagbench.runner.run_patterns import matching_texts
 from tagbench.store.layout import Layout
 from tagbench.store.ledger import read_ledger
 from tagbench.store.status import RunStatus, read_status
+from tagbench.sweep.ledger_state import Retraining
 from tagpool.ledger import Ledger
 
 
@@ -51,6 +52,12 @@ def retry(directory: Path | str, pattern: str = "") -> list[str]:
         with closing(Ledger(layout.ledger)) as ledger:
             ledger.retry(failed_jobs & _job_ids(runs))
     return names
+
+
+def retraining_of(directory: Path | str, retrain: bool, restore: Iterable[str]) -> Retraining:
+    """What `run --retrain` and `run --restore RUN` allow."""
+    names = {run.name for pattern in restore for run in _matching_runs(directory, pattern)}
+    return Retraining(where_needed=retrain, restored=names)
 
 
 def logs(directory: Path | str, pattern: str = "", lines: int = 20) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The coordinator's loop: read what has changed in the ledger, plan that, put it on record, and hand out jobs."""
 
 import time
+from dataclasses import replace
 
 from tagbench.runner.pool import Orders, Pool
 from tagbench.runner.status_updates import StatusUpdates
@@ -9,7 +10,9 @@ from tagbench.store.ledger_reader import LedgerReader
 from tagbench.store.manifest import Manifest
 from tagbench.store.ranking import Choices
 from tagbench.store.record import RecordWriter
+from tagbench.store.removed import read_removed, write_removed
 from tagbench.store.results import Totals, facts_of, row_of
+from tagbench.sweep.ledger_state import NO_RETRAINING, LedgerState, Retraining
 from tagbench.sweep.planner import Plan, Planner
 from tagbench.tracking.background import Tracker
 from tagpool.blobs import Digest, digests_in
@@ -30,9 +33,18 @@ def serve_or_stop(layout: Layout, pool: Pool) -> None:
 class Sweep:
     """One study on one pool. What a turn of its loop costs depends on what has changed, not on the study's size."""
 
-    def __init__(self, layout: Layout, manifest: Manifest, pool: Pool, status: StatusUpdates, tracker: Tracker) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        manifest: Manifest,
+        pool: Pool,
+        status: StatusUpdates,
+        tracker: Tracker,
+        retraining: Retraining = NO_RETRAINING,
+    ) -> None:
         self._layout, self._manifest, self._pool, self._status, self._tracker = layout, manifest, pool, status, tracker
-        self._reader = LedgerReader(pool.ledger, pool.blobs.__contains__)
+        self._retraining = retraining
+        self._reader = LedgerReader(pool.ledger, pool.blobs.__contains__, read_removed(layout))
         self._record = RecordWriter(layout.record)
         self._planner = self._new_planner()
         self._cancelled: set[str] = set()
@@ -71,7 +83,7 @@ class Sweep:
         self._reader.read_outcomes()
         self._reader.read_progress()
         self._planner = self._new_planner()
-        plan = self._planner.update(self._reader.state(self._cancelled))
+        plan = self._planner.update(self._state())
         facts = facts_of(self._totals(plan), plan.choices, self._manifest)
         self._record.write(facts, map(row_of, plan.runs), removed=None)
         self._choices = plan.choices
@@ -105,10 +117,13 @@ class Sweep:
         assert self._manifest.precision
         return Planner(self._manifest.study, self._manifest.data, self._manifest.precision)
 
+    def _state(self) -> LedgerState:
+        return replace(self._reader.state(self._cancelled), retraining=self._retraining)
+
     def _plan_changes(self, changed: set[str]) -> None:
         if not changed:
             return
-        plan = self._planner.update(self._reader.state(self._cancelled), changed)
+        plan = self._planner.update(self._state(), changed)
         new_choices = plan.choices if plan.choices is not self._choices else None
         self._record.write(facts_of(self._totals(plan), new_choices), map(row_of, plan.runs), plan.removed_runs)
         self._choices = plan.choices
@@ -118,6 +133,9 @@ class Sweep:
         return Totals(seconds=self._reader.seconds, open_jobs=plan.open_jobs)
 
     def _announce(self, plan: Plan) -> None:
+        # Files are listed before they go, so that after a crash none is taken for lost and made again unasked.
+        if self._manifest.study.keep_weights == "chosen" and self._reader.note_removed(plan.spent):
+            write_removed(self._layout, self._reader.removed)
         self._orders.add(plan)
         self._status.note_runs(plan)
 

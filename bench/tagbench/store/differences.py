@@ -50,6 +50,7 @@ def _compared_values(study: Study) -> dict[str, Any]:
     values = study.with_places(lambda place: Path(place).name)
     del values["name"], values["note"]
     del values["precision"]  # The caller compares that, since it knows what `auto` stands for.
+    values.pop("keep_weights", None)  # It changes no result.
     if len(values["grid"]) == 1:
         values["grid"] = values["grid"][0]
     for section in ("domains", "unseen"):

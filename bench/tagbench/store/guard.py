@@ -45,14 +45,16 @@ def refuse_setting_aside(earlier: Results, new: Manifest) -> None:
         if new.study.train.epochs != earlier.study.train.epochs and new.study.train.is_linear:
             differences.append("those runs would start again, since a linear schedule spans all of a run's epochs")
         elif new.study.train.epochs > earlier.study.train.epochs and not all(run.can_continue for run in runs):
-            differences.append("those runs would start again: see `keep_optimizer` in the manual")
+            differences.append("those runs would start again: see `keep_optimizer` and `keep_weights` in the manual")
         before, now = _epoch_size(earlier.study, earlier.data), _epoch_size(new.study, new.data)
         if before != now:
             differences.append(f"an epoch had {before:,} pairs, and now has {now:,}")
         if new.data.why_cut_anew:
             differences.append(new.data.why_cut_anew)
-        unexplained = ["this version of tagbench prepares or trains them in another way"]
-        raise _refusal(earlier, _share_of_finished(earlier, runs), differences or unexplained)
+        differences = differences or ["this version of tagbench prepares or trains them in another way"]
+        if new.study.keep_weights == "chosen":
+            differences.append("with `keep_weights: chosen`, runs that are set aside also lose their weights")
+        raise _refusal(earlier, _share_of_finished(earlier, runs), differences)
     if scores := list(lost_scores(earlier, new)):
         raise _refusal(earlier, f"{' and '.join(scores)} of the finished runs", differences)
 

@@ -30,6 +30,7 @@ class Layout:
         self.results = self.root / "results.csv"
         self.stop = self.root / "stop-requested"
         self.cancelled = self.root / "cancelled.txt"
+        self.removed = self.root / "removed.json"
         self.lock = self.root / "lock"
         self.data = self.root / "data"
         self.outputs = self.root / "outputs"

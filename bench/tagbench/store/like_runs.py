@@ -10,7 +10,7 @@ import numpy as np
 
 from tagbench.evaluation.statistics.noise import Spread, spread_of
 from tagbench.store.pairing import Pairing, stalled
-from tagbench.store.ranking import Choice, rank
+from tagbench.store.ranking import Choice, Standing, rank
 from tagbench.store.runs import Run
 from tagbench.study.cell import Cell
 from tagbench.study.schema import Study
@@ -26,15 +26,26 @@ Table = Sequence[Sequence[Run]]  # The runs of one cell: [variants, seeds]
 
 def like_cells(study: Study, runs: Sequence[Run], pair: str) -> tuple[Cell, ...]:
     """The next best cells after the matched one, among the runs of one setup, if they are nearly as good."""
-    if len(study.seeds) < 2 or len(study.searched) < 2:
-        return ()
-    best, *others = rank(study, runs, pair, study.searched)
-    cells = [best.cell]
-    for standing in others:
-        is_near = standing.is_eligible and (standing.bleu or 0) >= LIKE_SHARE * (best.bleu or 0)
-        if is_near and all(_train_apart(standing.cell, cell) for cell in cells):
-            cells.append(standing.cell)
+    cells: list[Cell] = []
+    for candidate in possible_like_cells(study, rank(study, runs, pair, study.searched)):
+        if all(_train_apart(candidate, cell) for cell in cells):
+            cells.append(candidate)
     return tuple(cells[1 : 1 + MAX_LIKE_CELLS])
+
+
+def possible_like_cells(study: Study, standings: Sequence[Standing]) -> list[Cell]:
+    """The best cell so far, and then those scored cells that can be like cells, whatever the others will score.
+
+    They are nearly as good as the best, and no better cell has the same first rate and decisive options.
+    """
+    if len(study.seeds) < 2 or len(study.searched) < 2:
+        return []
+    cells: dict[tuple[object, ...], Cell] = {}
+    for standing in standings:
+        if standing.is_eligible and (standing.bleu or 0) >= LIKE_SHARE * (standings[0].bleu or 0):
+            cell = standing.cell
+            cells.setdefault((cell.train.first_rate, *map(cell.options.get, DECISIVE_OPTIONS)), cell)
+    return list(cells.values())
 
 
 def _train_apart(one: Cell, other: Cell) -> bool:

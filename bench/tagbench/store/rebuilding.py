@@ -22,7 +22,7 @@ from tagbench.store.ranking import Choices
 from tagbench.store.record import RecordWriter
 from tagbench.store.results import Results, Totals, facts_of, row_of
 from tagbench.study.schema import Study
-from tagbench.sweep.ledger_state import LedgerState
+from tagbench.sweep.ledger_state import NO_RETRAINING, LedgerState, Retraining
 from tagbench.sweep.planner import plan
 from tagpool.ledger import OPEN, Ledger
 
@@ -31,11 +31,12 @@ LATER_INPUTS = {"bans_tags", "tokenization"}
 METRICS_OF_FORMAT_1 = {"bleu", "chrf", "ter", "rouge1", "rouge2", "rougeL", "content1", "content2", "contentL"}
 
 
-def results_in_ledger(layout: Layout, manifest: Manifest) -> Results:
+def results_in_ledger(layout: Layout, manifest: Manifest, retraining: Retraining = NO_RETRAINING) -> Results:
     """What the directory's ledger holds of a study. It writes nothing."""
     cancelled = layout.read_cancelled()
     with parsed_ledger(layout) as (ledger, reader):
         state = _found_by_inputs(reader.state(cancelled), ledger, manifest.study)
+    state = replace(state, retraining=retraining)
     whole = plan(manifest.study, manifest.data, manifest.precision or "fp32", state)
     totals = Totals(seconds=reader.seconds, open_jobs=whole.open_jobs)
     return Results.of(layout, manifest, whole.runs, whole.choices, totals)

@@ -64,6 +64,7 @@ class Run:
     checkpoint: Checkpoint  # As far as finished jobs have trained it.
     live: Checkpoint | None = None  # Its unfinished training job, as last heard of.
     can_continue: bool = False  # Its optimizer's state is kept, so further epochs need not start again.
+    needs_retraining: bool = False  # The study needs its weights, which were removed, and may not train it again.
     domain: str | None = None  # The only one that it is trained on.
     parts: tuple["Run", ...] = ()
     evaluations: Mapping[Split, Evaluation] = field(default_factory=dict)

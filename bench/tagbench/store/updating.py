@@ -17,9 +17,11 @@ from tagbench.store.manifest import Manifest, stored_manifest
 from tagbench.store.opening import recorded_results
 from tagbench.store.publishing import Contents, publish
 from tagbench.store.rebuilding import discard_record, results_in_ledger, write_record
+from tagbench.store.retraining import NeedsRetraining, refuse_retraining
 from tagbench.study.consistency import check_size
 from tagbench.study.options import Precision
 from tagbench.study.schema import Study
+from tagbench.sweep.ledger_state import Retraining
 from tagpool.blobs import Blobs, digests_in
 from tagpool.errors import BlobError
 
@@ -80,6 +82,12 @@ class Update:
             found = guard.check_against_ledger(self._layout, self._manifest(has_run=True))
             self.automatic = found if self._study.precision == "auto" else None
 
+    def check_weights(self, retraining: Retraining) -> None:
+        """Refuse a study that is already known to need weights that were removed, unless `retraining` allows that."""
+        if self._earlier and self._layout.removed.exists() and not retraining.where_needed:
+            planned = results_in_ledger(self._layout, self._manifest(has_run=True), retraining)
+            refuse_retraining(planned, "so nothing was changed")
+
     def write(self, is_running: bool) -> Manifest:
         """Write the study, its data and its record. Outputs that would stand beside other references or runs go."""
         layout, has_run = self._layout, bool(self._old_manifest and self._old_manifest.has_run)
@@ -130,7 +138,7 @@ def updating(layout: Layout, study: Study, replace: bool, progress: Progress) ->
         except UsageError as error:
             if status is not None and not update.is_written:
                 write_file(layout.status, status)
-            if isinstance(error, guard.WouldSetAside):
+            if isinstance(error, guard.WouldSetAside | NeedsRetraining) and not update.is_written:
                 for path in _cached_files(layout) - cached:
                     with suppress(OSError):
                         path.unlink()

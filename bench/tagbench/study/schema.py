@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
-from tagbench.common.values import Frozen
+from tagbench.common.values import Frozen, unhashed_default
 from tagbench.evaluation.metrics.names import CONTENT_METRICS, TEST_METRICS, TITLES
 from tagbench.study.cell import AXES, SECTIONS, SETUP_AXES, Cell, Value
 from tagbench.study.consistency import check
@@ -85,6 +85,7 @@ class Study(Frozen):
     decode: DecodeOptions = DecodeOptions()
     precision: Annotated[Literal["auto", "bf16", "fp32"], Lower] = "auto"
     keep_optimizer: Annotated[Literal["auto", "all", "chosen", "none"], Lower] = "auto"
+    keep_weights: Annotated[Literal["all", "chosen"], Lower] = unhashed_default("all")
     grid: Annotated[tuple[Grid, ...], Field(min_length=1)] = ({},)
     seeds: Annotated[tuple[Seed, ...], *OneOrMore] = (1, 2, 3)
     final_seeds: Annotated[Count | Literal["auto"] | None, BeforeValidator(_read_final_seeds)] = None

@@ -12,6 +12,7 @@ from tagbench.data.examples import Examples
 from tagbench.data.prepared import PairData
 from tagbench.study.schema import SPLITS, Split, Study
 from tagbench.study.variants import BASELINE, VARIANTS, tag
+from tagbench.sweep.sizes import likely_vocabulary
 from tagpool.blobs import Digest
 
 Part = TypeVar("Part", bound=Frozen)
@@ -67,6 +68,7 @@ def _encoding(study: Study, name: str) -> Encoding:
         )
         return _partly(Corpus, ids=_examples(name, variant, split), untagged=untagged)
 
+    vocabulary = likely_vocabulary(next(cell for cell in study.cells if cell.encoding == name))
     probes = [*map(tag, study.domains), PREDICTED, NO_TAG]
     sources = {
         variant: {probe: assumed_digest(name, variant, probe) for probe in probes}
@@ -80,6 +82,7 @@ def _encoding(study: Study, name: str) -> Encoding:
         segmentation=assumed_digest(name, "segmentation"),
         vocabulary=assumed_digest(name, "vocabulary"),
         reverse_vocabulary=assumed_digest(name, "reverse vocabulary"),
+        vocabulary_sizes=(vocabulary.source, vocabulary.target),
         corpora={
             variant: {split: corpus(variant, split) for split in SPLITS} for variant in (BASELINE, *study.searched)
         },

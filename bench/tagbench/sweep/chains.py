@@ -7,14 +7,20 @@ ids for as long as their learning rates agree, so their chains form a tree, whos
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from tagbench.engine.checkpoint import Checkpoint
 from tagbench.jobs.train import Train
+from tagbench.store.runs import Position
 from tagbench.study.cell import Cell
 from tagbench.sweep.ledger_state import JobState, LedgerState
 from tagbench.sweep.recipes import Training
 from tagbench.sweep.requests import PlannedJob
 from tagpool.blobs import Digest
+
+# Whose best weights stay: those of every run that has ever ended on a chain, those of its own run, or none.
+KeptWeights = Literal["all", "own", "none"]
+POSITIONS = 100_000  # More than a study has setups or runs.
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Chain:
     is_pruned: bool = False
     keeps_state: bool = False  # Its optimizer's state is to outlast its last epoch.
     has_lost_weights: bool = False  # They are needed but gone, so it is trained again.
+    needs_retraining: bool = False  # They were removed on purpose, so that waits until the user asks for it.
+    kept_weights: KeptWeights = "all"
 
     @property
     def ids(self) -> list[str]:
@@ -48,7 +56,7 @@ class Chain:
 
     @property
     def wants_training(self) -> bool:
-        return not (self.has_reached_goal or self.is_cancelled or self.is_pruned)
+        return not (self.has_reached_goal or self.is_cancelled or self.is_pruned or self.needs_retraining)
 
     def job_states(self, ledger: LedgerState) -> dict[str, JobState]:
         """Its running and failed jobs on the way to its goal."""
@@ -91,9 +99,9 @@ def furthest_checkpoint(training: Training, ledger: LedgerState) -> Checkpoint:
 _UNTRAINED = Checkpoint()
 
 
-def plan_tree(chains: Sequence[Chain], ledger: LedgerState) -> TreePlan:
-    """Plan the chains that share a recipe."""
-    jobs = _next_jobs([chain for chain in chains if chain.wants_training], ledger)
+def plan_tree(chains: Sequence[Chain], ledger: LedgerState, position: Position | None = None) -> TreePlan:
+    """Plan the chains that share a recipe. With the `position` of their first run, trees take their turns by that."""
+    jobs = _next_jobs([chain for chain in chains if chain.wants_training], ledger, position)
     stored = {blob for chain in chains for _, checkpoint in _checkpoints(chain, ledger) for blob in checkpoint.blobs}
     needed = {blob for chain in chains for blob in _needed_files(chain, ledger)}
     for job in jobs:
@@ -125,7 +133,7 @@ def _is_usable(checkpoint: Checkpoint, ledger: LedgerState) -> bool:
     return checkpoint.state is not None and all(map(ledger.has, checkpoint.blobs))
 
 
-def _next_jobs(chains: Sequence[Chain], ledger: LedgerState) -> list[PlannedJob]:
+def _next_jobs(chains: Sequence[Chain], ledger: LedgerState, position: Position | None) -> list[PlannedJob]:
     """For each chain, the job from its last usable checkpoint to the next stop.
 
     A job stops where chains part ways, and where one has its goal. It also stops where a job that has begun ends,
@@ -157,11 +165,24 @@ def _next_jobs(chains: Sequence[Chain], ledger: LedgerState) -> list[PlannedJob]
             keep_state=id in next_ids or any(each.keeps_state for each in ending_here),
             is_final=bool(ending_here),
         )
-        # Jobs with the most work behind them go first, so that forks do not leave workers idle at the end.
-        epoch_cost = chain.training.sentences * chain.cell.model.layers * chain.cell.model.hidden_size**2
-        priority = len(epochs_ahead[id]) * epoch_cost
+        if position:
+            priority = _priority_in_turn(position, ends_a_branch=id not in next_ids)
+        else:  # Jobs with the most work behind them go first, so that forks do not leave workers idle at the end.
+            epoch_cost = chain.training.sentences * chain.cell.model.layers * chain.cell.model.hidden_size**2
+            priority = len(epochs_ahead[id]) * epoch_cost
         jobs.append(PlannedJob(id, spec, chain.name, chain.cell, priority, chain.training.sentences))
     return jobs
+
+
+def _priority_in_turn(position: Position, ends_a_branch: bool) -> float:
+    """A priority under which few files wait on disk.
+
+    Cells are finished one after another, so that each can soon be ranked. A branch goes before the trunk, so that a
+    fork's state can go before the next is stored. It is below 0, so decoding and scoring go before all training.
+    """
+    pair, setup, run = position
+    turn = (pair * POSITIONS + setup) * POSITIONS + run
+    return -turn - (0.5 if ends_a_branch else 1)
 
 
 def _last_usable(chain: Chain, ledger: LedgerState) -> tuple[int, Checkpoint]:
@@ -175,17 +196,22 @@ def _last_usable(chain: Chain, ledger: LedgerState) -> tuple[int, Checkpoint]:
 
 def _needed_files(chain: Chain, ledger: LedgerState) -> set[Digest]:
     """The checkpoint files that must stay for one chain's sake."""
-    needed: set[Digest] = set()
-    for _, checkpoint in _checkpoints(chain, ledger):
-        # A run ended here, perhaps one of the study as it was before a change. Format 1 shows that by having no state.
-        if checkpoint.best and (checkpoint.is_final or not checkpoint.state):
-            needed.add(checkpoint.best)
+    if chain.kept_weights == "none":
+        return set()
+    needed = _weights_of_ended_runs(chain, ledger) if chain.kept_weights == "all" else set()
     latest = chain.checkpoint
     if chain.is_at_last_epoch and not chain.keeps_state:
         return needed | {latest.best} if latest.best else needed
     if chain.is_pruned or latest.diverged:
         return needed
     return needed | latest.blobs
+
+
+def _weights_of_ended_runs(chain: Chain, ledger: LedgerState) -> set[Digest]:
+    """The best weights wherever a run has ended on a chain, perhaps one of the study as it was before a change."""
+    # Format 1 shows such an end by having no state.
+    ends = [each for _, each in _checkpoints(chain, ledger) if each.is_final or not each.state]
+    return {checkpoint.best for checkpoint in ends if checkpoint.best}
 
 
 def _trained_ids(chain: Chain) -> list[str]:

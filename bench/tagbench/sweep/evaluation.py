@@ -38,15 +38,32 @@ class RunEvaluator:
         return self._score(outputs, references, context.sizes[split], metrics, context.near_repeats[split])
 
     def noise_test(self) -> Evaluation | None:
-        """The test scores of a run at a like cell. The study can do without them, so no model is trained again."""
-        context, chain = self._context, self._models[None]
-        decode = self._decode_job(chain, self._encoding.corpora[self._goal.variant]["test"].ids.source)
-        if not self._requests.ledger.has(decode.weights) and not self._requests.known(decode):
-            return None
-        sizes = context.sizes["test"]
-        output = self._requests.need(decode, is_optional=True, sentences=sum(sizes.values()))
+        """The test scores of a run at a like cell. The study can do without them, so no lost model is trained again.
+
+        One whose weights were removed is, since no result may depend on `keep_weights`.
+        """
+        context = self._context
+        output = self.noise_output()
+        if output is None and self._has_removed_weights(self._models[None]):
+            self.lost_weights.add(None)
+        sizes, near_repeats = context.sizes["test"], context.near_repeats["test"]
         references, metrics = context.data.pooled["test"].target, context.study.test_metrics
-        return self._score([output], references, sizes, metrics, context.near_repeats["test"], is_optional=True)
+        return self._score([output], references, sizes, metrics, near_repeats, is_optional=True)
+
+    def noise_output(self) -> Decoded | None:
+        """The translation that `noise_test` scores. It is asked for only while the weights are there."""
+        decode = self._decode_job(self._models[None], self._encoding.corpora[self._goal.variant]["test"].ids.source)
+        if not self._requests.ledger.has(decode.weights):
+            return self._requests.known(decode)
+        return self._requests.need(decode, is_optional=True, sentences=self._context.data.size("test"))
+
+    def restore_weights(self) -> None:
+        """Have the models whose weights were removed trained again, although no job may need them."""
+        self.lost_weights.update(domain for domain, chain in self._models.items() if self._has_removed_weights(chain))
+
+    def _has_removed_weights(self, chain: Chain) -> bool:
+        ledger, weights = self._requests.ledger, chain.checkpoint.best
+        return weights is not None and weights in ledger.removed and not ledger.has(weights)
 
     def probes(self) -> dict[str, Evaluation]:
         """The test sets, and those of unseen domains, under each tag that the run's variant can be given."""

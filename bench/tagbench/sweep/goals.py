@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from tagbench.store.runs import Position
 from tagbench.study.cell import Cell
 from tagbench.study.schema import Split
+
+# A cell is chosen or can still be; or it can at most become a like cell; or it can become neither.
+Prospect = Literal["open", "like", "beaten"]
 
 
 def run_name(pair: str, variant: str, cell: Cell, seed: int) -> str:

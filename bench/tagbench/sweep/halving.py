@@ -1,8 +1,10 @@
 """Successive halving over epochs."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
+from tagbench.store.runs import Run
 from tagbench.study.cell import Cell
 
 RUNGS = (1 / 8, 1 / 4, 1 / 2)  # The shares of a cell's epochs after which the worse half is dropped.
@@ -13,8 +15,26 @@ Losses = Callable[[Cell, int], Sequence[float] | None]
 """Gives each variant's best validation loss up to an epoch, or None until every variant has got there."""
 
 
-def halve(cells: Sequence[Cell], losses: Losses) -> tuple[list[Cell], bool]:
-    """The cells that are still in the search, and whether they are the finalists.
+@dataclass(frozen=True)
+class Rung:
+    """A point at which cells are compared. The cells of a group have been trained alike up to there."""
+
+    groups: Sequence[Sequence[Cell]]
+    keep: int  # How many groups each variant keeps.
+
+    def beaten(self, losses: Mapping[str, Sequence[float]]) -> set[str]:
+        """The names of the cells that go no further, by the losses that are known. Further losses can only add some."""
+        groups = [group for group in self.groups if all(cell.name in losses for cell in group)]
+        # The cells of a group have the same losses, but for those that were cancelled.
+        by_group = [
+            [min(each) for each in zip(*(losses[cell.name] for cell in group), strict=True)] for group in groups
+        ]
+        best = _best_groups(by_group, self.keep)
+        return {cell.name for number, group in enumerate(groups) if number not in best for cell in group}
+
+
+def halve(cells: Sequence[Cell], losses: Losses) -> tuple[list[Cell], Rung | None]:
+    """The cells that are still in the search, and the rung at which they wait. With None, they are the finalists.
 
     A rung is decided only when all its losses are known, so the order in which they arrived is of no account.
     """
@@ -26,13 +46,20 @@ def halve(cells: Sequence[Cell], losses: Losses) -> tuple[list[Cell], bool]:
             continue
         answers = {cell.name: losses(cell, _rung_epoch(cell, share)) for cell in remaining}
         known = {name: answer for name, answer in answers.items() if answer is not None}
+        rung = Rung(groups, keep)
         if len(known) < len(answers):
-            return remaining, False
-        # The cells of a group have the same losses, but for those that were cancelled.
-        by_group = [[min(each) for each in zip(*(known[cell.name] for cell in group), strict=True)] for group in groups]
-        names = {cell.name for number in _best_groups(by_group, keep) for cell in groups[number]}
-        remaining = [cell for cell in remaining if cell.name in names]
-    return remaining, True
+            return remaining, rung
+        beaten = rung.beaten(known)
+        remaining = [cell for cell in remaining if cell.name not in beaten]
+    return remaining, None
+
+
+def best_loss(run: Run, epoch: int) -> float:
+    """The lowest validation loss up to an epoch, or infinity if the run failed on its way there."""
+    curve = run.checkpoint.curve[:epoch]
+    if len(curve) < epoch and not run.checkpoint.stopped_early:
+        return math.inf
+    return min(point.valid.loss for point in curve)
 
 
 def _rung_epoch(cell: Cell, share: float) -> int:

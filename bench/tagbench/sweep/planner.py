@@ -3,11 +3,13 @@
 Resuming, forking, pruning and growing a study are all the same to it: it finds which results are still missing.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tagbench.data.prepared import Data
+from tagbench.engine.checkpoint import Checkpoint
 from tagbench.store.ranking import Choice, Choices
 from tagbench.store.runs import Run
 from tagbench.study.options import Precision
@@ -15,8 +17,9 @@ from tagbench.study.schema import Study
 from tagbench.study.variants import VARIANTS
 from tagbench.sweep.chains import Chain, TreePlan, plan_tree
 from tagbench.sweep.context import PairContext
-from tagbench.sweep.goals import Goal, run_name
+from tagbench.sweep.goals import Goal, Prospect, run_name
 from tagbench.sweep.ledger_state import LedgerState
+from tagbench.sweep.prospects import may_share_with_later_runs, prospects
 from tagbench.sweep.requests import PlannedJob
 from tagbench.sweep.run_plan import RunPlan, plan_run
 from tagbench.sweep.search import Look, Search, choose_among_setups, goals_at_matched_cell, search_setup
@@ -58,6 +61,9 @@ class Planner:
         self._pair_choices: dict[str, Choice | None] = {}
         self._pair_goals: dict[str, dict[str, Goal]] = {pair: {} for pair in self._contexts}
         self._choices = Choices()
+        self._removes_weights = study.keep_weights == "chosen"
+        self._unranked: set[SetupKey] = set()  # The setups whose cells' prospects may have changed.
+        self._prospects: dict[SetupKey, dict[str, Prospect]] = {}  # By cell. Only if weights are removed.
 
         self._runs: dict[str, RunPlan] = {}
         self._changed_runs: set[str] = set()
@@ -82,7 +88,11 @@ class Planner:
         """
         self._replan_readers(changed, ledger)
         self._search(ledger)
+        if self._removes_weights:
+            self._rank_cells(ledger)
         spent = self._plan_trees(ledger)
+        if self._removes_weights and self._is_finished(ledger):
+            spent |= self._files_of_former_runs(ledger)
         return self._changes(spent)
 
     def needs(self, digest: Digest) -> bool:
@@ -105,6 +115,8 @@ class Planner:
             if not VARIANTS[new.goal.variant].is_searched:
                 continue
             key = new.goal.pair, new.goal.cell.setup
+            if old.is_decided or new.is_decided:
+                self._unranked.add(key)
             waiting = self._waiting[key]
             if new.is_decided and new.run.name in waiting:
                 waiting.remove(new.run.name)
@@ -120,6 +132,7 @@ class Planner:
         if not self._unsearched:
             return
         keys, self._unsearched = self._unsearched, set()
+        self._unranked.update(itertools.product({pair for pair, _ in keys}, self._study.setups))
         looked_at: dict[str, RunPlan] = {}
 
         def look(goal: Goal) -> RunPlan:
@@ -178,11 +191,39 @@ class Planner:
         by_pair = {pair: choice for pair in self._contexts if (choice := self._pair_choices[pair])}
         return Choices(by_pair, by_setup)
 
+    def _rank_cells(self, ledger: LedgerState) -> None:
+        """Find which cells can still be chosen, and plan again the runs of those for which that has changed."""
+        keys, self._unranked = self._unranked, set()
+        for pair, setup in keys:
+            searches = {name: self._searches[pair, name] for name in self._study.setups}
+            plans = [self._runs[name] for name in searches[setup].goals]
+            old, new = self._prospects.get((pair, setup), {}), {}
+            if not may_share_with_later_runs(self._study, setup, searches):
+                new = prospects(self._study, pair, searches[setup], plans)
+            self._prospects[pair, setup] = new
+            changed = {cell for cell in old | new if old.get(cell, "open") != new.get(cell, "open")}
+            for each in plans:
+                if each.goal.cell.name in changed:
+                    self._keep(self._plan_run(each.goal, ledger))
+
+    def _is_finished(self, ledger: LedgerState) -> bool:
+        """Whether no job is left, and neither `retry` nor `--retrain` could bring one."""
+        if self._jobs or ledger.cancelled:
+            return False
+        return not any(each.run.needs_retraining for each in self._runs.values())
+
+    def _files_of_former_runs(self, ledger: LedgerState) -> set[Digest]:
+        """The ledger's checkpoint files that no run needs, such as the final seeds of a cell that used to be chosen."""
+        checkpoints = (result for result in ledger.results.values() if isinstance(result, Checkpoint))
+        return {digest for checkpoint in checkpoints for digest in checkpoint.blobs if not self.needs(digest)}
+
     def _plan_run(self, goal: Goal, ledger: LedgerState) -> RunPlan:
         """A parent comes before its children in the runs' order, so its plan is up to date."""
         parent = VARIANTS[goal.variant].parent
         parent_plan = self._runs[run_name(goal.pair, parent, goal.cell, goal.seed)] if parent else None
-        return plan_run(self._contexts[goal.pair], goal, ledger, parent_plan)
+        by_cell = self._prospects.get((goal.pair, goal.cell.setup), {}) if VARIANTS[goal.variant].is_searched else {}
+        prospect = by_cell.get(goal.cell.name, "open")
+        return plan_run(self._contexts[goal.pair], goal, ledger, parent_plan, prospect)
 
     def _keep(self, new: RunPlan) -> None:
         """Make this the run's plan."""
@@ -212,7 +253,8 @@ class Planner:
         for root in self._chains.take_changed():
             owners = sorted(self._chains.owners(root).items(), key=lambda item: self._runs[item[0]].goal.position)
             old = self._trees.get(root, TreePlan())
-            new = self._trees[root] = plan_tree([chain for _, chains in owners for chain in chains], ledger)
+            position = self._runs[owners[0][0]].goal.position if owners and self._removes_weights else None
+            new = self._trees[root] = plan_tree([chain for _, chains in owners for chain in chains], ledger, position)
             self._jobs.set(root, {job.id: job for job in new.jobs})
             self._needed.update(new.needed)
             self._needed.subtract(old.needed)

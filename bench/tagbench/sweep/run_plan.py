@@ -9,10 +9,10 @@ from tagbench.store.runs import REVERSE, Evaluation, Run, Status
 from tagbench.study.schema import Split
 from tagbench.study.variants import VARIANTS
 from tagbench.sweep.backtranslation import SyntheticPairs, plan_synthetic_pairs
-from tagbench.sweep.chains import Chain, furthest_checkpoint
+from tagbench.sweep.chains import Chain, KeptWeights, furthest_checkpoint
 from tagbench.sweep.context import PairContext
 from tagbench.sweep.evaluation import RunEvaluator
-from tagbench.sweep.goals import Goal
+from tagbench.sweep.goals import Goal, Prospect
 from tagbench.sweep.ledger_state import LedgerState
 from tagbench.sweep.recipes import Training, finetuning_cell, length_cap
 from tagbench.sweep.requests import PlannedJob, Requests
@@ -30,20 +30,29 @@ class RunPlan:
     chains: Sequence[Chain]  # Its own training, and its helpers'.
     jobs: Sequence[PlannedJob]  # All but training, whose jobs are shared between chains.
     consulted: frozenset[str]  # The plan holds until one of these jobs changes. A chain's first id stands for all.
-    files: frozenset[Digest]  # Its outputs and scores, and its weights once it is tested.
+    files: frozenset[Digest]  # Its outputs and scores, and its weights once it is tested or restored.
     is_decided: bool  # The search has all that it waits for: an epoch or a score, or else an end.
 
 
-def plan_run(context: PairContext, goal: Goal, ledger: LedgerState, parent: RunPlan | None = None) -> RunPlan:
-    """Plan one run. A variant that goes on from another's model gets that one's plan as `parent`."""
-    return _RunPlanner(context, goal, ledger, parent).plan()
+def plan_run(
+    context: PairContext, goal: Goal, ledger: LedgerState, parent: RunPlan | None = None, prospect: Prospect = "open"
+) -> RunPlan:
+    """Plan one run. A variant that goes on from another's model gets that one's plan as `parent`.
+
+    Unless its cell's `prospect` is open, its weights stay only until its jobs are done.
+    """
+    return _RunPlanner(context, goal, ledger, parent, prospect).plan()
 
 
 class _RunPlanner:
     """The steps of planning one run: its data, its training, its evaluation, and then its status."""
 
-    def __init__(self, context: PairContext, goal: Goal, ledger: LedgerState, parent: RunPlan | None) -> None:
+    def __init__(
+        self, context: PairContext, goal: Goal, ledger: LedgerState, parent: RunPlan | None, prospect: Prospect
+    ) -> None:
         self._context, self._goal, self._ledger, self._parent = context, goal, ledger, parent
+        self._is_restored = goal.name in ledger.retraining.restored
+        self._prospect = "open" if self._is_restored else prospect
         self._cell = finetuning_cell(goal.cell, context.study.finetune) if parent else goal.cell
         self._requests = Requests(ledger, goal.name, self._cell)
         is_parent_tested = parent is not None and "test" in parent.run.evaluations
@@ -68,13 +77,19 @@ class _RunPlanner:
         noise_test = evaluator.noise_test() if goal.measures_noise and evaluations and not is_tested else None
         probes = evaluator.probes() if is_tested and goal.is_probed else {}
         analyses = evaluator.analyses(evaluations["test"]) if is_tested and goal.is_analysed else {}
+        if self._prospect == "like" and evaluations:
+            evaluator.noise_output()  # It is all that a like cell needs, so the weights need not wait for the choice.
+        if self._is_restored and evaluations:
+            evaluator.restore_weights()
         for domain in evaluator.lost_weights:
             models[domain] = replace(models[domain], has_lost_weights=True)
+        models = {domain: self._with_fate_of_weights(chain) for domain, chain in models.items()}
+        reverse_models = [self._with_fate_of_weights(synthetic.reverse_model)] if synthetic.reverse_model else []
 
-        helpers = [self._helper(synthetic.reverse_model)] if synthetic.reverse_model else []
+        helpers = [self._helper(chain) for chain in reverse_models]
         needed_first = None if can_train else self._model_needed_first(helpers)
         own_chains = list(models.values()) if can_train else []
-        chains = [*own_chains, *([synthetic.reverse_model] if synthetic.reverse_model else [])]
+        chains = [*own_chains, *reverse_models]
         status = self._status(own_chains, bool(goal.splits) and goal.splits[-1] in evaluations, needed_first)
         run = self._run(
             models.get(None) or self._chain(None, real, can_train=False),
@@ -88,10 +103,12 @@ class _RunPlanner:
             analyses=analyses,
             reverse=synthetic.reverse_scores,
             has_leaky_placebo=synthetic.has_leaky_placebo,
+            needs_retraining=any(chain.needs_retraining for chain in chains),
             jobs=self._job_ids(own_chains, needed_first),
         )
 
-        weights = {chain.checkpoint.best for chain in own_chains if is_tested and chain.checkpoint.best}
+        is_for_use = is_tested or self._is_restored
+        weights = {chain.checkpoint.best for chain in own_chains if is_for_use and chain.checkpoint.best}
         consulted = requests.consulted | {chain.ids[0] for chain in chains}
         if self._parent:
             consulted |= self._parent.consulted
@@ -114,7 +131,8 @@ class _RunPlanner:
             return "valid" in run.evaluations
         if goal.measures_noise:  # Its test scores are optional, so it is enough that no job can still bring them.
             is_at_work = any(self._ledger.states.get(id) != "failed" for id in self._requests.missing)
-            return goal.splits[-1] in run.evaluations and not is_at_work
+            lacks_weights = any(chain.has_lost_weights for chain in models.values())
+            return goal.splits[-1] in run.evaluations and not is_at_work and not lacks_weights
         return "test" in run.evaluations
 
     def _training(self, domain: str | None) -> Training:
@@ -134,11 +152,27 @@ class _RunPlanner:
             keeps_state=self._keeps_state(),
         )
 
+    def _with_fate_of_weights(self, chain: Chain) -> Chain:
+        """The chain with which of its weights stay, and with whether its lost ones must wait for `--retrain`.
+
+        That can be told only once all of the run's jobs have been asked for.
+        """
+        ledger = self._ledger
+        kept: KeptWeights = "all"
+        if self._context.study.keep_weights == "chosen":
+            is_in_use = self._prospect == "open" or self._requests.missing or chain.has_lost_weights
+            kept = "own" if is_in_use else "none"
+        may_retrain = ledger.retraining.where_needed or self._is_restored
+        needs_retraining = chain.has_lost_weights and chain.checkpoint.best in ledger.removed and not may_retrain
+        return replace(chain, kept_weights=kept, needs_retraining=needs_retraining)
+
     def _keeps_state(self) -> bool:
         """More epochs would change the parent, the reverse model or a linear schedule, so such a run cannot go on."""
         if self._cell.train.is_linear:
             return False
         if self._parent or self._cell.backtranslation.method == "nmt" or self._goal.is_pruned:
+            return False
+        if self._prospect != "open":
             return False
         kept = self._context.kept_states
         return kept == "all" or (kept == "chosen" and not self._goal.is_outranked)

@@ -3,7 +3,6 @@
 Each setup is searched by itself, since losses under different segmentations cannot be compared.
 """
 
-import math
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from tagbench.study.schema import Split, Study
 from tagbench.sweep.context import PairContext
 from tagbench.sweep.final_seeds import first_round_of_seeds, measured_noises
 from tagbench.sweep.goals import Goal, run_name
-from tagbench.sweep.halving import halve
+from tagbench.sweep.halving import Rung, best_loss, halve
 from tagbench.sweep.ledger_state import LedgerState
 from tagbench.sweep.requests import PlannedJob, Requests
 from tagbench.sweep.run_plan import RunPlan
@@ -44,6 +43,7 @@ class Search:
     choice: Choice | None  # None until it is over, and then if no cell is eligible.
     chosen_runs: Sequence[Run]  # Those of the chosen cells, from which the pair chooses among its setups.
     seeds: Sequence[int]  # The matched cell's so far.
+    rung: Rung | None  # The one at which `halving` waits.
 
 
 def search_setup(context: PairContext, setup: str, ledger: LedgerState, look: Look) -> Search:
@@ -87,6 +87,7 @@ class _SetupSearch:
         self._runs: dict[str, Run] = {}  # As they stood when they were last looked at.
         self._undecided: set[str] = set()
         self._seeds = study.seeds
+        self._rung: Rung | None = None
 
     def search(self) -> Search:
         study = self._study
@@ -101,7 +102,7 @@ class _SetupSearch:
             chosen_runs = [run for run in self._runs.values() if run.cell.name in chosen]
         jobs = list(self._requests.missing.values())
         waits_for = frozenset(self._undecided)
-        return Search(self._goals, waits_for, jobs, is_over, choice, chosen_runs, self._seeds)
+        return Search(self._goals, waits_for, jobs, is_over, choice, chosen_runs, self._seeds, self._rung)
 
     def _finalists(self) -> Sequence[Cell] | None:
         """The cells that get every seed, or None while they are not known."""
@@ -117,15 +118,15 @@ class _SetupSearch:
 
         def losses(cell: Cell, epoch: int) -> list[float] | None:
             runs = self._wait_for(self._set_goals([cell], first_seed, epoch=epoch))
-            return None if runs is None else [_best_loss(run, epoch) for run in runs]
+            return None if runs is None else [best_loss(run, epoch) for run in runs]
 
         screened = self._set_goals(self._cells, first_seed)
-        remaining, are_finalists = halve(self._cells, losses)
+        remaining, self._rung = halve(self._cells, losses)
         names = {cell.name for cell in remaining}
         for goal in screened:
             if goal.cell.name not in names:
                 self._goals[goal.name] = replace(self._goals[goal.name], is_pruned=True)
-        return remaining if are_finalists else None
+        return None if self._rung else remaining
 
     def _tpe(self) -> Sequence[Cell] | None:
         """Trials run on the first seed, a batch at a time, and the best few are the finalists."""
@@ -220,11 +221,3 @@ class _SetupSearch:
         undecided = [plan.run.name for plan in plans if not plan.is_decided]
         self._undecided.update(undecided)
         return None if undecided else [plan.run for plan in plans]
-
-
-def _best_loss(run: Run, epoch: int) -> float:
-    """The lowest validation loss up to an epoch, or infinity if the run failed on its way there."""
-    curve = run.checkpoint.curve[:epoch]
-    if len(curve) < epoch and not run.checkpoint.stopped_early:
-        return math.inf
-    return min(point.valid.loss for point in curve)

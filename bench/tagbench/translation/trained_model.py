@@ -1,5 +1,6 @@
 """A finished run's model as it is stored: its weights, subwords and vocabulary."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 from tagbench.common.errors import UsageError
@@ -7,6 +8,7 @@ from tagbench.data.text.segmenter import Segmentation
 from tagbench.data.text.vocabulary import Vocabulary
 from tagbench.engine.architecture import Architecture
 from tagbench.engine.loading import load_architecture
+from tagbench.store.removed import read_removed
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
 from tagbench.study.variants import VARIANTS
@@ -19,6 +21,7 @@ class TrainedModel:
     """What translating and exporting both need of a run. Some variants have separate weights for each domain."""
 
     def __init__(self, results: Results, run: Run) -> None:
+        _refuse_removed_weights(results, run)
         self.run = run
         self.variant = VARIANTS[run.variant]
         self.domains = list(results.study.domains)
@@ -39,3 +42,12 @@ class TrainedModel:
             raise UsageError(f"the weights of {self.run.name} are not here: a pool sends back only the tested models'")
         network = self.run.recipe.network.model_copy(update={"precision": "fp32"})
         return load_architecture(network, weights, self._blobs, device)
+
+
+def _refuse_removed_weights(results: Results, run: Run) -> None:
+    absent = {weights for model in run.models if (weights := model.checkpoint.best) and weights not in results.blobs}
+    if absent and not absent.isdisjoint(read_removed(results.layout)):
+        raise UsageError(
+            f"the weights of {run.name} were removed by `keep_weights: chosen`. To train it again, "
+            f"give the study's `run` command with --restore {shlex.quote(run.name)}"
+        )

@@ -17,7 +17,7 @@ from tagbench.cli.init.onmt_config import OnmtConfig, read_onmt_config
 from tagbench.cli.init.onmt_corpora import guess_onmt_pair, onmt_domains
 from tagbench.cli.init.onmt_recipe import onmt_recipe
 from tagbench.cli.init.places import guess_pair
-from tagbench.cli.init.recipe import recipe_text, subword_size
+from tagbench.cli.init.recipe import keep_weights_text, recipe_text, subword_size
 from tagbench.cli.init.sizes import Sizes, sizes_of
 from tagbench.common.errors import UsageError
 from tagbench.common.files import write_file
@@ -88,6 +88,7 @@ def write_study(
         domains="\n".join(lines),
         subwords=subword_size(pairs),
         recipe=recipe,
+        keep_weights=keep_weights_text(recipe, pairs),
     )
     write_file(out, text.encode())
     return Written(usable, notes)

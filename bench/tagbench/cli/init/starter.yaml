@@ -31,3 +31,4 @@ $recipe
 
 seeds: [1, 2, 3]     # For every cell.
 final_seeds: auto    # The chosen cell gets more until its pooled interval is within ±0.5, up to 10 in all.
+$keep_weights

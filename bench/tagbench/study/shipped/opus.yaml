@@ -51,3 +51,5 @@ seeds: [1, 2, 3]          # For every cell.
 final_seeds: 10           # The chosen cell gets this many in all: three rarely detect one BLEU point.
 
 search: grid              # halving drops poor cells early; tpe samples from ranges.
+
+keep_weights: chosen      # A cell's weights go once it cannot be chosen. With all, they take over 130 GB.
