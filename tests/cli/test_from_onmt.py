@@ -122,3 +122,9 @@ def test_the_listed_names_and_defaults_are_opennmts():
         defaults |= {action.dest: action.default for action in parser._actions if action.dest != "help"}
     assert onmt_names() == defaults.keys() >= COUNTERPARTS.keys()
     assert {name: type(defaults[name])(text) for name, text in ONMT_DEFAULTS.items()}.items() <= defaults.items()
+
+
+@pytest.mark.parametrize(("width", "kept"), [(64, "all"), (512, "chosen")])
+def test_only_a_large_model_keeps_just_the_chosen_weights(start, width, kept):
+    study, _ = start(TRANSFORMER | {"hidden_size": width, "word_vec_size": width}, "--pair", "de-en")
+    assert study.keep_weights == kept

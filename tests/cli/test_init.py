@@ -5,6 +5,7 @@ import pytest
 
 import tagbench
 from tagbench.cli.demo.grammar import sentence_pairs
+from tagbench.cli.init.recipe import keep_weights_text, recipe_text
 from tagbench.common.lines import as_bytes
 
 PAIRS = list(sentence_pairs("Law", "qaa", 1200))
@@ -176,3 +177,8 @@ def test_a_moses_pair_may_be_named_by_its_prefix(tmp_path, name):
     tagbench.init([tmp_path / name], tmp_path / "study.yaml", pair="de-en")
     tagbench.prepare(tagbench.load_study(tmp_path / "study.yaml"), tmp_path / "out")
     assert list(tmp_path.glob("out/data/de-en/train.Law*.de"))
+
+
+@pytest.mark.parametrize(("pairs", "line"), [(49_999, ""), (50_000, "keep_weights: chosen")])
+def test_the_large_recipe_keeps_just_the_chosen_weights(pairs, line):
+    assert keep_weights_text(recipe_text(pairs), pairs).partition("#")[0].strip() == line

@@ -67,7 +67,7 @@ def _costs(work: Forecast, workers: int, cpu_cores: int) -> list[Row]:
     fp32_time = duration(work.core_seconds("fp32") / cpu_cores)
     end, peak = (f"{size / 1e9:,.2f} GB" for size in (work.disk, work.peak_disk))
     return [
-        ("Jobs", f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.decodes:,} to score"),
+        ("Jobs", f"{work.training_jobs:,} to train, {work.decodes:,} to decode and {work.scores:,} to score"),
         ("Steps", f"{work.steps:,}, in place of {work.steps_unshared:,} without sharing or pruning"),
         ("Disk", f"up to {end} at the end, and {peak} on the way with {counted(workers, 'worker')}"),
         ("Time", f"about {bf16_time} on {cpu_cores} CPU cores with bf16, or {fp32_time} without"),

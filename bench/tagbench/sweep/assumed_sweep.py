@@ -9,6 +9,7 @@ from tagbench.common.values import JobResult
 from tagbench.data.prepared import Data, PairData
 from tagbench.jobs.decode import Decode
 from tagbench.jobs.reverse_nmt import NeuralReverse
+from tagbench.jobs.score import Score
 from tagbench.jobs.train import Train
 from tagbench.store.runs import Run
 from tagbench.study.cell import Cell
@@ -87,6 +88,8 @@ class AssumedSweep:
         elif isinstance(job.spec, Decode | NeuralReverse):
             self._work["decodes"] += isinstance(job.spec, Decode)
             self._work["flops"] += round(2 * job.sentences * job.spec.beam_size * weights)
+        elif isinstance(job.spec, Score):
+            self._work["scores"] += 1
 
     def file_bytes(self, cell: Cell) -> dict[str, int]:
         """The size of each file of a checkpoint of the cell, with the pair's vocabulary."""

@@ -5,7 +5,7 @@ ids for as long as their learning rates agree, so their chains form a tree, whos
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,6 +38,7 @@ class Chain:
     has_lost_weights: bool = False  # They are needed but gone, so it is trained again.
     needs_retraining: bool = False  # They were removed on purpose, so that waits until the user asks for it.
     kept_weights: KeptWeights = "all"
+    turn: Position | None = None  # Its run's position, if runs are trained in their order to save disk.
 
     @property
     def ids(self) -> list[str]:
@@ -99,9 +100,11 @@ def furthest_checkpoint(training: Training, ledger: LedgerState) -> Checkpoint:
 _UNTRAINED = Checkpoint()
 
 
-def plan_tree(chains: Sequence[Chain], ledger: LedgerState, position: Position | None = None) -> TreePlan:
-    """Plan the chains that share a recipe. With the `position` of their first run, trees take their turns by that."""
-    jobs = _next_jobs([chain for chain in chains if chain.wants_training], ledger, position)
+def plan_tree(chains: Sequence[Chain], ledger: LedgerState) -> TreePlan:
+    """Plan the chains that share a recipe."""
+    # Chains that share their first epoch all have the turn of the first among them, so that their forks soon go.
+    turns = {chain.ids[1]: chain.turn for chain in reversed(chains) if chain.turn}
+    jobs = _next_jobs([chain for chain in chains if chain.wants_training], ledger, turns)
     stored = {blob for chain in chains for _, checkpoint in _checkpoints(chain, ledger) for blob in checkpoint.blobs}
     needed = {blob for chain in chains for blob in _needed_files(chain, ledger)}
     for job in jobs:
@@ -133,7 +136,7 @@ def _is_usable(checkpoint: Checkpoint, ledger: LedgerState) -> bool:
     return checkpoint.state is not None and all(map(ledger.has, checkpoint.blobs))
 
 
-def _next_jobs(chains: Sequence[Chain], ledger: LedgerState, position: Position | None) -> list[PlannedJob]:
+def _next_jobs(chains: Sequence[Chain], ledger: LedgerState, turns: Mapping[str, Position]) -> list[PlannedJob]:
     """For each chain, the job from its last usable checkpoint to the next stop.
 
     A job stops where chains part ways, and where one has its goal. It also stops where a job that has begun ends,
@@ -165,8 +168,8 @@ def _next_jobs(chains: Sequence[Chain], ledger: LedgerState, position: Position 
             keep_state=id in next_ids or any(each.keeps_state for each in ending_here),
             is_final=bool(ending_here),
         )
-        if position:
-            priority = _priority_in_turn(position, ends_a_branch=id not in next_ids)
+        if chain.turn:
+            priority = _priority_in_turn(turns[chain.ids[1]], ends_a_branch=id not in next_ids)
         else:  # Jobs with the most work behind them go first, so that forks do not leave workers idle at the end.
             epoch_cost = chain.training.sentences * chain.cell.model.layers * chain.cell.model.hidden_size**2
             priority = len(epochs_ahead[id]) * epoch_cost

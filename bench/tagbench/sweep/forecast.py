@@ -38,6 +38,7 @@ class Forecast:
     runs: int = 0  # Those that have work left.
     training_jobs: int = 0
     decodes: int = 0
+    scores: int = 0
     steps: int = 0
     steps_unshared: int = 0  # If each of those runs were trained alone, from its start to its last epoch.
     flops: int = 0

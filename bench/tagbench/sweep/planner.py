@@ -253,8 +253,7 @@ class Planner:
         for root in self._chains.take_changed():
             owners = sorted(self._chains.owners(root).items(), key=lambda item: self._runs[item[0]].goal.position)
             old = self._trees.get(root, TreePlan())
-            position = self._runs[owners[0][0]].goal.position if owners and self._removes_weights else None
-            new = self._trees[root] = plan_tree([chain for _, chains in owners for chain in chains], ledger, position)
+            new = self._trees[root] = plan_tree([chain for _, chains in owners for chain in chains], ledger)
             self._jobs.set(root, {job.id: job for job in new.jobs})
             self._needed.update(new.needed)
             self._needed.subtract(old.needed)

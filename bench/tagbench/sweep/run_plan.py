@@ -9,7 +9,7 @@ from tagbench.store.runs import REVERSE, Evaluation, Run, Status
 from tagbench.study.schema import Split
 from tagbench.study.variants import VARIANTS
 from tagbench.sweep.backtranslation import SyntheticPairs, plan_synthetic_pairs
-from tagbench.sweep.chains import Chain, KeptWeights, furthest_checkpoint
+from tagbench.sweep.chains import Chain, furthest_checkpoint
 from tagbench.sweep.context import PairContext
 from tagbench.sweep.evaluation import RunEvaluator
 from tagbench.sweep.goals import Goal, Prospect
@@ -158,13 +158,13 @@ class _RunPlanner:
         That can be told only once all of the run's jobs have been asked for.
         """
         ledger = self._ledger
-        kept: KeptWeights = "all"
         if self._context.study.keep_weights == "chosen":
             is_in_use = self._prospect == "open" or self._requests.missing or chain.has_lost_weights
-            kept = "own" if is_in_use else "none"
+            chain = replace(chain, kept_weights="own" if is_in_use else "none", turn=self._goal.position)
         may_retrain = ledger.retraining.where_needed or self._is_restored
-        needs_retraining = chain.has_lost_weights and chain.checkpoint.best in ledger.removed and not may_retrain
-        return replace(chain, kept_weights=kept, needs_retraining=needs_retraining)
+        if chain.has_lost_weights and chain.checkpoint.best in ledger.removed and not may_retrain:
+            return replace(chain, needs_retraining=True)
+        return chain
 
     def _keeps_state(self) -> bool:
         """More epochs would change the parent, the reverse model or a linear schedule, so such a run cannot go on."""

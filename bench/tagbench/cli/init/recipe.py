@@ -52,7 +52,7 @@ def keep_weights_text(recipe: str, pairs: int) -> str:
     size = subword_size(pairs)
     if parameters(model, VocabularySizes(size, size)) < MIN_PARAMETERS_TO_SAVE_DISK:
         return ""
-    return "\nkeep_weights: chosen    # With a grid, a cell's weights go once it cannot be chosen. all keeps every run's.\n"
+    return "\nkeep_weights: chosen    # A cell's weights go once it cannot be chosen. all keeps every run's.\n"
 
 
 def subword_size(pairs: int) -> int:
