@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 
 import tagbench
-from support import contents, fingerprint, jobs, write_study
+from support import contents, fingerprint, jobs, result_rows, unpack_stored, write_study
 from tagbench.cli.main import main
 from tagpool.blobs import Blobs
 
@@ -80,16 +80,24 @@ def test_the_results_are_those_of_keeping_all_and_switching_on_frees_the_disk(ou
     assert without_weights(other) == without_weights(out) != []
 
 
+def test_an_interruption_between_listing_files_and_removing_them_loses_nothing(out):
+    study, other = tagbench.load_study("study.yaml"), out.with_name("other")
+    with patch.object(Blobs, "remove", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        tagbench.run(study, other, workers=1)
+    tagbench.run(study, other, workers=1)
+    assert (fingerprint(other), checkpoint_bytes(other)) == (fingerprint(out), checkpoint_bytes(out))
+
+
 def test_a_removed_model_is_named_with_the_way_out_and_can_be_restored(out, capsys):
     name, *others = without_weights(out)
     for command in ("translate", "export"):
         assert main([command, "out", "--run", name]) == 2
         assert "--restore" in capsys.readouterr().err
-    assert tagbench.Translator(out).translate(["a"])
+    assert main(["export", "out"]) == 0
     before = fingerprint(out)
     assert run("--restore", name) == 0
     assert (fingerprint(out), without_weights(out)) == (before, others)
-    assert tagbench.Translator(out, run=name).translate(["a"])
+    assert main(["export", "out", "--run", name]) == 0
 
 
 @pytest.mark.parametrize("arguments", [[], ["--detach"], ["--set", "keep_weights=all"]], ids=str)
@@ -117,6 +125,7 @@ def test_a_need_that_shows_only_during_the_run_stops_it_with_the_way_out(out):
     with pytest.raises(tagbench.UsageError, match=r"(?s)has stopped after.*seed1.*--retrain"):
         tagbench.run(study, out, workers=1)
     assert tagbench.read_status(out).activity == "Stopped"
+    assert "needs the removed weights of 1 of" in (out / "report/report.md").read_text()
     assert {entry.attempt for entry in jobs(out, "done")} == {1}
 
 
@@ -124,6 +133,15 @@ def test_the_record_is_made_again_without_the_removed_weights(out):
     before = tagbench.load_results(out)
     before.layout.record.unlink()
     assert tagbench.load_results(out).runs == before.runs
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_a_stored_study_can_switch_it_on(tmp_path, monkeypatch, name):
+    out = unpack_stored(tmp_path, name)
+    monkeypatch.chdir(tmp_path)
+    rows = result_rows(out)
+    assert run("--set", "keep_weights=chosen") == 0
+    assert (result_rows(out), without_weights(out)) == (rows, [])  # Each of its cells is a setup's matched one.
 
 
 def test_a_damaged_list_of_removed_files_is_named(out, capsys):

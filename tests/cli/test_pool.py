@@ -334,3 +334,14 @@ def test_a_blob_damaged_on_the_server_is_found_by_its_hash(lab, tmp_path):
 def test_a_fault_in_the_set_up_is_named_before_any_work(lab, service, change, cause):
     with pytest.raises(PoolError, match=cause):
         lab.join.model_copy(update={service: getattr(lab.join, service).model_copy(update=change)}).check()
+
+
+def test_weights_that_cannot_be_chosen_leave_the_server_and_a_restored_run_reaches_the_directory(lab, tmp_path):
+    settings = {"variants": "clean", "grid": {"learning_rate": [0.01, 0.001]}, "probes": False, "precision": "fp32"}
+    study, out = write_study(tmp_path, **settings, keep_weights="chosen"), tmp_path / "out"
+    lab.run(study, out)
+    results = tagbench.load_results(out)
+    (beaten,) = [run for run in results.runs if run.checkpoint.best not in lab.stored(out)]
+    assert "test" not in beaten.evaluations
+    lab.run(study, out, "--restore", beaten.name)
+    assert beaten.checkpoint.best in results.blobs

@@ -68,6 +68,22 @@ def training_text(results, run, side):
     ]
 
 
+def test_a_reverse_model_goes_with_the_weights_of_a_cell_that_is_beaten(tmp_path):
+    study = study_in(
+        tmp_path,
+        backtranslation={"method": "nmt", "ratio": 0.2},
+        train={"epochs": 1, "optim": "adam"},
+        decode={"beam_size": 1, "max_length": 9},
+        grid={"learning_rate": [0.01, 0.001]},
+        variants="clean",
+        keep_weights="chosen",
+    )
+    results = tagbench.run(study, tmp_path / "out", workers=1)
+    kept = [run.cell.name for run in results.everything if run.checkpoint.best in results.blobs]
+    assert kept == [results.choices["qaa-en"].matched.name] * 2
+    assert all(run.reverse for run in results.runs)
+
+
 def test_every_system_takes_the_same_updates_from_the_same_vocabulary(results):
     assert [run.status for run in results.everything] == ["finished"] * 9
     assert {run.checkpoint.step for run in results.everything} == {3 * 44}

@@ -76,7 +76,12 @@ def _missing_comparisons(results: Results) -> Iterator[str]:
     unfinished = [run for run in results.runs if not run.is_settled]
     compares_variants = BASELINE in study.variants and len(study.variants) > 1
     pairs_without_choice = [pair for pair in study.pairs if pair not in results.choices]
-    if unfinished:
+    if results.lacking_weights:
+        yield (
+            f"The study is unfinished: it needs the removed weights of {len(results.lacking_weights)} of its "
+            f"{len(results.runs)} runs. Its run command trains them again if it is given --retrain."
+        )
+    elif unfinished:
         yield f"The study is unfinished: {len(unfinished)} of {len(results.runs)} runs have work left."
     elif not compares_variants and not has_several_setups(study):
         yield f"There is nothing to compare: variants needs {BASELINE} and at least one other."

@@ -20,7 +20,7 @@ def remaining(study: Study, out: Path | str, progress: Progress = silent, worker
     """The work that `run(study, out)` would do. It is refused if `run` would be, for setting finished runs aside."""
     layout = Layout(out)
     manifest = stored_manifest(layout) if layout.marker.exists() else None
-    if manifest is None or manifest.precision is None:
+    if manifest is None or not (manifest.has_run or study == manifest.study):
         return forecast(study, workers=workers)
     precision = manifest.automatic if study.precision == "auto" else study.precision
     data = _data_of(study, manifest, layout, progress)
@@ -28,7 +28,7 @@ def remaining(study: Study, out: Path | str, progress: Progress = silent, worker
         ledger = reader.state(layout.read_cancelled())
     measured = _measured_noises(study, data, layout)
     return forecast_rest(
-        study, data, precision or manifest.precision, ledger, measured, sentence_tokens(study), workers
+        study, data, precision or manifest.precision or "fp32", ledger, measured, sentence_tokens(study), workers
     )
 
 

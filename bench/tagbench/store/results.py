@@ -75,6 +75,15 @@ class Results:
         """The runs and their helpers, and the parts of those that have a model for each domain."""
         return [each for run in (*self.runs, *self.helpers) for each in (run, *run.parts)]
 
+    @property
+    def lacking_weights(self) -> list[Run]:
+        """The runs whose removed weights the study needs, and which wait for `run --retrain`."""
+        return [run for run in self.runs if run.needs_retraining]
+
+    @property
+    def has_work_left(self) -> bool:
+        return bool(self.open_jobs or self.lacking_weights)
+
     @cached_property
     def metrics(self) -> tuple[str, ...]:
         """The study's test metrics, but for any that came after its test sets were scored."""

@@ -12,7 +12,7 @@ class NeedsRetraining(UsageError):
 
 def refuse_retraining(results: Results, outcome: str) -> None:
     """Raise an error if some runs wait for weights that were removed. `outcome` says what became of the command."""
-    names = [run.name for run in results.runs if run.needs_retraining]
+    names = [run.name for run in results.lacking_weights]
     if not names:
         return
     lines = names[:MAX_NAMES]

@@ -86,6 +86,5 @@ def _status_of_results(layout: Layout) -> Status:
         RunStatus(name=run.name, status=run.status, epoch=len(run.latest.curve), jobs=run.jobs)
         for run in (*results.runs, *results.helpers)
     )
-    has_work_left = results.open_jobs or any(run.needs_retraining for run in results.runs)
-    activity = "Starting" if has_work_left or is_busy else "Finished"  # `read_status` knows if it has stopped.
+    activity = "Starting" if results.has_work_left or is_busy else "Finished"  # `read_status` knows if it stopped.
     return Status(study=results.study.name, activity=activity, active=activity != "Finished", runs=runs)

@@ -97,7 +97,7 @@ class Mirror:
             self._hide(key)
         status = "RUNNING"
         if stopped:
-            status = "KILLED" if results.open_jobs else "FINISHED"
+            status = "KILLED" if results.has_work_left else "FINISHED"
         self._set_status(self._known[PARENT], status)
         if stopped and self._layout.results.exists():
             self.replace_report()
