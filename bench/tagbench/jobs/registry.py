@@ -18,7 +18,7 @@ _SPECS = (
     "reverse_usmt:StatisticalReverse",
     "mix:Mix",
 )
-REVISION = 4  # Raised when workers must be updated, although no kind of job has a new version.
+REVISION = 5  # Raised when workers must be updated, although no kind of job has a new version.
 
 
 def _load(place: str) -> type[Spec[Any]]:

@@ -33,7 +33,7 @@ def options_of(model: Run) -> dict[str, Value]:
     options["precision"] = recipe.network.precision
     if cell.train.decay_start is None and not cell.train.is_linear:
         del options["learning_rate_decay"], options["decay_epochs"]
-    if cell.train.step == "tuned" and not recipe.network.tuned:  # This architecture has no tuned step.
+    if cell.train.step == "tuned" and not recipe.network.tuned:  # Its study has `tuned_models: lstm`.
         del options["step"]
     if cell.subwords.method == "whole":
         del options["subwords.sampling"]

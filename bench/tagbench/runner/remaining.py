@@ -22,6 +22,7 @@ def remaining(study: Study, out: Path | str, progress: Progress = silent, worker
     manifest = stored_manifest(layout) if layout.marker.exists() else None
     if manifest is None or not (manifest.has_run or study == manifest.study):
         return forecast(study, workers=workers)
+    study = manifest.as_continued(study)
     precision = manifest.automatic if study.precision == "auto" else study.precision
     data = _data_of(study, manifest, layout, progress)
     with parsed_ledger(layout) as (_, reader):

@@ -31,6 +31,24 @@ class Manifest(Frozen):
         is_automatic = values["study"].get("precision") == "auto"
         return values | {"automatic": values.get("precision") if is_automatic else None}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_before_all_were_tuned(cls, values: Any) -> Any:
+        """A study that began when only LSTMs had a tuned step goes on so, or its other runs would start again."""
+        study = values.get("study") if isinstance(values, dict) else None
+        if not isinstance(study, dict) or "tuned_models" in study or not values.get("precision"):
+            return values
+        with suppress(ValidationError):  # The field's own validation reports it.
+            if not all(cell.model.is_plain_lstm for cell in Study.model_validate(study).cells):
+                return values | {"study": study | {"tuned_models": "lstm"}}
+        return values
+
+    def as_continued(self, study: Study) -> Study:
+        """A study for this directory, with `tuned_models: auto` as what the directory's runs have."""
+        if study.tuned_models != "auto":
+            return study
+        return study.model_copy(update={"tuned_models": self.study.tuned_models})
+
     @property
     def has_run(self) -> bool:
         return self.precision is not None

@@ -35,6 +35,8 @@ class Update:
         with parsed_ledger(layout) as (ledger, _):  # So a damaged one is named before anything is changed.
             self._ledger_has_results = ledger.last_serial > 0
         self._old_manifest = stored_manifest(layout)
+        if self._old_manifest:
+            self._study = self._old_manifest.as_continued(study)
         self._old_record = recorded_results(layout)  # None in format 1, and if it is lost.
         self._earlier = None  # The directory's results, if some job has ever finished there.
         if self._old_manifest and self._ledger_has_results:

@@ -97,6 +97,11 @@ class ModelOptions(Frozen):
         return self.is_transformer or self.global_attention != "none"
 
     @property
+    def is_plain_lstm(self) -> bool:
+        """Whether it is an LSTM without mlp attention: the only models that release 0.1.0 had a tuned step for."""
+        return not self.is_transformer and self.rnn_type == "LSTM" and self.global_attention != "mlp"
+
+    @property
     def effective(self) -> Self:
         """These options with `auto` resolved, and a fixed value for each one that the architecture does not use.
 

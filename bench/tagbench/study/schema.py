@@ -84,6 +84,7 @@ class Study(Frozen):
     probes: bool = True
     decode: DecodeOptions = DecodeOptions()
     precision: Annotated[Literal["auto", "bf16", "fp32"], Lower] = "auto"
+    tuned_models: Annotated[Literal["auto", "all", "lstm"], Lower] = "auto"
     keep_optimizer: Annotated[Literal["auto", "all", "chosen", "none"], Lower] = "auto"
     keep_weights: Annotated[Literal["all", "chosen"], Lower] = unhashed_default("all")
     grid: Annotated[tuple[Grid, ...], Field(min_length=1)] = ({},)

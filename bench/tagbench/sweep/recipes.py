@@ -86,10 +86,11 @@ def training_of(
     tag_dropout = None
     if options.tag_dropout and corpus["train"].untagged:
         tag_dropout = TagDropout(rate=options.tag_dropout, untagged=corpus["train"].untagged)
+    has_tuned_step = study.tuned_models != "lstm" or cell.model.is_plain_lstm
     network = Network(
         options=cell.model.effective,
         vocabulary=encoding.vocabulary,
-        tuned=options.step == "tuned",
+        tuned=options.step == "tuned" and has_tuned_step,
         precision=precision if options.step == "tuned" else "fp32",
         channel=VARIANTS[variant].channel,
     )
