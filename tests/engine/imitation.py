@@ -1,4 +1,4 @@
-"""What a CUDA graph and the fused LSTM cell do, on the CPU, so that the GPU's path is tested everywhere."""
+"""What a CUDA graph and the fused LSTM and GRU cells do, on the CPU, so that the GPU's path is tested everywhere."""
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -76,6 +76,22 @@ def _cell_backward(d_hidden, d_memory, previous, memory, activations, has_bias):
     return torch.cat(d_gates, 1), d_memory * f, None
 
 
+def _gru_cell(input_gates, hidden_gates, previous, *biases):
+    (input_r, input_z, input_n), (hidden_r, hidden_z, hidden_n) = input_gates.chunk(3, 1), hidden_gates.chunk(3, 1)
+    r, z = (input_r + hidden_r).sigmoid(), (input_z + hidden_z).sigmoid()
+    n = (input_n + r * hidden_n).tanh()
+    return n + z * (previous - n), torch.cat([r, z, n, previous, hidden_n], 1)
+
+
+def _gru_cell_backward(d_hidden, workspace, has_bias):
+    r, z, n, previous, hidden_n = workspace.chunk(5, 1)
+    d_n = d_hidden * (1 - z) * (1 - n * n)
+    d_r, d_z = d_n * hidden_n * r * (1 - r), d_hidden * (previous - n) * z * (1 - z)
+    return torch.cat([d_r, d_z, d_n], 1), torch.cat([d_r, d_z, d_n * r], 1), d_hidden * z, None, None
+
+
 KERNELS = torch.library.Library("aten", "IMPL")
 KERNELS.impl("_thnn_fused_lstm_cell", _cell, "CPU")
 KERNELS.impl("_thnn_fused_lstm_cell_backward_impl", _cell_backward, "CPU")
+KERNELS.impl("_thnn_fused_gru_cell", _gru_cell, "CPU")
+KERNELS.impl("_thnn_fused_gru_cell_backward", _gru_cell_backward, "CPU")

@@ -121,10 +121,8 @@ def test_decoding_in_bf16_is_the_stock_decoding_but_for_rounding(learnt, monkeyp
     batch = learnt.dataset.batch(np.arange(len(learnt.dataset.source)), CPU)
     got, wanted = reference_logits(in_bf16, batch), reference_logits(learnt.load(tuned=False), batch)
     error = ((got - wanted).norm(dim=1) / wanted.norm(dim=1)).max().item()  # That of the worst token.
-    if in_bf16.network.tuned:
-        assert 1e-4 < error < 0.05  # Any less, and the products were not in bf16.
-    else:
-        assert error == 0  # The stock decoder takes fp32 at any precision.
+    assert 1e-4 < error < 0.05  # Any less, and the products were not in bf16.
+    assert reference_logits(learnt.load(tuned=False, precision="bf16"), batch).equal(wanted)  # It always takes fp32.
 
     for beam in (1, 5):
         pairs = zip(learnt.translate(beam, precision="bf16"), learnt.translate(beam, tuned=False), strict=True)

@@ -23,10 +23,18 @@ from tagbench.engine.optimizer import Optimizer
 from tagbench.engine.recipe import TagDropout
 from tagbench.engine.search import Searcher
 from tagbench.engine.training_step import Trainer
-from tagbench.engine.tuned import cell, decoder, dropout, products
+from tagbench.engine.tuned import decoder_attention, dispatch, dropout, global_attention, products
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 ROWS = np.arange(8)
+MODELS = [
+    {},
+    {"global_attention": "none"},
+    {"input_feed": False, "global_attention": "dot"},
+    {"rnn_type": "GRU"},
+    {"global_attention": "mlp"},
+    {"encoder_type": "transformer", "heads": 3},
+]
 
 
 @pytest.fixture(params=["imitated", pytest.param("cuda", marks=needs_gpu)])
@@ -34,7 +42,7 @@ def gpu(request, monkeypatch):
     if request.param == "cuda":
         return torch.device("cuda", 0)
     monkeypatch.setitem(capture.RECORDERS, "cpu", imitation.Recorder)
-    monkeypatch.setattr(cell, "_has_fused_cell", lambda tensor: True)
+    monkeypatch.setattr(dispatch, "uses_cpu_kernels", lambda tensor: False)
     monkeypatch.setattr(products, "_has_onednn", lambda weight: False)
     return CPU
 
@@ -70,9 +78,7 @@ def test_lengths_are_padded_to_few_shapes():
     assert all(padded_length(length) >= length for length in range(1, 200))
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"global_attention": "none"}, {"input_feed": False, "global_attention": "dot"}], ids=str
-)
+@pytest.mark.parametrize("options", MODELS, ids=str)
 def test_padded_the_loss_and_gradients_equal_the_stock_models(recipe, blobs, gpu, tmp_path, options):
     trainer = Trainer(recipe(tuned=False, param_init=1, **options), None, blobs, CPU)
     batch = trainer.train_set.batch(ROWS[:5], CPU)
@@ -113,10 +119,15 @@ def test_shared_embeddings_and_accumulated_batches_of_tokens_follow_the_stock_pa
     assert {shape.only_accumulates for shape in ours.graphs._replays} == {True, False}
 
 
-def test_every_replay_has_the_dropout_of_its_step(graphed):
-    trainer = graphed(dropout=0.3, param_init=1, precision="bf16")
+@pytest.mark.parametrize("options", [MODELS[0], *MODELS[3:]], ids=str)
+def test_every_replay_has_the_dropout_of_its_step(graphed, options):
+    trainer = graphed(dropout=0.3, param_init=1, precision="bf16", **options)
     losses = [trainer.update([ROWS], step, rate=0).nats for step in (0, 1, 2, 3, 2)]
     assert len(set(losses)) == 4 and losses[2] == losses[4]
+
+
+def test_a_wide_transformer_passes_the_check_in_bf16(graphed):
+    assert graphed(encoder_type="transformer", hidden_size=128, layers=3, precision="bf16", optim="adam").graphs
 
 
 def test_the_rate_decays_under_capture(graphed):
@@ -163,8 +174,8 @@ def test_a_run_moves_between_the_gpu_and_the_cpu(recipe, train, blobs, gpu, opti
 
 
 def _wrong_gradient(monkeypatch):
-    backward = cell.aten.tanh_backward.default
-    monkeypatch.setattr(cell.aten.tanh_backward, "default", lambda *operands: 1.2 * backward(*operands))
+    backward = global_attention.aten.tanh_backward.default
+    monkeypatch.setattr(global_attention.aten.tanh_backward, "default", lambda *operands: 1.2 * backward(*operands))
 
 
 def _before_each_update_in_a_graph(monkeypatch, fault):
@@ -233,6 +244,16 @@ def test_a_capture_that_fails_within_a_run_loses_no_step(graphed, recipe, blobs,
     torch.rand(1, device=ours.device)  # The generator still draws.
 
 
+@pytest.mark.parametrize("options", MODELS, ids=str)
+def test_it_translates_as_the_stock_decoder_does(recipe, train, blobs, gpu, caplog, options):
+    trained = recipe(tuned=False, param_init=1, **options)
+    best = train(recipe=trained, rates=(0.1,)).best
+    source = Sequences.from_bytes(blobs.read(trained.train.source))
+    wanted = Searcher(load_architecture(trained.network, best, blobs, CPU)).translate(source, 3, 6)
+    got = Searcher(load_architecture(recipe(**options).network, best, blobs, gpu)).translate(source, 3, 6)
+    assert got == wanted and not caplog.text
+
+
 def test_a_faulty_decoder_gives_way_to_the_stock_one(recipe, train, blobs, gpu, monkeypatch, caplog):
     trained = recipe(tuned=False, optim="sgd", param_init=1)
     best = train(recipe=trained, rates=(0.1,)).best
@@ -243,6 +264,6 @@ def test_a_faulty_decoder_gives_way_to_the_stock_one(recipe, train, blobs, gpu, 
 
     wanted = translate(trained.network, CPU)
     assert translate(recipe().network, gpu) == wanted and not caplog.text
-    monkeypatch.setattr(decoder, "tanh", torch.sigmoid)
+    monkeypatch.setattr(decoder_attention.DotAttention, "applies_tanh", False)
     assert translate(recipe().network, gpu) == wanted and "OpenNMT's own decoder" in caplog.text
     assert Searcher(load_architecture(recipe().network, best, blobs, gpu)).fell_back

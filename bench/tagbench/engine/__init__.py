@@ -11,8 +11,8 @@ import warnings
 # torch reads these once, so they are set before it loads. oneDNN keeps 0.7 MB for every matrix shape it
 # has met, in two caches of 1,024, and sentence lengths make ever new shapes. Huge pages make the large
 # gradients, which are allocated afresh at every step, cheap to fault in.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
-os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "192")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # After each parallel step, OpenMP's threads spin for milliseconds before they sleep. Beside other work they spin

@@ -24,6 +24,8 @@ from tagbench.engine.seeds import seed_dropout
 from tagbench.engine.stock import stock_in_fp32
 
 UPDATE_TOLERANCE = 0.2  # Adam's first steps follow the sign of a gradient, even of one that is all rounding.
+# In bf16, rounding switches the ReLUs that are near 0 on or off, and each takes its whole gradient with it.
+RELU_TOLERANCE = 0.3
 # The learning rates of an uncaptured step, the captured one and a replay, as multiples of a base rate.
 # They differ, so that a graph which froze its rate fails the check.
 RATE_FACTORS = (1, 0.25, 2)
@@ -64,7 +66,10 @@ class TrainingCheck:
             wanted = self._gradients(stock_in_fp32(self._architecture), batch)
         self._model.decoder.state.clear()  # It holds autograd's nodes, which would tie a capture to this stream.
         got = self._gradients(self._architecture, in_graph_shape(batch, self._recipe))
-        self._compare("the tuned pass differs from OpenNMT's", got, wanted, self._tolerance)
+        network = self._architecture.network
+        has_rounded_relus = network.options.is_transformer and network.precision == "bf16"
+        tolerance = RELU_TOLERANCE if has_rounded_relus else self._tolerance
+        self._compare("the tuned pass differs from OpenNMT's", got, wanted, tolerance)
 
     def _compare(self, what: str, got: _Outcome, wanted: _Outcome, change_tolerance: float) -> None:
         require_near(what, got.losses, wanted.losses, self._tolerance / 10)

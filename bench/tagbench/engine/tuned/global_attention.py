@@ -66,7 +66,7 @@ def mlp_scores_backward(
 
 @with_cpu_kernel
 def attend(scores: Tensor, source: Source, offsets: Tensor, applies_tanh: bool) -> tuple[Tensor, Tensor]:
-    """The softmax of the scores, which may be overwritten, and the values' mean by those weights plus `offsets`."""
+    """The softmax of the scores, and the values' mean by those weights plus `offsets`. Both may be overwritten."""
     attention = scores.softmax(1)
     weights = _by_sentence(attention, source).to(offsets.dtype)
     outputs = torch.baddbmm(_by_sentence(offsets, source), weights, source.values).flatten(0, 1)

@@ -6,10 +6,10 @@ Numba takes a plain 1.0 as fp64, which would halve a loop's speed. So constants 
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import overload
 
-from tagbench.engine.tuned.cpu.compiling import OPTIONS, Array, inlined
+from tagbench.engine.tuned.cpu.compiling import Array, inlined
 
 Number = Any  # One fp32 number.
 
@@ -88,14 +88,20 @@ def tanh(value: Number) -> Number:
     return TWO * sigmoid(TWO * value) - ONE
 
 
-@njit(**OPTIONS | {"fastmath": True}, forceinline=True)  # Only a search that may ignore NaN becomes vector code.
+@inlined
+def _flip_negative(bits: Any) -> Any:
+    """The bits of an fp32 number as an integer that is in the same order as the numbers are, and back again."""
+    signed = np.int32(bits)
+    return np.int32(signed ^ ((signed >> 31) & 0x7FFFFFFF))
+
+
+@inlined
 def largest(matrix: Array, row: int) -> Number:
-    """The largest number in a row."""
-    best = read(matrix, (row, 0))
+    """The largest number in a row. It is sought among integers, since only that search becomes vector code."""
+    best = _flip_negative(_to_bits(MINUS_INFINITY))
     for column in range(matrix.shape[1]):
-        value = read(matrix, (row, column))
-        best = value if value > best else best
-    return best
+        best = max(best, _flip_negative(_to_bits(read(matrix, (row, column)))))
+    return _from_bits(_flip_negative(best))
 
 
 @inlined

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba.extending import register_jitable
 from torch import Tensor
 
 from tagbench.engine.tuned.cpu.arithmetic import (
@@ -23,6 +24,8 @@ from tagbench.engine.tuned.cpu.compiling import Array, inlined, kernel
 from tagbench.engine.tuned.cpu.dropout import Mask, draw_mask, mask_at
 from tagbench.engine.tuned.multi_head import Memory, Sentences
 
+KEYS_MULTIPLE = 16  # A sentence's keys are filled up with zeros to a multiple of this, which makes whole vectors.
+
 
 def attend(queries: Tensor, asking: Sentences, memory: Memory, heads: int, is_causal: bool, rate: float) -> Tensor:
     sentences = (*asking, *memory.sentences)
@@ -34,6 +37,11 @@ def attend_once(queries: Tensor, memory: Memory, heads: int) -> Tensor:
     contexts = torch.empty_like(queries)
     _attend_once(len(queries), queries, memory.keys, memory.values, *memory.sentences, heads, contexts)
     return contexts
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def _filled_up(lengths: Any) -> Any:
+    return (lengths + KEYS_MULTIPLE - 1) // KEYS_MULTIPLE * KEYS_MULTIPLE
 
 
 class _Attend(torch.autograd.Function):
@@ -51,7 +59,7 @@ class _Attend(torch.autograd.Function):
         mask: Mask,
     ) -> Tensor:
         _, query_lengths, _, key_lengths = sentences
-        sizes = heads * query_lengths * ((key_lengths + 15) // 16 * 16)
+        sizes = heads * query_lengths * _filled_up(key_lengths)
         ends = sizes.cumsum(0)
         attention = torch.empty(int(ends[-1]))  # Each sentence's [heads, queries, keys], end to end.
         contexts = torch.empty_like(queries)
@@ -69,31 +77,32 @@ class _Attend(torch.autograd.Function):
 
 
 @inlined
-def _gather(tokens: Array, rows: Array, length: int, by_head: Array, scale: Number) -> None:
-    """Copy a sentence's tokens, times `scale`, to `by_head`: [heads, positions, hidden / heads] in fp32."""
-    heads, _, width = by_head.shape
+def _gather(tokens: Array, rows: Array, shape: tuple[int, int, int], scale: Number) -> Array:
+    """Some rows of `tokens` times `scale` in fp32, as [heads, positions, hidden / heads]. Further positions are 0."""
+    heads, _, width = shape
     split = tokens.reshape(len(tokens), heads, width)
-    for position in range(length):
-        row = rows[position]
+    by_head = np.zeros(shape, np.float32)
+    for position, row in enumerate(rows):
         for head in range(heads):
             for unit in range(width):
                 by_head[head, position, unit] = scale * read(split, (row, head, unit))
+    return by_head
 
 
 @inlined
-def _scatter(by_head: Array, scale: Number, rows: Array, length: int, tokens: Array) -> None:
+def _scatter(by_head: Array, scale: Number, tokens: Array, rows: Array) -> None:
     """The reverse of `_gather`."""
     heads, _, width = by_head.shape
     split = tokens.reshape(len(tokens), heads, width)
-    for position in range(length):
-        row = rows[position]
+    for position, row in enumerate(rows):
         for head in range(heads):
             for unit in range(width):
                 write(split, (row, head, unit), scale * by_head[head, position, unit])
 
 
 @inlined
-def _drop(weights: Array, mask: Mask, offset: int, dropped: Array) -> None:
+def _drop_out(weights: Array, mask: Mask, offset: int, dropped: Array) -> None:
+    """Fill `dropped` with the weights times the part of the mask that begins at `offset`."""
     flat = weights.reshape(-1)
     flat_dropped = dropped.reshape(-1)
     for index in range(len(flat)):
@@ -121,28 +130,26 @@ def _forward(
     width = queries.shape[1] // heads
     scale = np.float32(width**-0.5)
     for sentence in range(start, stop):
-        asking = query_lengths[sentence]
-        length = key_lengths[sentence]
-        padded = (length + 15) // 16 * 16
-        own_queries = np.empty((heads, asking, width), np.float32)
-        own_keys = np.zeros((heads, padded, width), np.float32)
-        own_values = np.zeros((heads, padded, width), np.float32)
-        _gather(queries, query_rows[sentence], asking, own_queries, scale)
-        _gather(keys, key_rows[sentence], length, own_keys, ONE)
-        _gather(values, key_rows[sentence], length, own_values, ONE)
-        dropped = np.empty((asking, padded), np.float32)
+        asking = query_rows[sentence, : query_lengths[sentence]]
+        answering = key_rows[sentence, : key_lengths[sentence]]
+        columns = _filled_up(len(answering))
+        own_queries = _gather(queries, asking, (heads, len(asking), width), scale)
+        own_keys = _gather(keys, answering, (heads, columns, width), ONE)
+        own_values = _gather(values, answering, (heads, columns, width), ONE)
+        own_contexts = np.empty_like(own_queries)
+        dropped = np.empty((len(asking), columns), np.float32)
         for head in range(heads):
-            offset = offsets[sentence] + head * asking * padded
-            weights = attention[offset : offset + asking * padded].reshape(asking, padded)
+            offset = offsets[sentence] + head * dropped.size
+            weights = attention[offset : offset + dropped.size].reshape(dropped.shape)
             np.dot(own_queries[head], own_keys[head].T, weights)
-            for position in range(asking):
-                visible = position + 1 if is_causal else length
-                for other in range(padded):
-                    weights[position, other] = weights[position, other] if other < visible else MINUS_INFINITY
+            for position in range(len(asking)):
+                visible = position + 1 if is_causal else len(answering)
+                for column in range(columns):
+                    weights[position, column] = weights[position, column] if column < visible else MINUS_INFINITY
                 softmax(weights, position)
-            _drop(weights, mask, offset, dropped)
-            np.dot(dropped, own_values[head], own_queries[head])
-        _scatter(own_queries, ONE, query_rows[sentence], asking, contexts)
+            _drop_out(weights, mask, offset, dropped)
+            np.dot(dropped, own_values[head], own_contexts[head])
+        _scatter(own_contexts, ONE, contexts, asking)
 
 
 @kernel
@@ -168,33 +175,33 @@ def _backward(
     width = queries.shape[1] // heads
     scale = np.float32(width**-0.5)
     for sentence in range(start, stop):
-        asking = query_lengths[sentence]
-        length = key_lengths[sentence]
-        padded = (length + 15) // 16 * 16
-        own_queries = np.empty((heads, asking, width), np.float32)
-        own_d = np.empty((heads, asking, width), np.float32)
-        own_keys = np.zeros((heads, padded, width), np.float32)
-        own_values = np.zeros((heads, padded, width), np.float32)
-        _gather(queries, query_rows[sentence], asking, own_queries, scale)
-        _gather(d_contexts, query_rows[sentence], asking, own_d, ONE)
-        _gather(keys, key_rows[sentence], length, own_keys, ONE)
-        _gather(values, key_rows[sentence], length, own_values, ONE)
-        dropped = np.empty((asking, padded), np.float32)
-        d_weights = np.empty((asking, padded), np.float32)
+        asking = query_rows[sentence, : query_lengths[sentence]]
+        answering = key_rows[sentence, : key_lengths[sentence]]
+        columns = _filled_up(len(answering))
+        own_queries = _gather(queries, asking, (heads, len(asking), width), scale)
+        own_keys = _gather(keys, answering, (heads, columns, width), ONE)
+        own_values = _gather(values, answering, (heads, columns, width), ONE)
+        d_own_contexts = _gather(d_contexts, asking, own_queries.shape, ONE)
+        d_own_queries = np.empty_like(own_queries)
+        d_own_keys = np.empty_like(own_keys)
+        d_own_values = np.empty_like(own_values)
+        dropped = np.empty((len(asking), columns), np.float32)
+        d_dropped = np.empty_like(dropped)
+        d_scores = np.empty_like(dropped)
         for head in range(heads):
-            offset = offsets[sentence] + head * asking * padded
-            weights = attention[offset : offset + asking * padded].reshape(asking, padded)
-            np.dot(own_d[head], own_values[head].T, dropped)
-            _drop(dropped, mask, offset, d_weights)
-            _drop(weights, mask, offset, dropped)
-            np.dot(dropped.T, own_d[head], own_values[head])
-            for position in range(asking):
-                softmax_backward(weights, d_weights, position)
-            np.dot(d_weights, own_keys[head], own_d[head])
-            np.dot(d_weights.T, own_queries[head], own_keys[head])
-        _scatter(own_d, scale, query_rows[sentence], asking, d_queries)
-        _scatter(own_keys, ONE, key_rows[sentence], length, d_keys)
-        _scatter(own_values, ONE, key_rows[sentence], length, d_values)
+            offset = offsets[sentence] + head * dropped.size
+            weights = attention[offset : offset + dropped.size].reshape(dropped.shape)
+            _drop_out(weights, mask, offset, dropped)
+            np.dot(dropped.T, d_own_contexts[head], d_own_values[head])
+            np.dot(d_own_contexts[head], own_values[head].T, d_dropped)
+            _drop_out(d_dropped, mask, offset, d_scores)
+            for position in range(len(asking)):
+                softmax_backward(weights, d_scores, position)
+            np.dot(d_scores, own_keys[head], d_own_queries[head])
+            np.dot(d_scores.T, own_queries[head], d_own_keys[head])
+        _scatter(d_own_queries, scale, d_queries, asking)
+        _scatter(d_own_keys, ONE, d_keys, answering)
+        _scatter(d_own_values, ONE, d_values, answering)
 
 
 @kernel
