@@ -12,7 +12,7 @@ BENCHMARKS = (
     "training",
     "quality",
     "decoding",
-    "architectures",
+    "convergence",
     "sweep",
     "preparing",
     "segmenters",

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import tagbench
 from speed import decoding, quality
+from speed.cpus import cpus
 from speed.processes import LAYOUTS, ON_GPU, run_job, table
 from speed.setting import EXPERIMENTS
 from speed.training import REFERENCE, Case, Pace, Race, at_best
-from tagbench.study.options import Precision
+from tagbench.engine.checkpoint import Epoch
 from tagbench.sweep.forecast import forecast
 
 # A graph is captured when its shape is met again, so the third pass is the first that only replays.
-CASES = [Case("2 × 1,000", REFERENCE, optim, 100, passes=3) for optim in ("sgd", "adam", "adadelta")]
+CASES = [Case("2 × 1,000", REFERENCE, 100, optim, passes=3) for optim in ("sgd", "adam", "adadelta")]
 STOCK_DTYPES = ("fp32", "fp16")
 
 
@@ -26,17 +27,10 @@ class Timing(NamedTuple):
     start: float  # Seconds that a job spends on building the model, checking it and capturing.
 
 
-def _precision() -> Precision:
-    """Loaded this late, after stock's runs, which would inherit the environment that the engine sets."""
-    from tagbench.engine.device import claim_device, has_bf16
-
-    return "bf16" if has_bf16(claim_device()) else "fp32"
-
-
 def _stock(race: Race) -> tuple[tuple[Pace, str], tuple[Pace, str]]:
     """The best single process, and the best packing, each with its type of number."""
     alone, shared = (
-        max((at_best(partial(race.stock, dtype=dtype), layouts), dtype) for dtype in STOCK_DTYPES)
+        max((at_best(partial(race.stock, cpus()[0], dtype=dtype), layouts), dtype) for dtype in STOCK_DTYPES)
         for layouts in (LAYOUTS[:1], LAYOUTS[1:])
     )
     return alone, max(alone, shared)
@@ -44,10 +38,12 @@ def _stock(race: Race) -> tuple[tuple[Pace, str], tuple[Pace, str]]:
 
 def _ours(race: Race, batches: int) -> Timing:
     """One process, as `tagbench run` has it on a GPU."""
-    curve, _ = run_job(race.job(_precision(), 1), race.blobs, 1)
+    answer = run_job(race.job(cpus()[0].precisions[0], 1), race.blobs, 1)
+    curve = [Epoch.model_validate(point) for point in answer["curve"]]
     before, last = curve[-2:]
-    start = last["ended"] - len(curve) * (last["ended"] - before["ended"])
-    return Timing(last["path"], last["tokens"] / last["seconds"], last["seconds"] / batches, max(0, start))
+    start = last.time - answer["began"] - len(curve) * (last.time - before.time)
+    seconds = last.train.seconds
+    return Timing(answer["path"], last.train.tokens / seconds, seconds / batches, max(0, start))
 
 
 def _projection(timings: list[Timing]) -> str:

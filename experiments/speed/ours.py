@@ -2,51 +2,107 @@
 
 import gc
 import json
+import os
+import resource
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+from statistics import median
+
+import tagbench.engine  # noqa: F401 - It sets the environment, which NumPy and torch read as they load.
+
+# isort: split
+import torch
 
 from tagbench.data.text.vocabulary import Sequences
 from tagbench.engine.checkpoint import Checkpoint
-from tagbench.engine.device import claim_device
+from tagbench.engine.device import DTYPES, claim_device
 from tagbench.engine.loading import load_architecture
 from tagbench.engine.search import Searcher
 from tagbench.engine.training_loop import train
+from tagbench.engine.tuned.products import product
 from tagbench.jobs.decode import Decode
 from tagbench.jobs.train import Train
 from tagpool.blobs import Blobs
 
+MATRIX_SIZE = 2048
+MATRIX_REPEATS = 7
+WARM_UP_LENGTH = 3  # Of the translations that are made before the clock starts.
 
-class Unwatched:
-    """A monitor that takes no snapshots and ignores progress."""
+
+class GoodEnough(Exception):
+    """The run has reached the perplexity that was asked for."""
+
+
+class Watcher:
+    """A monitor that takes no snapshots. If `ENOUGH_PERPLEXITY` is set, it ends a run that has reached that."""
 
     wants_snapshot = False
 
+    def __init__(self) -> None:
+        self._enough = float(os.environ.get("ENOUGH_PERPLEXITY", 0))
+        self.progress = Checkpoint()
+
     def report(self, progress: Checkpoint) -> None:
-        pass
+        self.progress = progress
+        if progress.curve and progress.curve[-1].valid.perplexity <= self._enough:
+            raise GoodEnough
 
     def save(self, snapshot: Checkpoint) -> None:
         pass
 
 
+def _matrix_rate(dtype: torch.dtype) -> float:
+    """The operations a second in a large square product on the CPU, by the fastest route that tagbench knows."""
+    left, right = torch.randn(2, MATRIX_SIZE, MATRIX_SIZE, dtype=dtype)
+    seconds = []
+    for _ in range(MATRIX_REPEATS):
+        began = time.perf_counter()
+        product(left, right.T)
+        seconds.append(time.perf_counter() - began)
+    return 2 * MATRIX_SIZE**3 / median(seconds)
+
+
+def _train(job: Train, blobs: Blobs, device: torch.device) -> object:
+    """Each epoch's figures, the peak memory, and the CPU's matrix rate straight afterwards."""
+    began = time.time()
+    watcher = Watcher()
+    with suppress(GoodEnough):
+        watcher.progress = train(job, blobs, device, watcher)
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    matrix_rate = _matrix_rate(DTYPES[job.recipe.network.precision])
+    result = watcher.progress
+    for digest in result.blobs:
+        blobs.remove(digest)
+    assert result.machine
+    return {
+        "curve": [point.model_dump() for point in result.curve],
+        "began": began,
+        "path": f"{result.machine.step} step in {result.machine.precision} on {result.machine.device}",
+        "megabytes": megabytes,
+        "matrix_rate": matrix_rate,
+    }
+
+
+def _decode(job: Decode, blobs: Blobs, device: torch.device) -> object:
+    """The translations, and the seconds that they took once the model was loaded and had made a first one."""
+    searcher = Searcher(load_architecture(job.network, job.weights, blobs, device))
+    source = Sequences.from_bytes(blobs.read(job.source))
+    first = Sequences(source.ids[: source.lengths[0]], source.lengths[:1])
+    searcher.translate(first, job.beam_size, WARM_UP_LENGTH)
+    began = time.perf_counter()
+    translations = searcher.translate(source, job.beam_size, job.max_length)
+    return {"seconds": time.perf_counter() - began, "lines": [" ".join(each.tokens) for each in translations]}
+
+
 def main(kind: str, payload: str, folder: str) -> object:
-    """For training, each epoch's figures. For decoding, the seconds that it took without loading the model."""
     blobs = Blobs(Path(folder))
     device = claim_device()
     gc.freeze()
     if kind == Train.kind:
-        began = time.time()
-        result = train(Train.model_validate_json(payload), blobs, device, Unwatched())
-        for digest in result.blobs:
-            blobs.remove(digest)
-        machine = result.machine
-        path = f"{machine.step} step in {machine.precision} on {machine.device}" if machine else None
-        return [point.train.model_dump() | {"ended": point.time - began, "path": path} for point in result.curve]
-    job = Decode.model_validate_json(payload)
-    searcher = Searcher(load_architecture(job.network, job.weights, blobs, device))
-    began = time.perf_counter()
-    searcher.translate(Sequences.from_bytes(blobs.read(job.source)), job.beam_size, job.max_length)
-    return time.perf_counter() - began
+        return _train(Train.model_validate_json(payload), blobs, device)
+    return _decode(Decode.model_validate_json(payload), blobs, device)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from tagbench.jobs.train import Train
 from tagpool.blobs import Blobs
 from tagpool.devices import slots
 
+ENVIRONMENT = dict(os.environ)  # Before the engine, if it is loaded here, adds settings that a peer should not get.
 CORES = len(os.sched_getaffinity(0))
 ON_GPU = slots()[0].gpu is not None  # Then both tools use the first one.
 # Processes, and threads in each.
@@ -36,7 +37,7 @@ class Measured:
 def measure(program: str, *arguments: object, threads: int | None = None, **variables: str) -> Measured:
     """Run a program of this Python environment."""
     command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
-    environment = os.environ | variables | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+    environment = ENVIRONMENT | variables | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
     with tempfile.TemporaryFile("w+") as log:
         began = time.perf_counter()
         process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
@@ -59,7 +60,8 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (heading, ["---"] * len(heading), *rows))
 
 
-def run_job(job: Train | Decode, blobs: Blobs, threads: int) -> tuple[Any, Measured]:
-    """What `speed.ours` answers, and how the process went."""
-    measured = measure("python", "-m", "speed.ours", job.kind, job.model_dump_json(), blobs.root, threads=threads)
-    return json.loads(measured.output.splitlines()[-1]), measured
+def run_job(job: Train | Decode, blobs: Blobs, threads: int, **variables: str) -> Any:
+    """What `speed.ours` answers."""
+    arguments = job.kind, job.model_dump_json(), blobs.root
+    output = measure("python", "-m", "speed.ours", *arguments, threads=threads, **variables).output
+    return json.loads(output.splitlines()[-1])

@@ -1,28 +1,31 @@
 """Does the speed cost quality? tagbench's default path beside `onmt_train`, after the same updates."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import fmean, stdev
 
 import tagbench
 from speed.processes import run_job, table, together
 from speed.setting import sample
-from speed.stock import Stock
+from speed.stock import Stock, bleu_and_chrf, validations
 from tagbench.common.lines import as_lines
-from tagbench.data.text.marks import join
-from tagbench.evaluation.scorer import Scorer
+from tagbench.engine.checkpoint import Epoch
 from tagbench.jobs.train import Train
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
 from tagbench.study.schema import SPLITS
 from tagbench.sweep.recipes import length_cap
 
-UPDATES = 300
+UPDATES = 100
+ARCHITECTURES: dict[str, Mapping[str, object]] = {
+    "LSTM": {},
+    "GRU with mlp attention": {"rnn_type": "GRU", "global_attention": "mlp"},
+    "Transformer": {"encoder_type": "transformer", "layers": 2},
+}
 
 
 def trained(folder: Path) -> Results:
-    """Three seeds on the sample study's German slices. The decoding benchmark uses one of them too."""
+    """Three seeds on the sample study's German slices. The benchmark of commands uses one of them too."""
     settings = "grid={learning_rate: 0.002, decay_start: 6}", "train.epochs=8", "variants=clean", "seeds=[1, 2, 3]"
     home = folder.with_name("quality")
     names = tagbench.prepare(sample(), home / "sample").pairs["de-en"].domains
@@ -41,20 +44,21 @@ def _stock(results: Results, run: Run, folder: Path) -> tuple[float, ...]:
     if not log.exists():  # Nothing here is timed, so a finished run is kept.
         log.write_text(stock.train(run.cell, run.seed, threads=1).output)
     stock.translate(next(stock.folder.glob("*.pt")), stock.text("valid")["path_src"], length_cap(run.cell, data), 1)
-    scorer = Scorer(as_lines(results.blobs.read(data.pooled["valid"].target)), "en", ("chrf", "bleu"))
-    outputs = [join(line.split(" ")) for line in as_lines((stock.folder / "output").read_bytes())]
-    perplexity = float(re.findall(r"Validation perplexity: (\S+)", log.read_text())[-1])
-    return perplexity, *scorer.scores(scorer.statistics(outputs)).values()
+    references = as_lines(results.blobs.read(data.pooled["valid"].target))
+    bleu, chrf = bleu_and_chrf(as_lines((stock.folder / "output").read_bytes()), references)
+    perplexity = validations(log.read_text())[-1].perplexity
+    return perplexity, chrf, bleu
 
 
-def _mean_losses(results: Results) -> list[float]:
+def _mean_losses(results: Results, options: Mapping[str, object]) -> list[float]:
     """The default path's and the stock pass's, from the same weights and batches, with dropout off."""
     recipe = results.runs[0].recipe
-    steady = recipe.network.model_copy(update={"options": recipe.network.options.model_copy(update={"dropout": 0})})
-    networks = steady, steady.model_copy(update={"tuned": False, "precision": "fp32"})
+    model = recipe.network.options.model_copy(update={**options, "dropout": 0}).effective
+    tuned = recipe.network.model_copy(update={"options": model})
+    networks = tuned, tuned.model_copy(update={"tuned": False, "precision": "fp32"})
     recipes = [recipe.model_copy(update={"network": n, "epoch_size": UPDATES * recipe.batch_size}) for n in networks]
-    curves = together(lambda recipe: run_job(Train(recipe=recipe, rates=(0.002,)), results.blobs, 1)[0], recipes)
-    return [epoch["nats"] / epoch["tokens"] for (epoch,) in curves]
+    answers = together(lambda recipe: run_job(Train(recipe=recipe, rates=(0.001,)), results.blobs, 1), recipes)
+    return [Epoch.model_validate(answer["curve"][0]).train.loss for answer in answers]
 
 
 def run(folder: Path) -> Iterator[str]:
@@ -73,5 +77,8 @@ def run(folder: Path) -> Iterator[str]:
     heading = ("Seed", *(f"{what}: {who}" for what in ("Perplexity", "chrF", "BLEU") for who in ("stock", "ours")))
     yield table(heading, [*rows, mean])
     yield f"Our best epochs: {[run.checkpoint.best_epoch for run in runs]}."
-    tuned, stock = _mean_losses(results)
-    yield f"Loss over {UPDATES} updates: {tuned:.4f}, against {stock:.4f} in stock fp32 ({tuned / stock - 1:+.2%})."
+    losses = []
+    for name, options in ARCHITECTURES.items():
+        tuned, stock = _mean_losses(results, options)
+        losses.append((name, f"{stock:.4f}", f"{tuned:.4f}", f"{tuned / stock - 1:+.2%}"))
+    yield table(("Model", f"Mean loss of {UPDATES} updates: OpenNMT's pass", "Ours", "Difference"), losses)

@@ -2,9 +2,12 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -13,7 +16,9 @@ from tagbench.common.lines import as_bytes
 from tagbench.data.encoding import Encoding
 from tagbench.data.examples import Examples
 from tagbench.data.prepared import PairData
+from tagbench.data.text.marks import join
 from tagbench.data.text.vocabulary import SPECIALS, Vocabulary
+from tagbench.evaluation.scorer import Scorer
 from tagbench.study.cell import Cell
 from tagbench.study.schema import Split
 from tagpool.blobs import Blobs
@@ -26,6 +31,7 @@ class Stock:
     blobs: Blobs
     variant: str = "clean"
     dtype: str = "fp32"  # Of training. fp16 takes a GPU.
+    variables: Mapping[str, str] = field(default_factory=dict)  # For its environment.
 
     @property
     def _encoding(self) -> Encoding:
@@ -77,13 +83,15 @@ class Stock:
         }
         if ON_GPU:  # There loaders keep the GPU busy. Each reads half of the text.
             config |= {"gpu_ranks": [0], "model_dtype": self.dtype, "num_workers": 2, "bucket_size": size // 2}
+        if train.early_stopping:
+            config |= {"early_stopping": train.early_stopping, "early_stopping_criteria": ["ppl"]}
         if cell.model.is_transformer:
             config |= {"param_init": 0, "param_init_glorot": True}
         if train.warmup_steps:  # Noam's schedule takes its rate as a factor, where ours takes the peak.
             factor = train.rates[0] * math.sqrt(train.warmup_steps * cell.model.hidden_size)
             config |= {"decay_method": "noam", "warmup_steps": train.warmup_steps, "learning_rate": factor}
         (self.folder / "train.yaml").write_text(yaml.safe_dump(config))
-        return measure("onmt_train", "-config", self.folder / "train.yaml", threads=threads)
+        return measure("onmt_train", "-config", self.folder / "train.yaml", threads=threads, **self.variables)
 
     def translate(self, model: Path, source: Path | str, max_length: int, threads: int, batch: int = 64) -> Measured:
         """Beam-5 decoding into `output` in the folder. On a GPU the time is fp16's if that is less."""
@@ -96,8 +104,27 @@ class Stock:
             *("-max_length", max_length, "-max_length_ratio", 0),
             threads=threads,
             TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1",
+            **self.variables,
         )
         if not ON_GPU:
             return translate()
         runs = [translate("-gpu", 0, "-precision", precision) for precision in ("fp16", "fp32")]
         return min(runs, key=lambda run: float(re.findall(r"translation time \(s\): (\S+)", run.output)[0]))
+
+
+def bleu_and_chrf(outputs: Sequence[str], references: Sequence[str]) -> tuple[float, float]:
+    """The scores of lines of subwords against English references."""
+    scorer = Scorer(references, "en", ("bleu", "chrf"))
+    scores = scorer.scores(scorer.statistics([join(line.split(" ")) for line in outputs]))
+    return scores["bleu"], scores["chrf"]
+
+
+class Validation(NamedTuple):
+    perplexity: float
+    time: float  # When it ended, in Unix time.
+
+
+def validations(log: str) -> list[Validation]:
+    """Those in the output of `onmt_train`."""
+    lines = re.findall(r"\[(.*) INFO\] Validation perplexity: (\S+)", log)
+    return [Validation(float(perplexity), datetime.fromisoformat(moment).timestamp()) for moment, perplexity in lines]

@@ -1,53 +1,49 @@
 """The whole 36-cell grid from raw text to report, beside stock OpenNMT-py timed on a few cells."""
 
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 import tagbench
 from speed.processes import CORES, measure, table, together
-from speed.setting import SAMPLE, as_flags, prepared, sample
-from speed.stock import Stock
+from speed.setting import CORPORA, SAMPLE, as_flags, prepared, sample
+from speed.stock import Stock, validations
 from tagbench.engine.checkpoint import Checkpoint
 from tagbench.jobs.train import Train
 from tagbench.store.ranking import rank
 from tagbench.store.results import Results
 from tagbench.study.cell import Cell
-from tagbench.sweep.recipes import length_cap
 from tagpool.ledger import Ledger
 
 SETTINGS = [
-    *("pairs=de-en", "variants=clean", "seeds=1", "train.epochs=18", "subwords.size=1000"),
-    "slice={train: 250, valid: 50, test: 50, max_words: 12}",
+    *("pairs=de-en", "variants=clean", "seeds=1", "train.epochs=18", "subwords.size=2000"),
+    *("model.share_embeddings=true", "model.share_decoder_embeddings=true"),
+    # Short sentences of law are the least text of the benchmark study's on which a model gets over 15 BLEU.
+    f"domains={{JRC-Acquis: '{CORPORA}/de-en/JRC-Acquis.de-en'}}",
+    "slice={train: all, valid: 300, test: 100, max_words: 25}",
     "grid={optim: [sgd, adam, adadelta], learning_rate: [1, 0.1, 0.01, 0.001], decay_start: [off, 5, 10]}",
 ]
-TIMED = [("sgd", 1, 10), ("adam", 0.001, None), ("adadelta", 0.1, 5), ("adam", 1, 10)]  # Good, slow and diverging.
-NOISE_SEEDS = 5
+TIMED = [("sgd", 1, 10), ("adam", 0.001, None), ("adadelta", 0.1, 5), ("adam", 0.01, 10)]
+TIMED_EPOCHS = 3
 
 
-def _stock_seconds(folder: Path) -> tuple[float, float]:
-    """For one cell, trained and decoded: with a process for each core, and with one on all cores."""
+def _stock_seconds(folder: Path) -> float:
+    """For the whole grid with a process on each core, from the first epochs of a few cells. Nothing is decoded."""
     study = sample(*SETTINGS)
     data, blobs = prepared(study, folder / "data")
 
-    def one(cell: Cell, threads: int) -> None:
-        stock = Stock(folder / "stock" / cell.name, data, blobs)
-        stock.train(cell, 1, threads)
-        stock.translate(
-            next(stock.folder.glob("*.pt")), stock.text("valid")["path_src"], length_cap(cell, data), threads
-        )
-
-    def timed(cells: list[Cell], at_once: int) -> float:
-        began = time.perf_counter()
-        together(partial(one, threads=CORES // at_once), cells, at_once)
-        return (time.perf_counter() - began) / len(cells)
+    def whole_run(cell: Cell) -> float:
+        short = replace(cell, train=cell.train.model_copy(update={"epochs": TIMED_EPOCHS}))
+        run = Stock(folder / "stock" / cell.name, data, blobs).train(short, 1, threads=1)
+        first, *_, last = (validation.time for validation in validations(run.output))
+        epoch = (last - first) / (TIMED_EPOCHS - 1)
+        return run.seconds + (cell.train.epochs - TIMED_EPOCHS) * epoch
 
     cells = [cell for cell in study.cells if tuple(cell.axes.values()) in TIMED]
-    return timed(cells, CORES), timed(cells[:1], 1)
+    return fmean(together(whole_run, cells)) * len(study.cells) / CORES
 
 
 def _overheads(results: Results) -> Iterator[float]:
@@ -61,39 +57,16 @@ def _overheads(results: Results) -> Iterator[float]:
 
 def run(folder: Path) -> Iterator[str]:
     shutil.rmtree(folder)
-    layouts = _stock_seconds(folder)
-    stock, rows, winners = 36 * min(layouts), [], {}
-    for search in ("grid", "halving"):
-        seconds = measure(
-            "tagbench", "run", SAMPLE, "--out", folder / search, *as_flags([*SETTINGS, f"search={search}"])
-        ).seconds
+    stock = _stock_seconds(folder)
+    rows = []
+    for search in ("halving", "grid"):
+        flags = as_flags([*SETTINGS, f"search={search}"])
+        seconds = measure("tagbench", "run", SAMPLE, "--out", folder / search, *flags).seconds
         results = tagbench.load_results(folder / search)
-        best = winners[search] = rank(results.study, results.runs, "de-en", ["clean"])[0]
-        rows.append(
-            (
-                search,
-                f"{stock:,.0f} s",
-                f"{seconds:,.0f} s",
-                f"**{stock / seconds:.1f}×**",
-                best.cell.name,
-                f"{best.bleu:.2f}",
-            )
-        )
+        best = rank(results.study, results.runs, "de-en", ["clean"])[0]
+        times = f"{stock:,.0f} s", f"{seconds:,.0f} s", f"**{stock / seconds:.1f}×**"
+        rows.append((search, *times, best.cell.name, f"{best.bleu:.2f}"))
     yield table(("Search", "Stock, scaled", "Ours", "Ratio", "Winner", "Validation BLEU"), rows)
-    yield "Stock took {:.1f} s a cell with a process for each core, and {:.1f} s with one on all cores.".format(
-        *layouts
-    )
 
     overhead = median(_overheads(tagbench.load_results(folder / "grid")))
     yield f"The median training job spent {overhead:.2f} s on starting, loading and saving."
-
-    if winners["grid"].cell != winners["halving"].cell:
-        grids = ", ".join(str({**winner.cell.axes}) for winner in winners.values())
-        again = tagbench.run(
-            sample(*SETTINGS, f"grid=[{grids}]", f"seeds={[*range(1, NOISE_SEEDS + 1)]}"), folder / "grid"
-        )
-        standings = rank(again.study, again.runs, "de-en", ["clean"])
-        yield table(
-            ("Winner", "Validation BLEU by seed"),
-            [(s.cell.name, ", ".join(f"{r.score('valid'):.2f}" for r in s.runs)) for s in standings],
-        )

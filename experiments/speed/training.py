@@ -1,27 +1,33 @@
-"""Target tokens a second in training, and peak memory, beside `onmt_train`."""
+"""Target tokens a second in training, their share of the matrix rate, and peak memory, beside `onmt_train`."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from speed.processes import LAYOUTS, run_job, table, together
+from speed.cpus import Cpu, cpus
+from speed.flops import training_flops
+from speed.processes import CORES, run_job, table, together
 from speed.setting import CORPORA, prepared, sample
 from speed.stock import Stock
 from tagbench.common.lines import as_bytes, as_lines
 from tagbench.data.examples import Examples
 from tagbench.data.text.vocabulary import Sequences, Vocabulary
+from tagbench.engine.checkpoint import Epoch
 from tagbench.jobs.train import Train
 from tagbench.study.options import Precision
 from tagbench.sweep.recipes import training_of
 from tagpool.blobs import Blobs
 
-HEADING = ("Model", "Optimizer", "Ours in", "Stock tokens/s (processes)", "Ours", "Ratio", "Stock MB", "Ours MB")
-MEDIUM = ("model={layers: 2, hidden_size: 500, word_vec_size: 500}", "train.batch_size=64")
+HEADING = ("Model", "CPU", "Ours in", "Stock tokens/s", "Ours", "Ratio", "Of the matrix rate", "Stock MB", "Ours MB")
+LARGE = ("model={layers: 2, hidden_size: 500, word_vec_size: 500}", "train.batch_size=64")
+GRU = "model.rnn_type=GRU"
+MLP = "model.global_attention=mlp"
 REFERENCE = (
     *("model={layers: 2, hidden_size: 1000, word_vec_size: 500}", "subwords.size=32000", "pairs=ru-en"),
     *(
@@ -37,17 +43,23 @@ Layouts = tuple[tuple[int, int], ...]
 class Case:
     name: str
     overrides: tuple[str, ...]
-    optim: str
     batches: int
-    precisions: tuple[Precision, ...] = ("bf16",)
-    layouts: Layouts = LAYOUTS
+    optim: str = "adam"
     passes: int = 2
 
 
 CASES = (
-    Case("1 × 256", (), "adam", 30),
-    *(Case("2 × 500", MEDIUM, optim, 3, ("bf16", "fp32")) for optim in ("sgd", "adam", "adadelta")),
-    Case("2 × 1,000", REFERENCE, "adam", 3),
+    Case("LSTM 1 × 256", (), 20),
+    Case("The same without attention", ("model.global_attention=none",), 20),
+    Case("The same with mlp attention", (MLP,), 12),
+    Case("GRU 1 × 256", (GRU,), 20),
+    Case("Transformer 2 × 256", ("model={encoder_type: transformer, layers: 2, hidden_size: 256}",), 12),
+    Case("LSTM 2 × 500", LARGE, 3),
+    Case("The same with SGD", LARGE, 3, "sgd"),
+    Case("The same with mlp attention", (*LARGE, MLP), 2),
+    Case("GRU 2 × 500", (*LARGE, GRU), 3),
+    Case("Transformer 6 × 512", ("model={encoder_type: transformer, layers: 6, hidden_size: 512}",), 2),
+    Case("LSTM 2 × 1,000", REFERENCE, 2),
 )
 
 
@@ -62,17 +74,20 @@ def _some_batches(text: Examples, blobs: Blobs, size: int, count: int) -> Exampl
 
 
 class Pace(NamedTuple):
+    """How one process or several trained."""
+
     rate: float  # Target tokens a second, of all processes together.
     megabytes: float  # Of one.
-    processes: int
+    share: float = 0  # Of the CPU's matrix rate. It is measured only for tagbench.
+    processes: int = 1
 
 
-def at_best(measure: Callable[[int, int], tuple[float, float]], layouts: Layouts) -> Pace:
-    """`measure` takes the threads and a process's number, and gives its rate and memory."""
+def at_best(measure: Callable[[int, int], Pace], layouts: Layouts) -> Pace:
+    """The fastest layout. `measure` takes the threads and a process's number."""
     paces = []
     for processes, threads in layouts:
-        rates, memories = zip(*together(partial(measure, threads), range(processes)), strict=True)
-        paces.append(Pace(sum(rates), max(memories), processes))
+        rates, memories, shares, _ = zip(*together(partial(measure, threads), range(processes)), strict=True)
+        paces.append(Pace(sum(rates), max(memories), fmean(shares), processes))
     return max(paces)
 
 
@@ -85,15 +100,16 @@ class Race:
         self.data, self.blobs = prepared(study, folder / ("reference" if case.overrides == REFERENCE else "sample"))
         text = self.data.encoding(self.cell).corpora["clean"]["train"].text
         self.text = _some_batches(text, self.blobs, self.cell.train.batch_size, case.batches)
+        self._vocabulary = Vocabulary.model_validate_json(self.blobs.read(self.data.encoding(self.cell).vocabulary))
 
-    def stock(self, threads: int, number: int, dtype: str = "fp32") -> tuple[float, float]:
-        tool = Stock(self.folder / f"stock-{number}", self.data, self.blobs, dtype=dtype)
+    def stock(self, cpu: Cpu, threads: int, number: int, dtype: str = "fp32") -> Pace:
+        tool = Stock(self.folder / f"stock-{number}", self.data, self.blobs, dtype=dtype, variables=cpu.variables)
         run = tool.train(self.cell, 1, threads, only=self.text)
-        return float(re.findall(r"\d+/\s*(\d+) tok/s", run.output)[-1]), run.megabytes
+        return Pace(float(re.findall(r"\d+/\s*(\d+) tok/s", run.output)[-1]), run.megabytes)
 
     def job(self, precision: Precision, seed: int) -> Train:
         blobs = self.blobs
-        vocabulary = Vocabulary.model_validate_json(blobs.read(self.data.encoding(self.cell).vocabulary))
+        vocabulary = self._vocabulary
         source, target = (
             blobs.write(Sequences.encode([line.split(" ") for line in as_lines(blobs.read(side))], tokens).to_bytes())
             for side, tokens in ((self.text.source, vocabulary.source), (self.text.target, vocabulary.target))
@@ -105,25 +121,43 @@ class Race:
             rates=self.cell.train.rates,
         )
 
-    def ours(self, precision: Precision, threads: int, number: int) -> tuple[float, float]:
-        curve, run = run_job(self.job(precision, number), self.blobs, threads)
-        return curve[-1]["tokens"] / curve[-1]["seconds"], run.megabytes
+    def ours(self, cpu: Cpu, precision: Precision, threads: int, number: int) -> Pace:
+        job = self.job(precision, number)
+        answer = run_job(job, self.blobs, threads, **cpu.variables)
+        last_pass = Epoch.model_validate(answer["curve"][-1]).train
+        ids = job.recipe.train
+        source, target = (Sequences.from_bytes(self.blobs.read(side)) for side in (ids.source, ids.target))
+        flops = training_flops(self.cell.model, len(self._vocabulary.target), source.lengths, target.lengths + 1)
+        share = flops / last_pass.seconds / answer["matrix_rate"]
+        return Pace(last_pass.tokens / last_pass.seconds, answer["megabytes"], share)
 
 
-def compare(case: Case, folder: Path) -> Iterator[tuple[object, ...]]:
+def compile_kernels(folder: Path) -> None:
+    """Have every kernel compiled, as it is after a machine's first study. The compiler's memory is not measured."""
+    small = "model.hidden_size=16", "model.word_vec_size=16"
+    for model in ((), (GRU, MLP), ("model.encoder_type=transformer",)):
+        race = Race(Case("", (*small, *model), batches=1, passes=1), folder)
+        kinds = [(cpu, precision) for cpu in cpus() for precision in cpu.precisions]
+        for number, (cpu, precision) in enumerate(kinds):
+            race.ours(cpu, precision, 1, number)
+
+
+def _rows(case: Case, folder: Path) -> Iterator[tuple[object, ...]]:
     race = Race(case, folder)
-    theirs = at_best(race.stock, case.layouts)
-    for precision in case.precisions:
-        mine = at_best(partial(race.ours, precision), case.layouts)
-        yield (
-            case.name,
-            case.optim,
-            precision,
-            *(f"{pace.rate:,.0f} ({pace.processes})" for pace in (theirs, mine)),
-            f"**{mine.rate / theirs.rate:.1f}×**",
-            *(f"{pace.megabytes:,.0f}" for pace in (theirs, mine)),
-        )
+    layouts = ((CORES, 1),)  # As `tagbench run` has it. For stock too, that beats one process on all cores.
+    for cpu in cpus():
+        theirs = at_best(partial(race.stock, cpu), layouts)
+        for precision in cpu.precisions:
+            ours = at_best(partial(race.ours, cpu, precision), layouts)
+            yield (
+                *(case.name, cpu.name, precision),
+                *(f"{pace.rate:,.0f}" for pace in (theirs, ours)),
+                f"**{ours.rate / theirs.rate:.1f}×**",
+                f"{ours.share:.0%}",
+                *(f"{pace.megabytes:,.0f}" for pace in (theirs, ours)),
+            )
 
 
 def run(folder: Path) -> Iterator[str]:
-    yield table(HEADING, [row for case in CASES for row in compare(case, folder)])
+    compile_kernels(folder)
+    yield table(HEADING, [row for case in CASES for row in _rows(case, folder)])

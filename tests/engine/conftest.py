@@ -60,9 +60,7 @@ def recipe(blobs):
     def recipe(optim="adam", tuned=True, precision="fp32", seed=1, param_init=0.3, max_grad_norm=5, **model):
         extras = {name: model.pop(name) for name in set(model) & set(Recipe.model_fields)}
         options = ModelOptions(**{"layers": 2, "hidden_size": 12, "word_vec_size": 10, "dropout": 0} | model)
-        network = Network(
-            options=options, vocabulary=vocabulary, tuned=tuned, precision=precision
-        )
+        network = Network(options=options, vocabulary=vocabulary, tuned=tuned, precision=precision)
         settings = {"optim": optim, "batch_size": 8, "param_init": param_init, "seed": seed} | extras
         return Recipe(**{"train": examples} | settings, network=network, valid=examples, max_grad_norm=max_grad_norm)
 

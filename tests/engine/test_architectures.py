@@ -72,9 +72,7 @@ def learnt(request, tmp_path_factory):
     model = ModelOptions(layers=1, hidden_size=64, word_vec_size=32, dropout=0, **options).effective
     train = TrainOptions(optim="adam", param_init=0.5).effective(model, len(text[0]))
     stored = blobs.write(vocabulary.model_dump_json().encode())
-    network = Network(
-        options=model, vocabulary=stored, tuned=True, precision="fp32", channel=variant.channel
-    )
+    network = Network(options=model, vocabulary=stored, tuned=True, precision="fp32", channel=variant.channel)
     settings = train.model_dump(include=set(Recipe.model_fields) - {"tag_dropout"})
     recipe = Recipe(network=network, train=examples(*text), valid=examples(*held_out), seed=1, **settings)
     trainer = Trainer(recipe, None, blobs, CPU)

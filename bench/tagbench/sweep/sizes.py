@@ -51,18 +51,35 @@ def multiplied_weights(cell: Cell) -> int:
 
 def _layer_parameters(model: ModelOptions) -> int:
     """Those of the encoder and the decoder, without their embeddings."""
+    return source_side_weights(model) + target_side_weights(model)
+
+
+def source_side_weights(model: ModelOptions) -> int:
+    """The parameters that a source token meets after its embedding: the encoder's, and those that make keys of it."""
     width = model.hidden_size
     if model.is_transformer:
-        assert model.transformer_ff
-        attention, feed_forward, norm = 4 * width**2, 2 * width * model.transformer_ff, 2 * width
-        encoder_layer = attention + feed_forward + 2 * norm
-        decoder_layer = 2 * attention + feed_forward + 3 * norm
-        return model.layers * (encoder_layer + decoder_layer) + 2 * norm
+        return _transformer_side(model, norms=2)
     directions = 2 if model.encoder_type == "brnn" else 1
-    encoder = directions * _recurrent_parameters(model, model.word_vec_size, width // directions)
+    keys = width**2 if model.global_attention == "mlp" else 0
+    return directions * _recurrent_parameters(model, model.word_vec_size, width // directions) + keys
+
+
+def target_side_weights(model: ModelOptions) -> int:
+    """The parameters that a target token meets between its embedding and the output matrix."""
+    width = model.hidden_size
+    if model.is_transformer:
+        return _transformer_side(model, norms=3)
     decoder = _recurrent_parameters(model, model.word_vec_size + (width if model.input_feed else 0), width)
-    by_attention = {"none": 0, "dot": 2 * width**2, "general": 3 * width**2, "mlp": 4 * width**2 + 3 * width}
-    return encoder + decoder + by_attention[model.global_attention]
+    by_attention = {"none": 0, "dot": 2 * width**2, "general": 3 * width**2, "mlp": 3 * width**2 + 3 * width}
+    return decoder + by_attention[model.global_attention]
+
+
+def _transformer_side(model: ModelOptions, norms: int) -> int:
+    """With so many normalisations in a layer. Each side has two of the four matrices of attention to the source."""
+    assert model.transformer_ff
+    width = model.hidden_size
+    attention, feed_forward, norm = 4 * width**2, 2 * width * model.transformer_ff, 2 * width
+    return model.layers * (attention + attention // 2 + feed_forward + norms * norm) + norm
 
 
 def _recurrent_parameters(model: ModelOptions, first_inputs: int, units: int) -> int:

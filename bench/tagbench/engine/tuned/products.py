@@ -23,8 +23,8 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`rows @ weight.T + bias`, without autograd. The weight may be one that `pack` gave."""
     is_packed = weight.is_mkldnn
     if is_packed or _calls_onednn_itself(weight):
-        no_activation = "none", [], ""
-        result: Tensor = torch.ops.mkldnn._linear_pointwise.default(rows, weight, bias, *no_activation)
+        linear_and_activation = torch.ops.mkldnn._linear_pointwise.default
+        result: Tensor = linear_and_activation(rows, weight, bias, "none", [], "")
         return result
     return functional.linear(rows, weight, bias)
 

@@ -39,7 +39,7 @@ def attend_once(queries: Tensor, memory: Memory, heads: int) -> Tensor:
     return contexts
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def _filled_up(lengths: Any) -> Any:
     return (lengths + KEYS_MULTIPLE - 1) // KEYS_MULTIPLE * KEYS_MULTIPLE
 
@@ -77,7 +77,7 @@ class _Attend(torch.autograd.Function):
 
 
 @inlined
-def _gather(tokens: Array, rows: Array, shape: tuple[int, int, int], scale: Number) -> Array:
+def _gather(tokens: Array, rows: Array, shape: tuple[int, ...], scale: Number) -> Array:
     """Some rows of `tokens` times `scale` in fp32, as [heads, positions, hidden / heads]. Further positions are 0."""
     heads, _, width = shape
     split = tokens.reshape(len(tokens), heads, width)

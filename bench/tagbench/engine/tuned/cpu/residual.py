@@ -17,8 +17,8 @@ GROUP = 64
 
 
 def add_and_normalise(residual: Tensor, update: Tensor, rate: float, norm: LayerNorm) -> tuple[Tensor, Tensor]:
-    outputs: tuple[Tensor, Tensor]
-    outputs = _AddAndNormalise.apply(residual, update, norm.weight, norm.bias, np.float32(norm.eps), draw_mask(rate))
+    settings = np.float32(norm.eps), draw_mask(rate)
+    outputs: tuple[Tensor, Tensor] = _AddAndNormalise.apply(residual, update, norm.weight, norm.bias, *settings)
     return outputs
 
 
