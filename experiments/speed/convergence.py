@@ -11,6 +11,7 @@ from speed.cpus import Cpu, cpus
 from speed.processes import run_job, table, together
 from speed.setting import prepared, sample
 from speed.stock import Stock, validations
+from speed.training import compile_kernels
 from tagbench.cli.init.recipe import recipe_text
 from tagbench.engine.checkpoint import Epoch
 from tagbench.jobs.train import Train
@@ -23,6 +24,7 @@ DATA = ("pairs=de-en", "variants=clean", f"slice={{train: {PAIRS_A_DOMAIN}, vali
 # The model has the size that `init` gives it, and trains until three epochs in a row bring no better perplexity.
 RECOMMENDED = {"SGD at 1": "{optim: sgd, learning_rate: 1}", "Adam at 0.001": "{optim: adam, learning_rate: 0.001}"}
 STOCK = ("train.batch_size=64", "train.epochs=40", "train.early_stopping=3")
+NEARLY = 1.05  # The best epoch of a flat curve is a matter of luck, so the time to come this near is given too.
 
 
 class Point(NamedTuple):
@@ -59,20 +61,28 @@ def _our_curve(cpu: Cpu, enough: float, folder: Path) -> list[Point]:
     return [Point(point.valid.perplexity, epoch, point.time - began) for epoch, point in enumerate(curve, 1)]
 
 
-def _cells(point: Point) -> tuple[str, str]:
-    return f"{point.perplexity:.1f}", f"{point.seconds:,.0f} s, epoch {point.epoch}"
+def _first_at(curve: list[Point], perplexity: float) -> Point | None:
+    return next((point for point in curve if point.perplexity <= perplexity), None)
+
+
+def _comparison(theirs: list[Point], ours: list[Point], perplexity: float) -> tuple[str, ...]:
+    """When each side first had this perplexity, and the ratio."""
+    stock, own = _first_at(theirs, perplexity), _first_at(ours, perplexity)
+    times = [f"{point.seconds:,.0f} s, epoch {point.epoch}" if point else "never" for point in (stock, own)]
+    return *times, f"**{stock.seconds / own.seconds:.1f}×**" if stock and own else ""
 
 
 def run(folder: Path) -> Iterator[str]:
     """Every run has one core. Stock always has all of this CPU's instructions."""
-    bests = [min(curve) for curve in together(lambda grid: _stock_curve(grid, folder), RECOMMENDED.values())]
-    curves = together(lambda cpu: _our_curve(cpu, min(bests).perplexity, folder), cpus())
+    compile_kernels(folder)
+    stock_curves = together(lambda grid: _stock_curve(grid, folder), RECOMMENDED.values())
+    lowest = min(point.perplexity for curve in stock_curves for point in curve)
+    our_curves = together(lambda cpu: _our_curve(cpu, lowest, folder), cpus())
     rows = []
-    for name, best in zip(RECOMMENDED, bests, strict=True):
-        for cpu, curve in zip(cpus(), curves, strict=True):
-            reached = [point for point in curve if point.perplexity <= best.perplexity]
-            ours = reached[0] if reached else min(curve)
-            ratio = f"**{best.seconds / ours.seconds:.1f}×**" if reached else "never"
-            rows.append((name, *_cells(best), cpu.name, cpu.precisions[0], *_cells(ours), ratio))
-    heading = ("Stock with", "Its best perplexity", "After", "Our CPU", "Ours in", "Our perplexity", "After", "Ratio")
+    for name, theirs in zip(RECOMMENDED, stock_curves, strict=True):
+        best = min(theirs).perplexity
+        for cpu, ours in zip(cpus(), our_curves, strict=True):
+            *_, nearly = _comparison(theirs, ours, NEARLY * best)
+            rows.append((name, f"{best:.1f}", cpu.name, cpu.precisions[0], *_comparison(theirs, ours, best), nearly))
+    heading = ("Stock with", "Its best", "Our CPU", "Ours in", "Its time", "Ours", "Ratio", f"To {NEARLY} times that")
     yield table(heading, rows)

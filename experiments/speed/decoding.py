@@ -1,6 +1,6 @@
 """Beam-5 decoding of 1,000 sentences: a Transformer beside CTranslate2, and a BiLSTM beside `onmt_translate`.
 
-No side's start-up is counted.
+No side's loading is counted. The time that `onmt_translate` reports includes reading its input and writing its output.
 """
 
 import json

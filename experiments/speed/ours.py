@@ -6,6 +6,7 @@ import os
 import resource
 import sys
 import time
+import timeit
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -17,7 +18,7 @@ import torch
 
 from tagbench.data.text.vocabulary import Sequences
 from tagbench.engine.checkpoint import Checkpoint
-from tagbench.engine.device import DTYPES, claim_device
+from tagbench.engine.device import DTYPES, claim_device, keep_freed_memory
 from tagbench.engine.loading import load_architecture
 from tagbench.engine.search import Searcher
 from tagbench.engine.training_loop import train
@@ -27,7 +28,7 @@ from tagbench.jobs.train import Train
 from tagpool.blobs import Blobs
 
 MATRIX_SIZE = 2048
-MATRIX_REPEATS = 7
+MATRIX_REPEATS = 5
 WARM_UP_LENGTH = 3  # Of the translations that are made before the clock starts.
 
 
@@ -54,14 +55,11 @@ class Watcher:
 
 
 def _matrix_rate(dtype: torch.dtype) -> float:
-    """The operations a second in a large square product on the CPU, by the fastest route that tagbench knows."""
+    """The operations a second in a large square product on the CPU: by torch or by oneDNN, whichever is faster."""
     left, right = torch.randn(2, MATRIX_SIZE, MATRIX_SIZE, dtype=dtype)
-    seconds = []
-    for _ in range(MATRIX_REPEATS):
-        began = time.perf_counter()
-        product(left, right.T)
-        seconds.append(time.perf_counter() - began)
-    return 2 * MATRIX_SIZE**3 / median(seconds)
+    routes = (lambda: left @ right), (lambda: product(left, right.T))
+    seconds = min(median(timeit.repeat(route, number=1, repeat=MATRIX_REPEATS)) for route in routes)
+    return 2 * MATRIX_SIZE**3 / seconds
 
 
 def _train(job: Train, blobs: Blobs, device: torch.device) -> object:
@@ -99,6 +97,7 @@ def _decode(job: Decode, blobs: Blobs, device: torch.device) -> object:
 def main(kind: str, payload: str, folder: str) -> object:
     blobs = Blobs(Path(folder))
     device = claim_device()
+    keep_freed_memory()
     gc.freeze()
     if kind == Train.kind:
         return _train(Train.model_validate_json(payload), blobs, device)

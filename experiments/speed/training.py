@@ -50,13 +50,13 @@ class Case:
 
 CASES = (
     Case("LSTM 1 × 256", (), 20),
-    Case("The same without attention", ("model.global_attention=none",), 20),
-    Case("The same with mlp attention", (MLP,), 12),
+    Case("LSTM 1 × 256, no attention", ("model.global_attention=none",), 20),
+    Case("LSTM 1 × 256, mlp attention", (MLP,), 12),
     Case("GRU 1 × 256", (GRU,), 20),
     Case("Transformer 2 × 256", ("model={encoder_type: transformer, layers: 2, hidden_size: 256}",), 12),
     Case("LSTM 2 × 500", LARGE, 3),
-    Case("The same with SGD", LARGE, 3, "sgd"),
-    Case("The same with mlp attention", (*LARGE, MLP), 2),
+    Case("LSTM 2 × 500, SGD", LARGE, 3, "sgd"),
+    Case("LSTM 2 × 500, mlp attention", (*LARGE, MLP), 2),
     Case("GRU 2 × 500", (*LARGE, GRU), 3),
     Case("Transformer 6 × 512", ("model={encoder_type: transformer, layers: 6, hidden_size: 512}",), 2),
     Case("LSTM 2 × 1,000", REFERENCE, 2),
@@ -138,8 +138,8 @@ def compile_kernels(folder: Path) -> None:
     for model in ((), (GRU, MLP), ("model.encoder_type=transformer",)):
         race = Race(Case("", (*small, *model), batches=1, passes=1), folder)
         kinds = [(cpu, precision) for cpu in cpus() for precision in cpu.precisions]
-        for number, (cpu, precision) in enumerate(kinds):
-            race.ours(cpu, precision, 1, number)
+        for cpu, precision in kinds:
+            race.ours(cpu, precision, threads=1, number=0)
 
 
 def _rows(case: Case, folder: Path) -> Iterator[tuple[object, ...]]:

@@ -2,7 +2,6 @@
 
 import ctypes
 import platform
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -23,13 +22,16 @@ def claim_device(threads: int | None = None) -> torch.device:
     if threads:
         torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # Saturated gates make denormals, which some CPUs are very slow at.
-    if sys.platform == "linux":
-        _keep_freed_memory()
     return torch.device("cuda", 0) if torch.cuda.is_available() else CPU
 
 
-def _keep_freed_memory() -> None:
-    """Have glibc keep what a step frees for the next step. The system would hand it out again page by page."""
+def keep_freed_memory() -> None:
+    """Have glibc keep what a step frees for the next step. The system would hand it out again page by page.
+
+    This lasts as long as the process, so it is for workers, and not for a user's own program.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        return
     trim_threshold, mmap_threshold = -1, -3  # Their numbers in malloc.h.
     libc = ctypes.CDLL(None)
     libc.mallopt(trim_threshold, 2**30)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tagbench.engine.search  # A worker loads the engine before it asks for work, so that no job waits for that.
 import tagbench.engine.training_loop  # noqa: F401
-from tagbench.engine.device import claim_device, device_memory, device_name, has_bf16, memory_errors
+from tagbench.engine.device import claim_device, device_memory, device_name, has_bf16, keep_freed_memory, memory_errors
 from tagbench.jobs.registry import ENGINE, KINDS
 from tagbench.jobs.spec import Context
 from tagpool.blobs import Blobs, digests_in
@@ -23,6 +23,7 @@ class JobRunner:
         if self._server:
             self._folder /= f"worker-{config.number}"
         self._device = claim_device(config.slot.threads)
+        keep_freed_memory()
         if config.slot.uuid and self._device.type != "cuda":
             raise RuntimeError(
                 f"torch cannot use GPU {config.slot.gpu}: install a build for this driver, "

@@ -184,8 +184,9 @@ def _priority_in_turn(position: Position, ends_a_branch: bool) -> float:
     fork's state can go before the next is stored. It is below 0, so decoding and scoring go before all training.
     """
     pair, setup, run = position
-    turn = (pair * POSITIONS + setup) * POSITIONS + run
-    return -turn - (0.5 if ends_a_branch else 1)
+    turn = (pair * POSITIONS + setup) * POSITIONS + run  # One number that sorts as the three do.
+    place_in_turn = 0.5 if ends_a_branch else 1  # Up to 1, so it orders only the jobs of one turn.
+    return -(turn + place_in_turn)
 
 
 def _last_usable(chain: Chain, ledger: LedgerState) -> tuple[int, Checkpoint]:

@@ -207,7 +207,10 @@ class Planner:
                     self._keep(self._plan_run(each.goal, ledger))
 
     def _is_finished(self, ledger: LedgerState) -> bool:
-        """Whether no job is left, and neither `retry` nor `--retrain` could bring one."""
+        """Whether no job is left, and neither `retry` nor `--retrain` could bring one.
+
+        Only then are the files removed that belong to no run of the study.
+        """
         if self._jobs or ledger.cancelled:
             return False
         return not any(each.run.needs_retraining for each in self._runs.values())

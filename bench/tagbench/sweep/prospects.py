@@ -18,7 +18,10 @@ from tagbench.sweep.search import Search
 
 
 def prospects(study: Study, pair: str, search: Search, plans: Sequence[RunPlan]) -> dict[str, Prospect]:
-    """By name, the prospect of each cell of a setup. `plans` are those of the search's runs, in their order."""
+    """By name, the prospect of each cell of a setup. `plans` are those of the search's runs, in their order.
+
+    First the cells that have a score or a rung behind them are taken as beaten. The later steps win some back.
+    """
     runs = [plan.run for plan in plans]
     standings = rank(study, runs, pair, study.searched)
     by_cell: dict[str, Prospect] = {each.cell.name: "open" if each.bleu is None else "beaten" for each in standings}
@@ -30,7 +33,8 @@ def prospects(study: Study, pair: str, search: Search, plans: Sequence[RunPlan])
         by_cell |= {cell.name: "like" for cell in possible_like_cells(study, standings)}
 
     rankings = [standings, *(rank(study, runs, pair, [variant]) for variant in study.searched)]
-    by_cell |= {first.cell.name: "open" for first, *_ in filter(None, rankings) if first.is_eligible}
+    leaders = [ranking[0] for ranking in rankings if ranking]
+    by_cell |= {leader.cell.name: "open" for leader in leaders if leader.is_eligible}
     if study.search == "tpe":
         by_cell |= dict.fromkeys(_best_trials(study, pair, runs), "open")
     return by_cell

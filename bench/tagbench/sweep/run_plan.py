@@ -159,7 +159,7 @@ class _RunPlanner:
         """
         ledger = self._ledger
         if self._context.study.keep_weights == "chosen":
-            is_in_use = self._prospect == "open" or self._requests.missing or chain.has_lost_weights
+            is_in_use = self._prospect == "open" or bool(self._requests.missing) or chain.has_lost_weights
             chain = replace(chain, kept_weights="own" if is_in_use else "none", turn=self._goal.position)
         may_retrain = ledger.retraining.where_needed or self._is_restored
         if chain.has_lost_weights and chain.checkpoint.best in ledger.removed and not may_retrain:

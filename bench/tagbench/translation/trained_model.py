@@ -40,7 +40,8 @@ class TrainedModel:
             raise UsageError(f"the {domain} model of {self.run.name} diverged")
         if weights not in self._blobs:
             raise UsageError(f"the weights of {self.run.name} are not here: a pool sends back only the tested models'")
-        network = self.run.recipe.network.model_copy(update={"precision": "fp32"})
+        is_tuned = self.run.cell.train.step == "tuned"  # Also for a model that was trained before it had that step.
+        network = self.run.recipe.network.model_copy(update={"precision": "fp32", "tuned": is_tuned})
         return load_architecture(network, weights, self._blobs, device)
 
 

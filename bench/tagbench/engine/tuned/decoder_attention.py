@@ -24,6 +24,7 @@ class _Step(NamedTuple):
     """What the backward pass needs of one time step."""
 
     source: Source
+    queries: Tensor  # [rows, hidden]
     attention: Tensor  # [rows, source]
     outputs: Tensor  # [rows, hidden]
 
@@ -51,17 +52,17 @@ class Attention(Part):
         return [self._whole_source.values, *self._top.inputs, self._whole_source.keys]
 
     def forward(self, top: Tensor) -> Tensor:
-        scores = self._scores(top)
+        queries, scores = self._queries_and_scores(top)
         attention, outputs = operations.attend(scores, self.source, self._top.forward(top), self.applies_tanh)
         if self._keeps_steps:
-            self._steps.append(_Step(self.source, attention, outputs))
+            self._steps.append(_Step(self.source, queries, attention, outputs))
         return outputs
 
     def backward(self, d_outputs: Tensor) -> Tensor:
-        source, attention, outputs = self._steps.pop()
+        source, queries, attention, outputs = self._steps.pop()
         d_scores, d_sums = operations.attend_backward(d_outputs, attention, outputs, source, self.applies_tanh)
         self._d_values.add(attention, d_sums)
-        return self._top.backward(d_sums).add_(self._scores_backward(d_scores, source))
+        return self._top.backward(d_sums).add_(self._scores_backward(d_scores, queries, source))
 
     def gradients(self) -> Sequence[Tensor]:
         return [self._d_values.total(), *self._top.gradients(), *self._scores_gradients()]
@@ -70,10 +71,10 @@ class Attention(Part):
     def _keys(self, encoder_outputs: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def _scores(self, top: Tensor) -> Tensor: ...
+    def _queries_and_scores(self, top: Tensor) -> tuple[Tensor, Tensor]: ...
 
     @abstractmethod
-    def _scores_backward(self, d_scores: Tensor, source: Source) -> Tensor:
+    def _scores_backward(self, d_scores: Tensor, queries: Tensor, source: Source) -> Tensor:
         """The gradient of the top layer's hidden state through the scores."""
 
     @abstractmethod
@@ -88,7 +89,6 @@ class DotAttention(Attention):
 
     def __init__(self, module: Any, dtype: torch.dtype, rows: int) -> None:
         super().__init__(module, dtype, rows)
-        self._queries: list[Tensor] = []
         self._d_keys = _OuterProducts()
 
     def _keys(self, encoder_outputs: Tensor) -> Tensor:
@@ -96,13 +96,11 @@ class DotAttention(Attention):
             return encoder_outputs
         return linear(encoder_outputs, self._module.linear_in.weight.T)
 
-    def _scores(self, top: Tensor) -> Tensor:
-        if self._keeps_steps:
-            self._queries.append(top)
-        return operations.dot_scores(top, self.source)
+    def _queries_and_scores(self, top: Tensor) -> tuple[Tensor, Tensor]:
+        return top, operations.dot_scores(top, self.source)
 
-    def _scores_backward(self, d_scores: Tensor, source: Source) -> Tensor:
-        self._d_keys.add(d_scores, self._queries.pop())
+    def _scores_backward(self, d_scores: Tensor, queries: Tensor, source: Source) -> Tensor:
+        self._d_keys.add(d_scores, queries)
         return operations.dot_scores_backward(d_scores, source)
 
     def _scores_gradients(self) -> Sequence[Tensor]:
@@ -118,7 +116,6 @@ class MlpAttention(Attention):
         super().__init__(module, dtype, rows)
         self._query = StepLinear(module.linear_query.weight, module.linear_query.bias, dtype, rows)
         self._vector = module.v.weight[0]
-        self._queries: list[Tensor] = []
 
     def begin(self, encoded: EncodedSource) -> None:
         super().begin(encoded)
@@ -133,16 +130,14 @@ class MlpAttention(Attention):
     def _keys(self, encoder_outputs: Tensor) -> Tensor:
         return linear(encoder_outputs, self._module.linear_context.weight)
 
-    def _scores(self, top: Tensor) -> Tensor:
+    def _queries_and_scores(self, top: Tensor) -> tuple[Tensor, Tensor]:
         queries = self._query.forward(top)
-        if self._keeps_steps:
-            self._queries.append(queries)
-        return operations.mlp_scores(queries, self.source, self._vector)
+        return queries, operations.mlp_scores(queries, self.source, self._vector)
 
-    def _scores_backward(self, d_scores: Tensor, source: Source) -> Tensor:
+    def _scores_backward(self, d_scores: Tensor, queries: Tensor, source: Source) -> Tensor:
         rows = len(d_scores)
         sums = self._d_keys[:rows], self._d_vectors[:rows]
-        d_queries = operations.mlp_scores_backward(d_scores, self._queries.pop(), source, self._vector, *sums)
+        d_queries = operations.mlp_scores_backward(d_scores, queries, source, self._vector, *sums)
         return self._query.backward(d_queries)
 
     def _scores_gradients(self) -> Sequence[Tensor]:

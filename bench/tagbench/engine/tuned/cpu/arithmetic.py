@@ -69,13 +69,13 @@ def _to_bits(value: Number) -> Any:
 @inlined
 def exp(value: Number) -> Number:
     """e to the power of `value`, as 2**n * e**rest for a whole n. libm's would be called for one number at a time."""
-    value = _LOWEST_EXPONENT if value < _LOWEST_EXPONENT else value
     value = _HIGHEST_EXPONENT if value > _HIGHEST_EXPONENT else value
     whole = np.rint(value * _LOG2_E)
     rest = value - whole * _LN_2  # Within 0.35 of 0, where seven terms of the series are exact in fp32.
     second, third, fourth, fifth, sixth = _TAYLOR
     series = ONE + rest * (ONE + rest * (second + rest * (third + rest * (fourth + rest * (fifth + rest * sixth)))))
-    return series * _from_bits(_to_bits(whole + _EXPONENT_OFFSET) << 23)
+    power_of_two = _from_bits(_to_bits(whole + _EXPONENT_OFFSET) << 23)
+    return ZERO if value < _LOWEST_EXPONENT else series * power_of_two
 
 
 @inlined

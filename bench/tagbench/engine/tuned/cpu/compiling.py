@@ -64,12 +64,16 @@ def _compile_on_first_use(loop: Callable[..., None]) -> Any:
     """The loop as Numba compiles it for each type of arguments, once on a machine: it keeps the code on disk."""
     # Numba would notice a change in the loop's own file, but not in the functions that it calls.
     loop.__qualname__ += f"_{_source_digest()}"
-    compiled: Any = njit(cache=True, nogil=True, **OPTIONS)(loop)
+    compiled: Any = njit(nogil=True, **OPTIONS)(loop)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # Neither the package nor the user's home can be written, so each process compiles anew.
+        return compiled
     compile_unlocked = compiled.compile
 
     def compile_locked(signature: Any) -> Any:
         """Workers start together, and two that wrote Numba's index at once could mix up their files."""
-        with FileLock(Path(compiled.stats.cache_path) / "kernels.lock"):
+        with FileLock(Path(compiled.stats.cache_path) / "kernels.lock", mode=0o666):  # Users may share an install.
             return compile_unlocked(signature)
 
     compiled.compile = compile_locked

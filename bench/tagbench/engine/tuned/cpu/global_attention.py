@@ -16,8 +16,8 @@ def dot_scores(queries: Tensor, source: Source) -> Tensor:
 
 
 def dot_scores_backward(d_scores: Tensor, source: Source) -> Tensor:
-    d_queries = source.keys.new_zeros(len(d_scores), source.keys.shape[2])
-    _add_weighted_sums(len(d_scores), d_scores, source.keys, source.mask, False, False, d_queries)
+    d_queries = source.keys.new_empty(len(d_scores), source.keys.shape[2])
+    _dot_scores_backward(len(d_scores), d_scores, source.keys, d_queries)
     return d_queries
 
 
@@ -36,7 +36,7 @@ def mlp_scores_backward(
 
 
 def attend(scores: Tensor, source: Source, offsets: Tensor, applies_tanh: bool) -> tuple[Tensor, Tensor]:
-    _add_weighted_sums(len(scores), scores, source.values, source.mask, True, applies_tanh, offsets)
+    _attend(len(scores), scores, source.values, applies_tanh, offsets)
     return scores, offsets
 
 
@@ -65,6 +65,15 @@ def _dot_products(vector: Array, source: Array, sentence: int, products: Array, 
         products[row, position] = total
 
 
+@inlined
+def _add_weighted_sum(weights: Array, row: int, source: Array, sentence: int, total: Array) -> None:
+    """Add the positions of a sentence to an fp32 vector, each times its weight in a row of `weights`."""
+    for position in range(source.shape[1]):
+        weight = weights[row, position]
+        for unit in range(len(total)):
+            total[unit] += weight * read(source, (sentence, position, unit))
+
+
 @kernel
 def _dot_scores(start: int, stop: int, queries: Array, keys: Array, mask: Array, scores: Array) -> None:
     beam = len(queries) // len(keys)
@@ -74,6 +83,16 @@ def _dot_scores(start: int, stop: int, queries: Array, keys: Array, mask: Array,
         _dot_products(query, keys, row // beam, scores, row)
         for position in range(keys.shape[1]):
             scores[row, position] += mask[row // beam, position]
+
+
+@kernel
+def _dot_scores_backward(start: int, stop: int, d_scores: Array, keys: Array, d_queries: Array) -> None:
+    d_query = np.empty(keys.shape[2], np.float32)
+    for row in range(start, stop):
+        d_query.fill(0)
+        _add_weighted_sum(d_scores, row, keys, row, d_query)
+        for unit in range(len(d_query)):
+            write(d_queries, (row, unit), d_query[unit])
 
 
 @kernel
@@ -120,31 +139,16 @@ def _mlp_scores_backward(
 
 
 @kernel
-def _add_weighted_sums(
-    start: int,
-    stop: int,
-    weights: Array,
-    source: Array,
-    mask: Array,
-    applies_softmax: bool,
-    applies_tanh: bool,
-    outputs: Array,
-) -> None:
-    """Add to each row of `outputs` the sum of its sentence's positions, by weights that may go through a softmax."""
-    beam = len(weights) // len(source)
-    total = np.empty(source.shape[2], np.float32)
+def _attend(start: int, stop: int, scores: Array, values: Array, applies_tanh: bool, offsets: Array) -> None:
+    """The scores become the attention, and the offsets the outputs."""
+    beam = len(scores) // len(values)
+    total = np.empty(values.shape[2], np.float32)
     for row in range(start, stop):
-        sentence = row // beam
-        if applies_softmax:
-            softmax(weights, row)
-        _read_row(outputs, row, total)
-        for position in range(source.shape[1]):
-            if mask[sentence, position] == 0:
-                weight = weights[row, position]
-                for unit in range(len(total)):
-                    total[unit] += weight * read(source, (sentence, position, unit))
+        softmax(scores, row)
+        _read_row(offsets, row, total)
+        _add_weighted_sum(scores, row, values, row // beam, total)
         for unit in range(len(total)):
-            write(outputs, (row, unit), tanh(total[unit]) if applies_tanh else total[unit])
+            write(offsets, (row, unit), tanh(total[unit]) if applies_tanh else total[unit])
 
 
 @kernel
