@@ -87,9 +87,9 @@ def run(folder: Path) -> Iterator[str]:
             lambda c: tagbench.init(c, next(fresh)),
         ),
         "plan": ("the sample and `opus`", files, lambda s: (s,), lambda s: tagbench.forecast(tagbench.load_study(s))),
-        **{name: ("3 runs", [small], lambda d: (d,), call) for name, call in STEERING.items()},
+        **{name: ("4 runs", [small], lambda d: (d,), call) for name, call in STEERING.items()},
         "report": (
-            "3 and 432 runs",
+            "4 and 432 runs",
             [*studies],
             lambda d: (d,),
             lambda d: tagbench.write_report(tagbench.load_results(d)),

@@ -9,7 +9,7 @@ import yaml
 
 from speed.cpus import Cpu, cpus
 from speed.processes import run_job, table, together
-from speed.setting import prepared, sample
+from speed.setting import SMALL_SLICE, prepared, sample
 from speed.stock import Stock, validations
 from speed.training import compile_kernels
 from tagbench.cli.init.recipe import recipe_text
@@ -18,8 +18,7 @@ from tagbench.jobs.train import Train
 from tagbench.study.schema import Study
 from tagbench.sweep.recipes import training_of
 
-PAIRS_A_DOMAIN = 1500
-DATA = ("pairs=de-en", "variants=clean", f"slice={{train: {PAIRS_A_DOMAIN}, valid: 150, test: 100, max_words: 25}}")
+DATA = ("pairs=de-en", "variants=clean", SMALL_SLICE)
 # OpenNMT's default optimizer and the rate that it recommends for Adam, at its default batch size and dropout.
 # The model has the size that `init` gives it, and trains until three epochs in a row bring no better perplexity.
 RECOMMENDED = {"SGD at 1": "{optim: sgd, learning_rate: 1}", "Adam at 0.001": "{optim: adam, learning_rate: 0.001}"}
@@ -45,7 +44,7 @@ def _stock_curve(grid: str, folder: Path) -> list[Point]:
 
 
 def _init_study() -> Study:
-    sections = yaml.safe_load(recipe_text(PAIRS_A_DOMAIN * len(sample().domains)))
+    sections = yaml.safe_load(recipe_text(pairs=sample(*DATA).epoch_size))
     return sample(*DATA, "grid={}", *(f"{name}={options}" for name, options in sections.items()))
 
 

@@ -6,14 +6,13 @@ from statistics import fmean, stdev
 
 import tagbench
 from speed.processes import run_job, table, together
-from speed.setting import sample
+from speed.setting import SMALL_SLICE, sample
 from speed.stock import Stock, bleu_and_chrf, validations
 from tagbench.common.lines import as_lines
 from tagbench.engine.checkpoint import Epoch
 from tagbench.jobs.train import Train
 from tagbench.store.results import Results
 from tagbench.store.runs import Run
-from tagbench.study.schema import SPLITS
 from tagbench.sweep.recipes import length_cap
 
 UPDATES = 100
@@ -25,12 +24,9 @@ ARCHITECTURES: dict[str, Mapping[str, object]] = {
 
 
 def trained(folder: Path) -> Results:
-    """Three seeds on the sample study's German slices. The benchmark of commands uses one of them too."""
-    settings = "grid={learning_rate: 0.002, decay_start: 6}", "train.epochs=8", "variants=clean", "seeds=[1, 2, 3]"
-    home = folder.with_name("quality")
-    names = tagbench.prepare(sample(), home / "sample").pairs["de-en"].domains
-    slices = {name: {split: f"{home}/sample/data/de-en/{split}.{name}" for split in SPLITS} for name in names}
-    return tagbench.run(sample(*settings, "pairs=de-en", f"domains={slices}"), home / "ours")
+    """Four seeds on short German sentences. The benchmark of commands uses one of them too."""
+    settings = "grid={learning_rate: 0.002, decay_start: 8}", "train.epochs=10", "variants=clean", "seeds=[1, 2, 3, 4]"
+    return tagbench.run(sample(*settings, "pairs=de-en", SMALL_SLICE), folder.with_name("quality") / "ours")
 
 
 def _stock(results: Results, run: Run, folder: Path) -> tuple[float, ...]:

@@ -11,6 +11,7 @@ from tagpool.blobs import Blobs
 EXPERIMENTS = Path(__file__).parents[1]
 SAMPLE = EXPERIMENTS / "speed/setting.yaml"
 CORPORA = EXPERIMENTS.parents[1] / "shared" / "corpora"
+SMALL_SLICE = "slice={train: 1500, valid: 300, test: 100, max_words: 25}"  # For runs that stock must finish too.
 
 
 def sample(*overrides: str) -> Study:

@@ -76,7 +76,11 @@ def test_the_results_are_those_of_keeping_all_and_switching_on_frees_the_disk(ou
     other = out.with_name("all")
     assert (fingerprint(other), without_weights(other)) == (fingerprint(out), [])
     seconds = tagbench.load_results(other).seconds
-    assert tagbench.run(tagbench.load_study("study.yaml"), other, workers=1).seconds == seconds
+    before = contents(other)
+    with pytest.raises(tagbench.UsageError, match="would remove the weights of finished runs"):
+        tagbench.run(tagbench.load_study("study.yaml"), other, workers=1)
+    assert contents(other) == before
+    assert tagbench.run(tagbench.load_study("study.yaml"), other, workers=1, replace=True).seconds == seconds
     assert without_weights(other) == without_weights(out) != []
 
 

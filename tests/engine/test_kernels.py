@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from numba.core import caching
 
 from tagbench.data.text.vocabulary import SPECIALS
 from tagbench.engine.device import CPU
@@ -114,3 +115,13 @@ def test_numba_is_not_imported_until_a_kernel_is_needed():
     """A GPU's worker never needs one."""
     code = "import sys, tagbench.engine.training_loop, tagbench.engine.search; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_kernel_works_where_no_cache_can_be_written(monkeypatch):
+    def double(start, stop, values):
+        values[start:stop] *= 2
+
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])  # As when each of Numba's folders is read-only.
+    values = torch.ones(3)
+    compiling.kernel(double)(2, values)
+    assert values.tolist() == [2, 2, 1]

@@ -36,6 +36,19 @@ def refuse_unrelated(earlier: Results, study: Study) -> None:
         raise _refusal(earlier, _share_of_finished(earlier, finished), changed_settings(earlier.study, study))
 
 
+def refuse_removing_weights(earlier: Results, study: Study) -> None:
+    """Refuse to begin removing the weights of finished runs. A shipped study can ask for that after an upgrade."""
+    if (earlier.study.keep_weights, study.keep_weights) != ("all", "chosen"):
+        return
+    has_competing_cells = study.search == "tpe" or len(study.cells) > len(study.setups)
+    if has_competing_cells and finished_runs(earlier.runs):
+        raise WouldSetAside(
+            f"this study has `keep_weights: chosen`, which would remove the weights of finished runs in "
+            f"{earlier.layout.root}, so nothing was changed. To keep them, add --set keep_weights=all. "
+            "To remove those of the cells that cannot be chosen, add --replace."
+        )
+
+
 def refuse_setting_aside(earlier: Results, new: Manifest) -> None:
     """Refuse a study that would not show every finished run among the `earlier` results, with all of its scores."""
     differences = [*changed_settings(earlier.study, new.study), *changed_files(earlier.data, new.data)]

@@ -79,6 +79,7 @@ class Update:
         if self._earlier:
             if not self._replace:
                 guard.refuse_unrelated(self._earlier, self._study)
+                guard.refuse_removing_weights(self._earlier, self._study)
                 guard.refuse_setting_aside(self._earlier, self._manifest(has_run=True))
         elif self._ledger_has_results and not (self._replace or self.automatic):
             found = guard.check_against_ledger(self._layout, self._manifest(has_run=True))

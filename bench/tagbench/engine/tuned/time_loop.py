@@ -95,6 +95,8 @@ class StepLinear(Part):
 
     @cached_property
     def _transposed(self) -> Tensor:
+        """The weight as the backward pass needs it. The forward pass is over by then, so its copy is freed."""
+        del self._packed
         return pack(self._weight.T.contiguous(), self._rows)
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -107,6 +109,7 @@ class StepLinear(Part):
         return product(d_outputs, self._transposed)
 
     def gradients(self) -> Sequence[Tensor]:
+        del self._transposed  # The gradient can then take its memory.
         d_outputs = torch.cat(self._d_step_outputs[::-1])  # [tokens, out]
         d_weight = weight_gradient(d_outputs, torch.cat(self._step_inputs))
         return [d_weight] if self._bias is None else [d_weight, d_outputs.sum(0)]
