@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -14,6 +16,8 @@ from tagbench.study.options import ModelOptions
 from tagpool.blobs import Blobs
 
 torch.set_num_threads(1)
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is first imported.
 
 
 class Monitor:

@@ -4,6 +4,7 @@ On a bare host: pytest --confcutdir=tests/engine tests/engine/test_gpu.py
 """
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from tagbench.data.text.vocabulary import Sequences
 from tagbench.engine import training_loop
 from tagbench.engine.batches import padded_length
 from tagbench.engine.device import CPU, has_bf16
-from tagbench.engine.gpu import capture, graphs
+from tagbench.engine.gpu import capture, graphs, streams
 from tagbench.engine.gpu.comparison import require_near
 from tagbench.engine.loading import load_architecture
 from tagbench.engine.model import save_weights
@@ -23,7 +24,7 @@ from tagbench.engine.optimizer import Optimizer
 from tagbench.engine.recipe import TagDropout
 from tagbench.engine.search import Searcher
 from tagbench.engine.training_step import Trainer
-from tagbench.engine.tuned import decoder_attention, dispatch, dropout, global_attention, products
+from tagbench.engine.tuned import decoder_attention, dispatch, dropout, global_attention, products, time_loop
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 ROWS = np.arange(8)
@@ -37,9 +38,11 @@ MODELS = [
 ]
 
 
-@pytest.fixture(params=["imitated", pytest.param("cuda", marks=needs_gpu)])
+@pytest.fixture(params=["imitated", *(pytest.param(name, marks=needs_gpu) for name in ("cuda", "cuda-no-triton"))])
 def gpu(request, monkeypatch):
-    if request.param == "cuda":
+    if request.param == "cuda-no-triton":
+        monkeypatch.setattr(dispatch, "uses_gpu_kernels", lambda tensor: False)
+    if request.param != "imitated":
         return torch.device("cuda", 0)
     monkeypatch.setitem(capture.RECORDERS, "cpu", imitation.Recorder)
     monkeypatch.setattr(dispatch, "uses_cpu_kernels", lambda tensor: False)
@@ -174,8 +177,8 @@ def test_a_run_moves_between_the_gpu_and_the_cpu(recipe, train, blobs, gpu, opti
 
 
 def _wrong_gradient(monkeypatch):
-    backward = global_attention.aten.tanh_backward.default
-    monkeypatch.setattr(global_attention.aten.tanh_backward, "default", lambda *operands: 1.2 * backward(*operands))
+    backward = global_attention.attend_backward
+    monkeypatch.setattr(global_attention, "attend_backward", lambda *given: [1.5 * part for part in backward(*given)])
 
 
 def _before_each_update_in_a_graph(monkeypatch, fault):
@@ -198,14 +201,10 @@ def _frozen_dropout(monkeypatch):
 
     def with_the_first_masks(*arguments):
         with monkeypatch.context() as patch:
-            patch.setattr(dropout, "dropout_mask", lambda like, rate: masks.setdefault(like.shape, mask(like, rate)))
+            patch.setattr(time_loop, "dropout_mask", lambda like, rate: masks.setdefault(like.shape, mask(like, rate)))
             work(*arguments)
 
     monkeypatch.setattr(graphs.Graphs, "_work", with_the_first_masks)
-
-
-def _waiting(monkeypatch):
-    _before_each_update_in_a_graph(monkeypatch, lambda rate: rate.item())
 
 
 @pytest.mark.parametrize(
@@ -214,7 +213,6 @@ def _waiting(monkeypatch):
         (_wrong_gradient, "differs from OpenNMT's"),
         (_frozen_rate, "a replay differs"),
         (_frozen_dropout, "a replay differs"),
-        (_waiting, "cannot be captured|synchroniz"),
     ],
 )
 def test_a_faulty_fast_path_says_so_and_gives_way_to_the_stock_pass(
@@ -230,18 +228,30 @@ def test_a_faulty_fast_path_says_so_and_gives_way_to_the_stock_pass(
     assert got.curve[0].valid.nats == pytest.approx(wanted.curve[0].valid.nats, rel=1e-5)
 
 
-def test_a_capture_that_fails_within_a_run_loses_no_step(graphed, recipe, blobs, monkeypatch, caplog):
-    ours, stock = graphed(optim="adadelta"), Trainer(recipe(optim="adadelta", tuned=False), None, blobs, CPU)
-    short = [np.flatnonzero(ours.train_set.source.lengths < 9)[:8]]
-    for trainer in (ours, stock):
-        trainer.update(short, 0, 1)
-    _waiting(monkeypatch)
-    for trainer in (ours, stock):
-        trainer.update(short * 2, 1, 1)
-    assert "capturing a CUDA graph failed" in caplog.text and not ours.architecture.network.tuned
-    assert (ours.fallback_steps, stock.fallback_steps) == (2, 0)
-    torch.testing.assert_close(weights(ours), weights(stock), rtol=1e-3, atol=1e-4)
-    torch.rand(1, device=ours.device)  # The generator still draws.
+@pytest.mark.parametrize("gpu", ["imitated"], indirect=True)  # On a card, it could break the tests after it.
+def test_a_failed_capture_fails_the_job_and_names_the_way_out(recipe, train, gpu, monkeypatch):
+    _before_each_update_in_a_graph(monkeypatch, lambda rate: rate.item())
+    with pytest.raises(graphs.CaptureFailed, match=r"step: stock.*cannot be captured"):
+        train(recipe=recipe(), rates=(0.1,), device=gpu)
+
+
+@needs_gpu
+@pytest.mark.parametrize("gpu", ["cuda"], indirect=True)
+def test_runs_that_share_the_gpu_learn_what_each_learns_alone(recipe, train, gpu):
+    """With dropout, and while the others check, capture, replay or take the stock pass."""
+    kinds = [MODELS[0], MODELS[0], MODELS[3], MODELS[5], {"tuned": False, "layers": 1}]
+    recipes = [recipe(seed=seed, dropout=0.3, **kind) for seed, kind in enumerate(kinds)]
+
+    def losses(recipe):
+        streams.use_own_stream(gpu)
+        result = train(recipe=recipe, rates=(0.1,) * 12, device=gpu)
+        assert not result.fallback_steps
+        return [point.train.nats for point in result.curve]
+
+    with ThreadPoolExecutor(len(recipes)) as threads:
+        together = list(threads.map(losses, recipes * 2))
+    alone = list(map(losses, recipes))
+    np.testing.assert_allclose(together, alone * 2, rtol=1e-4)
 
 
 @pytest.mark.parametrize("options", MODELS, ids=str)

@@ -7,6 +7,7 @@ from tagbench.engine.architecture import Architecture
 from tagbench.engine.model import build_model, load_weights
 from tagbench.engine.recipe import Network
 from tagbench.engine.stock import Stock
+from tagbench.engine.tuned.multi_head import avoid_cudnn_attention
 from tagbench.engine.tuned.recurrent import TunedRecurrent
 from tagbench.engine.tuned.transformer import TunedTransformer
 from tagpool.blobs import Blobs, Digest
@@ -19,6 +20,8 @@ def build_architecture(network: Network, blobs: Blobs, device: torch.device) -> 
     if not network.tuned:
         return Stock(network, vocabulary, model, device)
     if network.options.is_transformer:
+        if device.type == "cuda":
+            avoid_cudnn_attention()
         return TunedTransformer(network, vocabulary, model, device)
     return TunedRecurrent(network, vocabulary, model, device)
 

@@ -15,10 +15,9 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from tagbench.engine.recipe import Recipe
+from tagbench.engine.tuned.adadelta import adadelta_change
 
 CACHE_FLOATS = 2**16  # So many numbers of each tensor in an update fit a CPU's cache together.
-ADADELTA_RHO = 0.9
-ADADELTA_EPSILON = 1e-6
 
 Scalar = float | Tensor  # A tensor is used where it lies, without reading its value.
 
@@ -69,16 +68,10 @@ def _adam(variables: _Variables, gradients: list[Tensor], rate: Scalar) -> None:
 
 
 def _adadelta(variables: _Variables, gradients: list[Tensor], rate: Scalar) -> None:
-    """Zeiler 2012, in torch's order of operations. It takes one tensor at a time, which keeps temporaries small."""
+    """Zeiler 2012. It takes one tensor at a time, which keeps temporaries small."""
     torch._foreach_add_(variables.steps, 1)
-    tensors = zip(variables.weights, gradients, *variables.averages, strict=True)
-    for weight, gradient, gradient_mean_square, change_mean_square in tensors:
-        gradient_mean_square.mul_(ADADELTA_RHO).addcmul_(gradient, gradient, value=1 - ADADELTA_RHO)
-        gradient_rms = (gradient_mean_square + ADADELTA_EPSILON).sqrt_()
-        change_rms = (change_mean_square + ADADELTA_EPSILON).sqrt_()
-        change = change_rms.div_(gradient_rms).mul_(gradient)
-        change_mean_square.mul_(ADADELTA_RHO).addcmul_(change, change, value=1 - ADADELTA_RHO)
-        _subtract(weight, change, rate)
+    for weight, gradient, *averages in zip(variables.weights, gradients, *variables.averages, strict=True):
+        _subtract(weight, adadelta_change(gradient, *averages), rate)
 
 
 class _Method(NamedTuple):

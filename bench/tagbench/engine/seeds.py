@@ -8,6 +8,8 @@ import hashlib
 import numpy as np
 import torch
 
+from tagbench.engine.gpu.streams import dropout_generator
+
 
 def derive_seed(seed: int, *purpose: object) -> int:
     """The seed for one purpose of a run, as in `derive_seed(run_seed, "dropout", step)`."""
@@ -21,8 +23,5 @@ def random_stream(seed: int, *purpose: object) -> np.random.RandomState:
 
 
 def seed_dropout(device: torch.device, seed: int) -> None:
-    """Seed torch's default generator for this device, from which dropout draws."""
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index].manual_seed(seed)
-    else:
-        torch.default_generator.manual_seed(seed)
+    """Seed the generator from which this thread's dropout draws on this device."""
+    dropout_generator(device).manual_seed(seed)

@@ -177,7 +177,7 @@ class _TrainingLoop:
         return State(weights=weights, optimizer=optimizer, recent=recent)
 
     def _record_machine(self) -> None:
-        """Record how the run is computed. On a GPU, the trainer can fall back to the stock step at any time."""
+        """Record how the run is computed. On a GPU, the trainer may have fallen back to the stock step."""
         machine = describe_machine(self._trainer.device, self._trainer.architecture.network)
         fallback_steps = self._job.start.fallback_steps + self._trainer.fallback_steps
         self._record(machine=machine, fallback_steps=fallback_steps)

@@ -16,6 +16,7 @@ from tagbench.engine.device import CPU
 from tagbench.engine.gpu.capture import can_capture
 from tagbench.engine.gpu.comparison import error_text
 from tagbench.engine.gpu.graphs import CaptureFailed, Graphs
+from tagbench.engine.gpu.streams import own_turn
 from tagbench.engine.gpu.training_check import TrainingCheck
 from tagbench.engine.loading import build_architecture
 from tagbench.engine.loss import Counts
@@ -34,8 +35,8 @@ log = logging.getLogger(__name__)
 class Trainer:
     """Trains a model by a recipe, from a saved `state` or else from the start.
 
-    On a GPU, a tuned architecture is checked first, and its steps are then replayed as CUDA graphs. If the check or
-    a capture fails, the stock architecture in fp32 takes its place for the rest of the job.
+    On a GPU, a tuned architecture is checked first, and its steps are then replayed as CUDA graphs. If the check
+    fails, the stock architecture in fp32 takes its place for the job.
     """
 
     def __init__(self, recipe: Recipe, state: State | None, blobs: Blobs, device: torch.device) -> None:
@@ -110,9 +111,15 @@ class Trainer:
         """Check the tuned step and its graphs on this device, and fall back if they fail."""
         dataset, _ = self._data.epoch(0)  # If subwords are sampled, only an epoch's sentences are token ids.
         try:
-            self.graphs = TrainingCheck(self.architecture, self.recipe, dataset).checked_graphs()
+            with own_turn(self.device):
+                self.graphs = TrainingCheck(self.architecture, self.recipe, dataset).checked_graphs()
+        except (CaptureFailed, torch.cuda.OutOfMemoryError):  # Another process may succeed with the tuned step.
+            raise
         except Exception as error:  # The tuned step rests on private parts of torch, which may fail in any way.
-            self._fall_back(error)
+            log.warning("Training by OpenNMT's own pass in fp32, which is slower: %s", error_text(error))
+            self.architecture = stock_in_fp32(self.architecture)
+            self._fell_back = True
+            self.model.zero_grad()
 
     def _set_weights(self, state: State | None, blobs: Blobs) -> None:
         """Load the weights to go on from, or draw random ones if there are none."""
@@ -135,19 +142,10 @@ class Trainer:
     def _step(self, batch: Batch, rate: float | None) -> Counts:
         """`take_step` on a batch in the host's memory."""
         if self.graphs:
-            try:
-                return self.graphs.step(batch, rate)
-            except CaptureFailed as error:
-                self._fall_back(error)
-        return take_step(self.architecture, self.optimizer, batch.to(self.device), rate, self.recipe.label_smoothing)
-
-    def _fall_back(self, error: Exception) -> None:
-        """Go on with the stock architecture in fp32, and without graphs."""
-        log.warning("Training by OpenNMT's own pass in fp32, which is slower: %s", error_text(error))
-        self.architecture = stock_in_fp32(self.architecture)
-        self.graphs = None
-        self._fell_back = True
-        self.model.zero_grad()
+            return self.graphs.step(batch, rate)
+        on_device = batch.to(self.device)
+        with own_turn(self.device):
+            return take_step(self.architecture, self.optimizer, on_device, rate, self.recipe.label_smoothing)
 
 
 def _tally(counts: list[Counts], tokens: int, began: float) -> Tally:

@@ -1,29 +1,23 @@
 """Capturing a function as a CUDA graph, which can then be replayed. Everything that needs a real GPU is here."""
 
 import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+from tagbench.engine.gpu.streams import own_turn, use_own_stream
+
 Work = Callable[[], None]
-
-
-@cache
-def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    """The stream to capture on, since the default one cannot be. There is only one, as cuBLAS keeps memory for each."""
-    return torch.cuda.Stream(device)
 
 
 class Recorder:
     """Captures CUDA graphs. They share one pool of memory, so none may keep anything there between replays."""
 
     def __init__(self, device: torch.device) -> None:
-        gc.collect()  # If an earlier run's graph were freed during a capture, the capture would fail.
-        self._stream = _side_stream(device)
+        gc.collect()  # This frees the graphs of earlier runs.
+        use_own_stream(device)
+        self._device = device
         self._memory_pool = torch.cuda.graph_pool_handle()
 
     def upload(self, values: Tensor, destination: Tensor) -> None:
@@ -31,56 +25,31 @@ class Recorder:
         destination.copy_(values.pin_memory(), non_blocking=True)
 
     def run_uncaptured(self, work: Work) -> None:
-        """Do the work kernel by kernel. Before a capture, this lets libraries set up what they cannot during one.
-
-        Work that waits for the GPU raises here, where that is harmless. In a capture it would break the stream.
-        """
-        with self._on_side_stream():
-            torch.cuda.set_sync_debug_mode("error")
-            try:
-                work()
-            finally:
-                torch.cuda.set_sync_debug_mode("default")
+        """Do the work kernel by kernel. Before a capture, this lets libraries set up what they cannot during one."""
+        with own_turn(self._device):
+            work()
 
     def record(self, work: Work) -> Work:
         """Capture the work without doing it, and give a function that replays it.
 
-        Each replay draws its random numbers from the generator as it is at that time.
+        Each replay draws its random numbers from this thread's generator as it is at that time.
         """
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()  # A capture cannot reuse the memory that uncaptured work has left in torch's cache.
-        try:
-            return self._capture(work, self._memory_pool)
-        except Exception:
-            self._repair_generator()
-            raise
-
-    def _repair_generator(self) -> None:
-        """Capture a trivial graph. After a failed capture, the generator refuses to draw until one has succeeded."""
-        with suppress(RuntimeError):
-            self._capture(lambda: torch.zeros(1, device=self._stream.device), torch.cuda.graph_pool_handle())
-
-    def _capture(self, work: Callable[[], object], memory_pool: Any) -> Work:
         graph = torch.cuda.CUDAGraph()
-        with self._on_side_stream():
-            graph.capture_begin(memory_pool)
+        with own_turn(self._device):
+            self._make_room()
+            # In the stricter modes, what other runs do meanwhile would break the capture.
+            graph.capture_begin(self._memory_pool, capture_error_mode="relaxed")
             try:
                 work()
             finally:
                 graph.capture_end()
         return graph.replay
 
-    @contextmanager
-    def _on_side_stream(self) -> Iterator[None]:
-        """Launch kernels on the side stream, in order with those of the usual one.
-
-        Unlike `torch.cuda.graph` on torch 2.2, this returns to the usual stream after a failure too.
-        """
-        usual = torch.cuda.current_stream()
-        self._stream.wait_stream(usual)
-        with torch.cuda.stream(self._stream):
-            yield
-        usual.wait_stream(self._stream)
+    def _make_room(self) -> None:
+        """Empty torch's cache, which a capture cannot use, if memory is short. That makes every run wait."""
+        free, total = torch.cuda.mem_get_info(self._device)
+        if free < total / 2:
+            torch.cuda.empty_cache()
 
 
 RECORDERS = {"cuda": Recorder}  # By type of device. Tests add an imitation for the CPU.

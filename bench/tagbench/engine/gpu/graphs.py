@@ -17,7 +17,7 @@ MAX_GRAPHS = 128  # Each holds thousands of kernels. Further shapes are launched
 
 
 class CaptureFailed(RuntimeError):
-    """A step could not be captured. It was not taken either, so it can still be taken another way."""
+    """A step could not be captured. CUDA may then be unusable, so the job must go on in another process."""
 
 
 class _Shape(NamedTuple):
@@ -89,7 +89,10 @@ class Graphs:
     def _capture(self, work: Work) -> Work:
         try:
             return self._recorder.record(work)
+        except torch.cuda.OutOfMemoryError:
+            raise
         except RuntimeError as error:
             # Ending a broken capture raises an error of its own, whose context is the one that broke it.
             cause = error if error.__context__ is None else error.__context__
-            raise CaptureFailed(f"capturing a CUDA graph failed: {cause}") from error
+            way_out = "if that happens again, set `step: stock` under `train`"
+            raise CaptureFailed(f"capturing a CUDA graph failed ({way_out}): {cause}") from error

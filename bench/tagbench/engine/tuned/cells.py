@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tagbench.engine.tuned.dispatch import with_cpu_kernel
+from tagbench.engine.tuned.dispatch import with_cpu_kernel, with_gpu_kernel
 
 aten = torch.ops.aten
 
@@ -35,6 +35,7 @@ class CellGradients(NamedTuple):
 
 
 @with_cpu_kernel
+@with_gpu_kernel
 def lstm_forward(input_gates: Tensor, hidden_gates: Tensor, previous_memory: Tensor) -> CellStep:
     cell = aten._thnn_fused_lstm_cell.default
     hidden, memory, activations = cell(input_gates.float(), hidden_gates.float(), previous_memory)
@@ -42,6 +43,7 @@ def lstm_forward(input_gates: Tensor, hidden_gates: Tensor, previous_memory: Ten
 
 
 @with_cpu_kernel
+@with_gpu_kernel
 def lstm_backward(d_output: Tensor, d_hidden: Tensor, d_memory: Tensor, step: CellStep) -> CellGradients:
     """`d_output` is the hidden state's gradient from this time step, and the other two are from the next one."""
     has_bias = False
@@ -52,12 +54,14 @@ def lstm_backward(d_output: Tensor, d_hidden: Tensor, d_memory: Tensor, step: Ce
 
 
 @with_cpu_kernel
+@with_gpu_kernel
 def gru_forward(input_gates: Tensor, hidden_gates: Tensor, previous_memory: Tensor) -> CellStep:
     memory, activations = aten._thnn_fused_gru_cell.default(input_gates.float(), hidden_gates.float(), previous_memory)
     return CellStep(memory.to(input_gates.dtype), memory, (activations,))
 
 
 @with_cpu_kernel
+@with_gpu_kernel
 def gru_backward(d_output: Tensor, d_hidden: Tensor, d_memory: Tensor, step: CellStep) -> CellGradients:
     """As `lstm_backward`."""
     has_bias = False

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from tagbench.engine.tuned.dispatch import with_cpu_kernel
+from tagbench.engine.tuned.dispatch import with_cpu_kernel, with_gpu_kernel
 
 BLOCK = 2**24  # The logits are taken in blocks of about so many numbers, which bounds their copies in fp32.
 
@@ -19,6 +19,7 @@ class TokenLosses(NamedTuple):
 
 
 @with_cpu_kernel
+@with_gpu_kernel
 def token_losses(logits: Tensor, targets: Tensor, weights: Tensor, smoothing: float) -> TokenLosses:
     """The losses of [tokens, vocabulary] logits, which become the gradient of the weighted, smoothed sum."""
     rows = max(1, BLOCK // logits.shape[1])

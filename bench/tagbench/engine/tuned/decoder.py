@@ -68,10 +68,10 @@ class Decoder:
             self._attention.source = self._attention.source.select(sentences)
 
     def forward(self, token_gates: Tensor) -> Tensor:
-        """One time step, from the token's share of the first layer's gates to the output, [rows, hidden]."""
+        """One time step, from the token's share of the first gates, which may be overwritten, to the output."""
         gates = token_gates
         if self._feed:
-            gates = self._feed.forward(first_rows(self._output, gates.shape[0])).add_(token_gates)
+            gates = self._feed.forward(first_rows(self._output, gates.shape[0]), onto=token_gates)
         values = self._layers[0].forward(gates)
         for layer, layer_input in zip(self._layers[1:], self._upper_inputs, strict=True):
             values = layer.forward(layer_input.forward(self._dropout.forward(values)))

@@ -44,7 +44,9 @@ class Attention(Part):
 
     def begin(self, encoded: EncodedSource) -> None:
         mask = torch.where(encoded.is_padding, -torch.inf, 0.0).contiguous()
-        self._whole_source = Source(self._keys(encoded.outputs), linear(encoded.outputs, self._values_weight), mask)
+        keys = self._keys(encoded.outputs).contiguous()
+        values = linear(encoded.outputs, self._values_weight).contiguous()
+        self._whole_source = Source(keys, values, mask)
         self.source = self._whole_source  # Of the sentences that have not ended.
 
     @property
@@ -62,7 +64,7 @@ class Attention(Part):
         source, queries, attention, outputs = self._steps.pop()
         d_scores, d_sums = operations.attend_backward(d_outputs, attention, outputs, source, self.applies_tanh)
         self._d_values.add(attention, d_sums)
-        return self._top.backward(d_sums).add_(self._scores_backward(d_scores, queries, source))
+        return self._top.backward(d_sums, onto=self._scores_backward(d_scores, queries, source))
 
     def gradients(self) -> Sequence[Tensor]:
         return [self._d_values.total(), *self._top.gradients(), *self._scores_gradients()]

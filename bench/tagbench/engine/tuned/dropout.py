@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from tagbench.engine.tuned import dispatch
 from tagbench.engine.tuned.dispatch import with_cpu_kernel
 
 
@@ -16,7 +17,9 @@ def dropout(values: Tensor, rate: float) -> Tensor:
     """`values` times a fresh mask. At rate 0, no random number is drawn."""
     if not rate:
         return values
-    return values * dropout_mask(values, rate)
+    if dispatch.uses_cpu_kernels(values):
+        return values * dropout_mask(values, rate)
+    return torch.dropout(values, rate, train=True)
 
 
 @with_cpu_kernel

@@ -4,17 +4,16 @@ Its time loops need no special case for padding. Each direction is given the wor
 with the padding last, and a sentence's final state is taken from the time step of its last word.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from tagbench.engine.model import Model
-from tagbench.engine.tuned.cells import CELLS, Cell
+from tagbench.engine.tuned.cells import CELLS
+from tagbench.engine.tuned.directions import run_directions
 from tagbench.engine.tuned.dropout import dropout
-from tagbench.engine.tuned.products import linear
-from tagbench.engine.tuned.time_loop import RecurrentLayer, State, StepLinear, TimeLoop
+from tagbench.engine.tuned.time_loop import State
 
 
 class EncodedSource(NamedTuple):
@@ -43,11 +42,12 @@ def encode(model: Model, source: Tensor, lengths: Tensor, dtype: torch.dtype) ->
     states = []
     for layer in range(rnn.num_layers):
         values = dropout(values.to(dtype), dropout_rate)
+        inputs = [values, values.index_select(0, mirrored_tokens)] if rnn.bidirectional else [values]
+        parameters = rnn.all_weights[layer * directions : (layer + 1) * directions]
+        results = run_directions(CELLS[rnn.mode], parameters, inputs, batch)
         outputs, last_hidden, last_memory = [], [], []
-        for direction in range(directions):
+        for direction, (hidden, memory) in enumerate(results):
             is_backward = direction == 1
-            inputs = values.index_select(0, mirrored_tokens) if is_backward else values
-            hidden, memory = _run(CELLS[rnn.mode], rnn.all_weights[layer * directions + direction], inputs, batch)
             outputs.append(hidden.index_select(0, mirrored_tokens) if is_backward else hidden)
             last_hidden.append(hidden.index_select(0, last_tokens))
             last_memory.append(memory.index_select(0, last_tokens))
@@ -55,34 +55,3 @@ def encode(model: Model, source: Tensor, lengths: Tensor, dtype: torch.dtype) ->
         states.append(State(torch.cat(last_hidden, 1), torch.cat(last_memory, 1)))
     outputs_by_sentence = values.view(longest, batch, -1).transpose(0, 1).contiguous()
     return EncodedSource(outputs_by_sentence, is_padding.T, states)
-
-
-def _run(cell: Cell, parameters: Sequence[Tensor], inputs: Tensor, batch: int) -> tuple[Tensor, ...]:
-    """One direction of one layer over `inputs`, [tokens, width]: the hidden state and the memory at each token."""
-    input_weight, hidden_weight, input_bias, hidden_bias = parameters
-    zeros = hidden_weight.new_zeros(batch, hidden_weight.shape[1])
-    recurrent = StepLinear(hidden_weight, hidden_bias, inputs.dtype, batch)
-    loop = _Direction(RecurrentLayer(cell, recurrent, State(zeros.to(inputs.dtype), zeros)), batch)
-    return loop(linear(inputs, input_weight, input_bias))
-
-
-class _Direction(TimeLoop):
-    """One layer's time steps, each of `batch` rows."""
-
-    def __init__(self, layer: RecurrentLayer, batch: int) -> None:
-        self.parts = [layer]
-        self._layer = layer
-        self._batch = batch
-
-    def forward(self, gates: Tensor) -> tuple[Tensor, ...]:
-        hidden, memory = [], []
-        for step_gates in gates.split(self._batch):
-            hidden.append(self._layer.forward(step_gates))
-            memory.append(self._layer.state.memory)
-        return torch.cat(hidden), torch.cat(memory)
-
-    def backward(self, d_outputs: Sequence[Tensor]) -> Tensor:
-        d_hidden, d_memory = d_outputs
-        steps = list(zip(d_hidden.split(self._batch), d_memory.split(self._batch), strict=True))
-        d_gates = [self._layer.backward(*step) for step in reversed(steps)]
-        return torch.cat(d_gates[::-1])

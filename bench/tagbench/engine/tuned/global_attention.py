@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tagbench.engine.tuned.dispatch import with_cpu_kernel
+from tagbench.engine.tuned.dispatch import with_cpu_kernel, with_gpu_kernel
 
 aten = torch.ops.aten
 
@@ -32,6 +32,7 @@ def _by_sentence(rows: Tensor, source: Source) -> Tensor:
 
 
 @with_cpu_kernel
+@with_gpu_kernel
 def dot_scores(queries: Tensor, source: Source) -> Tensor:
     """The dot product of each row's query with each of its keys."""
     scores = _by_sentence(queries, source) @ source.keys.mT + source.mask[:, None]
@@ -39,6 +40,7 @@ def dot_scores(queries: Tensor, source: Source) -> Tensor:
 
 
 @with_cpu_kernel
+@with_gpu_kernel
 def dot_scores_backward(d_scores: Tensor, source: Source) -> Tensor:
     """The gradient of the queries."""
     return (d_scores[:, None].to(source.keys.dtype) @ source.keys)[:, 0]
@@ -65,6 +67,7 @@ def mlp_scores_backward(
 
 
 @with_cpu_kernel
+@with_gpu_kernel
 def attend(scores: Tensor, source: Source, offsets: Tensor, applies_tanh: bool) -> tuple[Tensor, Tensor]:
     """The softmax of the scores, and the values' mean by those weights plus `offsets`. Both may be overwritten."""
     attention = scores.softmax(1)
@@ -74,6 +77,7 @@ def attend(scores: Tensor, source: Source, offsets: Tensor, applies_tanh: bool) 
 
 
 @with_cpu_kernel
+@with_gpu_kernel
 def attend_backward(
     d_outputs: Tensor, attention: Tensor, outputs: Tensor, source: Source, applies_tanh: bool
 ) -> tuple[Tensor, Tensor]:

@@ -28,29 +28,39 @@ class Memory(NamedTuple):
 def attend(queries: Tensor, asking: Sentences, memory: Memory, heads: int, is_causal: bool, rate: float) -> Tensor:
     """Each token's context in its sentence of `memory`, [tokens, hidden]. `rate` is the attention's dropout.
 
-    Except on a CPU, the queries must include the padding: one position of every sentence after another.
+    Except on a CPU, the tokens must include the padding: one position of every sentence after another.
     """
-    by_head = _by_head(queries, asking.rows, heads)
-    contexts = _attend(by_head, memory, heads, is_causal, rate)  # [sentences, heads, longest, hidden / heads]
+
+    def by_head(tokens: Tensor) -> Tensor:
+        return tokens.view(-1, len(asking.lengths), heads, tokens.shape[1] // heads).permute(1, 2, 0, 3)
+
+    # Padding comes last, so a causal mask hides it too.
+    mask = None if is_causal else _is_token(memory.sentences)
+    keys, values = by_head(memory.keys), by_head(memory.values)  # [sentences, heads, longest, hidden / heads]
+    contexts = scaled_dot_product_attention(by_head(queries), keys, values, mask, rate, is_causal)
     return contexts.permute(2, 0, 1, 3).reshape(queries.shape)
 
 
 @with_cpu_kernel
 def attend_once(queries: Tensor, memory: Memory, heads: int) -> Tensor:
     """The same for one query in each sentence, as in a step of decoding. It has no backward pass."""
-    by_head = queries.view(len(queries), heads, 1, -1)
-    return _attend(by_head, memory, heads, is_causal=False, rate=0).reshape(queries.shape)
+    rows = memory.sentences.rows
+
+    def by_head(tokens: Tensor) -> Tensor:
+        return tokens.index_select(0, rows.flatten()).view(*rows.shape, heads, -1).transpose(1, 2)
+
+    keys, values = by_head(memory.keys), by_head(memory.values)
+    one_query = queries.view(len(queries), heads, 1, -1)
+    return scaled_dot_product_attention(one_query, keys, values, _is_token(memory.sentences)).reshape(queries.shape)
 
 
-def _by_head(tokens: Tensor, rows: Tensor, heads: int) -> Tensor:
-    """From [tokens, hidden] to [sentences, heads, longest, hidden / heads]."""
-    return tokens.index_select(0, rows.flatten()).view(*rows.shape, heads, -1).transpose(1, 2)
+def _is_token(sentences: Sentences) -> Tensor:
+    """False at the padding: [sentences, 1, 1, longest]."""
+    rows, lengths = sentences
+    return torch.arange(rows.shape[1], device=rows.device) < lengths[:, None, None, None]
 
 
-def _attend(queries: Tensor, memory: Memory, heads: int, is_causal: bool, rate: float) -> Tensor:
-    rows, lengths = memory.sentences
-    is_token = torch.arange(rows.shape[1], device=rows.device) < lengths[:, None, None, None]
-    mask = None if is_causal else is_token  # Padding comes last, so a causal mask hides it too.
-    keys = _by_head(memory.keys, rows, heads)
-    values = _by_head(memory.values, rows, heads)
-    return scaled_dot_product_attention(queries, keys, values, mask, rate, is_causal)
+def avoid_cudnn_attention() -> None:
+    """Have this process use torch's own attention kernels. cuDNN would build a new one for every length."""
+    if hasattr(torch.backends.cuda, "enable_cudnn_sdp"):  # torch 2.2 has no cuDNN attention.
+        torch.backends.cuda.enable_cudnn_sdp(False)

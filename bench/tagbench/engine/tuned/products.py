@@ -6,6 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tagbench.engine.tuned import dispatch
+
+ALIGNMENT = 8  # A GPU's fastest products need rows of a multiple of so many numbers.
+
+
+def padding_for(size: int) -> int:
+    """How many zeros make a row of this size aligned."""
+    return -size % ALIGNMENT
+
 
 def _has_onednn(weight: Tensor) -> bool:
     """Whether oneDNN, the CPU library that torch calls `mkldnn`, can multiply by this weight."""
@@ -29,6 +38,13 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return functional.linear(rows, weight, bias)
 
 
+def add_product(total: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
+    """`total + product(rows, weight)`. `total` may be overwritten."""
+    if dispatch.uses_cpu_kernels(rows):
+        return product(rows, weight).add_(total)
+    return total.addmm_(rows, weight.T)
+
+
 def pack(weight: Tensor, rows: int) -> Tensor:
     """The weight in oneDNN's own layout, for a loop of products with about so many rows.
 
@@ -36,7 +52,7 @@ def pack(weight: Tensor, rows: int) -> Tensor:
     """
     if not _has_onednn(weight):
         return weight
-    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, rows)
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), rows)
     return packed
 
 
@@ -85,5 +101,17 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     """`inputs @ weight.T + bias` with autograd, in the precision of the inputs: from [..., in] to [..., out]."""
     if inputs.dim() > 2:
         return linear(inputs.flatten(end_dim=-2), weight, bias).view(*inputs.shape[:-1], -1)
+    if not dispatch.uses_cpu_kernels(inputs) and any(map(padding_for, weight.shape)):
+        return _padded_linear(inputs, weight, bias)
     outputs: Tensor = _Linear.apply(inputs, weight, bias)
     return outputs
+
+
+def _padded_linear(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`linear` through aligned matrices. The result leaves out the added columns, and so may not be contiguous."""
+    added_outputs, added_inputs = map(padding_for, weight.shape)
+    padded_rows = functional.pad(rows, (0, added_inputs)) if added_inputs else rows
+    padded_weight = functional.pad(weight.to(rows.dtype), (0, added_inputs, 0, added_outputs))
+    padded_bias = None if bias is None else functional.pad(bias, (0, added_outputs))
+    outputs: Tensor = _Linear.apply(padded_rows, padded_weight, padded_bias)
+    return outputs[:, : len(weight)]

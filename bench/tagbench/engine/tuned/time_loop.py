@@ -14,9 +14,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from tagbench.engine.tuned import dispatch
 from tagbench.engine.tuned.cells import Cell, CellStep
 from tagbench.engine.tuned.dropout import dropout_mask
-from tagbench.engine.tuned.products import pack, product, weight_gradient
+from tagbench.engine.tuned.products import add_product, pack, product, weight_gradient
+
+MASKS_AT_ONCE = 32
 
 
 class Part(ABC):
@@ -97,16 +100,22 @@ class StepLinear(Part):
     def _transposed(self) -> Tensor:
         """The weight as the backward pass needs it. The forward pass is over by then, so its copy is freed."""
         del self._packed
-        return pack(self._weight.T.contiguous(), self._rows)
+        return pack(self._weight.T, self._rows)
 
-    def forward(self, rows: Tensor) -> Tensor:
+    def forward(self, rows: Tensor, onto: Tensor | None = None) -> Tensor:
+        """The product. In place of a bias, it can be added `onto` a matrix, which may be overwritten."""
         if self._keeps_steps:
             self._step_inputs.append(rows)
-        return product(rows, self._packed, self._bias)
+        if onto is None:
+            return product(rows, self._packed, self._bias)
+        return add_product(onto, rows, self._packed)
 
-    def backward(self, d_outputs: Tensor) -> Tensor:
+    def backward(self, d_outputs: Tensor, onto: Tensor | None = None) -> Tensor:
+        """The gradient of the rows, which can be added `onto` another share of it."""
         self._d_step_outputs.append(d_outputs)
-        return product(d_outputs, self._transposed)
+        if onto is None:
+            return product(d_outputs, self._transposed)
+        return add_product(onto, d_outputs, self._transposed)
 
     def gradients(self) -> Sequence[Tensor]:
         del self._transposed  # The gradient can then take its memory.
@@ -115,18 +124,61 @@ class StepLinear(Part):
         return [d_weight] if self._bias is None else [d_weight, d_outputs.sum(0)]
 
 
+class StackedStepLinear(Part):
+    """Several `StepLinear`s as one product. The weights are [stack, out, in], and the rows have an equal part each."""
+
+    def __init__(self, weights: Tensor, biases: Tensor | None, dtype: torch.dtype) -> None:
+        self._parameters = [weights] if biases is None else [weights, biases]
+        self._weights = weights.detach().to(dtype)
+        self._biases = None if biases is None else biases.detach().to(dtype)[:, None]
+        self._keeps_steps = torch.is_grad_enabled()
+        self._step_inputs: list[Tensor] = []
+        self._d_step_outputs: list[Tensor] = []
+
+    @property
+    def inputs(self) -> Sequence[Tensor]:
+        return self._parameters
+
+    def forward(self, rows: Tensor) -> Tensor:
+        stacked = rows.unflatten(0, (len(self._weights), -1))
+        if self._keeps_steps:
+            self._step_inputs.append(stacked)
+        if self._biases is None:
+            return torch.bmm(stacked, self._weights.mT).flatten(0, 1)
+        return torch.baddbmm(self._biases, stacked, self._weights.mT).flatten(0, 1)
+
+    def backward(self, d_outputs: Tensor) -> Tensor:
+        stacked = d_outputs.unflatten(0, (len(self._weights), -1))
+        self._d_step_outputs.append(stacked)
+        return torch.bmm(stacked, self._weights).flatten(0, 1)
+
+    def gradients(self) -> Sequence[Tensor]:
+        d_outputs = torch.cat(self._d_step_outputs[::-1], 1)  # [stack, tokens, out]
+        d_weights = d_outputs.mT @ torch.cat(self._step_inputs, 1)
+        return [d_weights] if self._biases is None else [d_weights, d_outputs.sum(1)]
+
+
 class StepDropout:
     """Dropout at any number of places in a time loop. The backward pass must meet them in reverse order."""
 
     def __init__(self, rate: float) -> None:
         self._rate = rate
         self._masks: list[Tensor] = []
+        self._unused_masks: list[Tensor] = []
 
     def forward(self, values: Tensor) -> Tensor:
         if not self._rate:
             return values
-        self._masks.append(dropout_mask(values, self._rate))
+        self._masks.append(self._next_mask(values))
         return values * self._masks[-1]
+
+    def _next_mask(self, like: Tensor) -> Tensor:
+        """A GPU draws many masks in one launch. Its time steps all have the same rows."""
+        if dispatch.uses_cpu_kernels(like):
+            return dropout_mask(like, self._rate)
+        if not self._unused_masks:
+            self._unused_masks = list(dropout_mask(like.new_empty(MASKS_AT_ONCE, *like.shape), self._rate))
+        return self._unused_masks.pop()
 
     def backward(self, d_values: Tensor) -> Tensor:
         return d_values * self._masks.pop() if self._rate else d_values
@@ -142,7 +194,7 @@ class State(NamedTuple):
 class RecurrentLayer(Part):
     """A cell with the product that reads its last hidden state. `state` is the one after the latest time step."""
 
-    def __init__(self, cell: Cell, recurrent: StepLinear, first_state: State) -> None:
+    def __init__(self, cell: Cell, recurrent: StepLinear | StackedStepLinear, first_state: State) -> None:
         self._cell = cell
         self._recurrent = recurrent
         self._first_state = first_state
