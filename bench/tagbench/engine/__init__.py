@@ -26,6 +26,7 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 # The streams of a process share so many queues to a GPU, and two streams in one queue wait for each other.
 os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
+os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")  # Triton warns unless this is chosen.
 
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"onmt\.")
 warnings.filterwarnings("ignore", "The value of the smallest subnormal")  # NumPy notices that they are flushed.

@@ -12,6 +12,7 @@ from torch import Tensor
 from tagbench.data.text.vocabulary import BOS, EOS, PAD, SPECIALS, UNK, Integers, Sequences
 from tagbench.engine.architecture import Architecture
 from tagbench.engine.batches import source_tensor, split_rows
+from tagbench.engine.device import device_memory
 from tagbench.engine.gpu.capture import can_capture
 from tagbench.engine.gpu.comparison import error_text
 from tagbench.engine.gpu.decoding_check import check_decoding
@@ -22,6 +23,9 @@ from tagbench.study.options import DEFAULT_PENALTY, LengthPenalty
 log = logging.getLogger(__name__)
 
 BATCH_ROWS = 320  # The hypotheses in a batch: sentences times the beam size.
+# On a GPU the time goes into the Python of each step, whatever the rows. So one with this much memory takes more.
+LARGE_GPU_BYTES = 20 * 2**30
+LARGE_GPU_ROWS = 1600
 BANNED = -65504  # The log-probability that OpenNMT gives to a banned <unk>. No hypothesis with it stays in the beam.
 # OpenNMT's penalty for leaving a forced prefix. Minus infinity would tie, and so fill the beam with arbitrary tokens.
 NOT_FORCED = -10_000.0
@@ -33,11 +37,6 @@ class Translation(NamedTuple):
     tokens: list[str]  # Its subwords, without </s> or a tag.
     tag: str  # The tag that it began with, if the model writes one first. Otherwise empty.
     is_capped: bool  # It reached the limit on its length.
-
-
-def sentences_per_batch(beam_size: int) -> int:
-    """How many sentences are searched together."""
-    return max(1, BATCH_ROWS // beam_size)
 
 
 def _beam_search(sentences: int, beam_size: int, max_length: int, penalty: LengthPenalty) -> Any:
@@ -104,7 +103,13 @@ class Searcher:
                 log.warning("Translating by OpenNMT's own decoder, which is slower: %s", error_text(error))
                 architecture = stock_in_fp32(architecture)
                 self.fell_back = True
-        self._steps = architecture.decoding_steps(BATCH_ROWS)
+        is_large_gpu = self._device.type == "cuda" and device_memory(self._device) >= LARGE_GPU_BYTES
+        self._batch_rows = LARGE_GPU_ROWS if is_large_gpu else BATCH_ROWS
+        self._steps = architecture.decoding_steps(self._batch_rows)
+
+    def sentences_per_batch(self, beam_size: int) -> int:
+        """How many sentences are searched together."""
+        return max(1, self._batch_rows // beam_size)
 
     @torch.no_grad()
     def translate(
@@ -116,7 +121,7 @@ class Searcher:
         """
         translations: dict[int, Translation] = {}
         shortest_first = np.argsort(source.lengths, kind="stable")
-        for rows in split_rows(shortest_first, sentences_per_batch(beam_size)):
+        for rows in split_rows(shortest_first, self.sentences_per_batch(beam_size)):
             batch = self._translate_batch(source, rows, beam_size, max_length)
             translations.update(zip(rows.tolist(), batch, strict=True))
             tick()

@@ -5,6 +5,7 @@ from pathlib import Path
 import tagbench.engine.search  # A worker loads the engine before it asks for work, so that no job waits for that.
 import tagbench.engine.training_loop  # noqa: F401
 from tagbench.engine.device import claim_device, device_memory, device_name, has_bf16, keep_freed_memory, memory_errors
+from tagbench.engine.gpu.streams import use_own_stream
 from tagbench.jobs.registry import ENGINE, KINDS
 from tagbench.jobs.spec import Context
 from tagpool.blobs import Blobs, digests_in
@@ -41,6 +42,7 @@ class JobRunner:
     def run(self, job: Job, attempt: Attempt) -> Json:
         """The job's result, with its files in the study's store."""
         try:
+            use_own_stream(self._device)
             if self._server:
                 return self._run_for_server(job, attempt, self._server)
             return self._run(job, attempt, Blobs(self._folder))

@@ -13,7 +13,7 @@ from tagbench.data.text.segmenter import Segmenter
 from tagbench.data.text.sentences import split_sentences
 from tagbench.data.text.tagging import encode_sources
 from tagbench.engine.device import claim_device
-from tagbench.engine.search import Searcher, Translation, sentences_per_batch
+from tagbench.engine.search import Searcher, Translation
 from tagbench.store.opening import load_results
 from tagbench.study.schema import languages
 from tagbench.study.variants import tag
@@ -123,7 +123,7 @@ class Translator:
             rows_by_limit.setdefault(self._length_limit(source), []).append(row)
 
         beam_size = self.run.cell.decode.beam_size
-        batch_size = sentences_per_batch(beam_size)
+        batch_size = searcher.sentences_per_batch(beam_size)
         batches = sum(math.ceil(len(rows) / batch_size) for rows in rows_by_limit.values())
         finished_batches = count(1)
 

@@ -1,12 +1,10 @@
 """What the kernels share."""
 
-from typing import Any
-
 import triton
 import triton.language as tl
 
-Pointer = Any  # To a tensor's first number, or a block of such pointers.
-Block = Any  # Some numbers that one program holds.
+Pointer = tl.tensor  # To a tensor's first number, or a block of such pointers.
+Block = tl.tensor  # Some numbers that one program holds.
 
 
 @triton.jit
