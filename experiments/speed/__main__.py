@@ -19,6 +19,7 @@ BENCHMARKS = (
     "commands",
     "planning",
     "pool",
+    "operations",
     "gpu",
 )
 

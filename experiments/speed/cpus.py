@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from speed.processes import measure
+from speed.processes import ON_GPU, measure
 from tagbench.study.options import Precision
 
 
@@ -28,10 +28,12 @@ AVX2_ONLY = {
 
 @cache
 def cpus() -> list[Cpu]:
-    """This CPU first. The older one is left out unless this one has AVX-512."""
+    """This CPU first. The older one is left out unless this one has AVX-512. A GPU stands in for both."""
     code = "from tagbench.engine.device import *; print(device_name(CPU), has_bf16(claim_device()))"
     name, has_bf16 = measure("python", "-c", code).output.splitlines()[-1].rsplit(" ", 1)
     this = Cpu("this", {}, ("bf16", "fp32") if has_bf16 == "True" else ("fp32",))
+    if ON_GPU:
+        return [Cpu("GPU", {}, this.precisions[:1])]
     if "AVX512" not in name:
         return [this]
     return [this, Cpu("AVX2", AVX2_ONLY, ("fp32",))]

@@ -1,10 +1,10 @@
 """Beam-5 decoding of 1,000 sentences: a Transformer beside CTranslate2, and a BiLSTM beside `onmt_translate`.
 
-No side's loading is counted. The time that `onmt_translate` reports includes reading its input and writing its output.
+Each side first translates the same few lines, and no side's loading is counted. The time that `onmt_translate`
+reports includes reading its input and writing its output.
 """
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -52,7 +52,7 @@ class Model:
         self.sources = as_lines(self._blobs.read(encoding.corpora["clean"]["test"].text.source))[:SENTENCES]
         self.references = as_lines(self._blobs.read(self._data.pooled["test"].target))[:SENTENCES]
         tagbench.Translator(results.layout.root, run=run.name).export(folder)
-        if run.cell.model.is_transformer:
+        if run.cell.model.is_transformer and not ON_GPU:
             flags = "--model_path", folder / "model.pt", "--output_dir", folder.with_suffix(".ct2"), "--force"
             measure("ct2-opennmt-py-converter", *flags, "--unsafe_deserialization")
 
@@ -69,8 +69,7 @@ class Model:
     def onmt_translate(self, cpu: Cpu, lines: list[str], threads: int) -> Decoded:
         source = self._blobs.write(as_bytes(lines))
         stock = Stock(self._folder.with_name(source[:8]), self._data, self._blobs, variables=cpu.variables)
-        log = stock.translate(self._folder / "model.pt", self._blobs.path(source), self._run.max_length, threads).output
-        seconds = float(re.findall(r"Total translation time \(s\): (\S+)", log)[0])
+        seconds = stock.translate(self._folder / "model.pt", self._blobs.path(source), self._run.max_length, threads)
         return Decoded(seconds, as_lines((stock.folder / "output").read_bytes()))
 
     def ctranslate2(self, cpu: Cpu, lines: list[str], threads: int) -> Decoded:
@@ -92,7 +91,7 @@ def _at_best(tool: Tool, lines: list[str]) -> Decoded:
 
 
 def _rows(name: str, model: Model, peer_name: str, peer: Callable[..., Decoded]) -> Iterator[tuple[object, ...]]:
-    for cpu in cpus()[:1] if ON_GPU else cpus():
+    for cpu in cpus():
         theirs = _at_best(partial(peer, cpu), model.sources)
         for precision in cpu.precisions:
             ours = _at_best(partial(model.ours, cpu, precision), model.sources)
@@ -113,7 +112,9 @@ def run(folder: Path) -> Iterator[str]:
         model = Model(results, trained, folder / f"model{number}")
         if not trained.cell.model.is_transformer:
             rows += _rows("BiLSTM 1 × 256", model, "`onmt_translate`", model.onmt_translate)
-        elif not ON_GPU:
+        elif ON_GPU:
+            rows += _rows("Transformer 2 × 256", model, "`onmt_translate`", model.onmt_translate)
+        else:
             rows += _rows("Transformer 2 × 256", model, "CTranslate2", model.ctranslate2)
     heading = ("Model", "Peer", "CPU", "Ours in", "Its time", "Ours", "Ratio", "Same output", "Its BLEU", "Our BLEU")
     yield table(heading, rows)

@@ -1,89 +1,99 @@
-"""The reference model on one GPU, beside `onmt_train` at its best; then decoding and quality on that GPU."""
+"""Training on one GPU beside `onmt_train` at its best: one run alone, and as many runs as fill the card."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 import tagbench
-from speed import decoding, quality
 from speed.cpus import cpus
-from speed.processes import LAYOUTS, ON_GPU, run_job, table
+from speed.processes import ON_GPU, measure, table
 from speed.setting import EXPERIMENTS
-from speed.training import REFERENCE, Case, Pace, Race, at_best
-from tagbench.engine.checkpoint import Epoch
+from speed.training import NEWS, REFERENCE, Case, Pace, Race, at_best
+from tagbench.runner.slots import worker_slots
 from tagbench.sweep.forecast import forecast
 
-# A graph is captured when its shape is met again, so the third pass is the first that only replays.
-CASES = [Case("2 × 1,000", REFERENCE, 100, optim, passes=3) for optim in ("sgd", "adam", "adadelta")]
-STOCK_DTYPES = ("fp32", "fp16")
+BILSTM = Case("BiLSTM 2 × 1,000", REFERENCE, batches=100, is_one_bucket=True)
+BASE = ("model={encoder_type: transformer, layers: 6, hidden_size: 512}", "train.batch_size=160")  # 4,000 tokens.
+TRANSFORMER = Case("Transformer 6 × 512", (*BASE, *NEWS), batches=50, is_one_bucket=True)
+STOCK_DTYPES = ("fp16", "fp32")
+PACKINGS = ((3, 1), (6, 1))  # Stock's processes, and the threads of each.
 
 
 class Timing(NamedTuple):
-    path: str
+    """Of all runs on the card together."""
+
     rate: float  # Target tokens a second.
     step: float  # Seconds.
-    start: float  # Seconds that a job spends on building the model, checking it and capturing.
+    start: float  # Seconds that a job spends on building its model, checking it and capturing.
 
 
-def _stock(race: Race) -> tuple[tuple[Pace, str], tuple[Pace, str]]:
-    """The best single process, and the best packing, each with its type of number."""
-    alone, shared = (
-        max((at_best(partial(race.stock, cpus()[0], dtype=dtype), layouts), dtype) for dtype in STOCK_DTYPES)
-        for layouts in (LAYOUTS[:1], LAYOUTS[1:])
-    )
-    return alone, max(alone, shared)
+class Ours(NamedTuple):
+    alone: Timing
+    shared: Timing
+    gigabytes: float  # For one run.
+    device: str
 
 
-def _ours(race: Race, batches: int) -> Timing:
-    """One process, as `tagbench run` has it on a GPU."""
-    answer = run_job(race.job(cpus()[0].precisions[0], 1), race.blobs, 1)
-    curve = [Epoch.model_validate(point) for point in answer["curve"]]
-    before, last = curve[-2:]
-    start = last.time - answer["began"] - len(curve) * (last.time - before.time)
-    seconds = last.train.seconds
-    return Timing(answer["path"], last.train.tokens / seconds, seconds / batches, max(0, start))
+def _ours(race: Race) -> Ours:
+    job = race.job(cpus()[0].precisions[0], seed=1)
+    arguments = job.model_dump_json(), race.blobs.root, len(worker_slots(gpus=[worker_slots()[0].gpu or 0]))
+    answer = json.loads(measure("python", "-m", "speed.ours_on_gpu", *arguments).output.splitlines()[-1])
+    return Ours(Timing(**answer["alone"]), Timing(**answer["shared"]), answer["gigabytes"], answer["device"])
 
 
-def _projection(timings: list[Timing]) -> str:
-    study = tagbench.load_study(EXPERIMENTS / "opus.yaml", ["seeds=[1]", "final_seeds=1", "search=halving"])
-    work, step, start = forecast(study), fmean(t.step for t in timings), fmean(t.start for t in timings)
+def _stock(race: Race) -> tuple[Pace, Pace, str]:
+    """One process in the faster type of number, and the best packing in that type."""
+    stock = partial(race.stock, cpus()[0])
+    alone, dtype = max((stock(threads=1, number=0, dtype=dtype), dtype) for dtype in STOCK_DTYPES)
+    return alone, max(alone, at_best(partial(stock, dtype=dtype), PACKINGS)), dtype
+
+
+def _projection(timings: list[Timing], final_seeds: int) -> tuple[str, ...]:
+    """The reference study with halving, if its steps and jobs cost what these did."""
+    study = tagbench.load_study(EXPERIMENTS / "opus.yaml", ["search=halving", *_seeds(final_seeds)])
+    work = forecast(study)
+    steps = work.steps * fmean(timing.step for timing in timings)
+    starts = work.training_jobs * fmean(timing.start for timing in timings)
     return (
-        f"A projection, not a measurement: the reference study with one seed and halving is {work.steps:,} steps of "
-        f"{1000 * step:.1f} ms in {work.training_jobs:,} jobs that each take {start:.1f} s to start, so "
-        f"**{(work.steps * step + work.training_jobs * start) / 60:,.0f} minutes** (target: 60), "
-        "without validation, checkpoints and decoding."
+        str(final_seeds),
+        f"{work.steps:,}",
+        f"{work.training_jobs:,}",
+        *(f"{s / 3600:.1f} h" for s in (steps, starts)),
     )
 
 
-def training(folder: Path) -> Iterator[str]:
-    races = [Race(case, folder) for case in CASES]
-    theirs = [_stock(race) for race in races]
-    timings = [_ours(race, case.batches) for race, case in zip(races, CASES, strict=True)]
-    rows = []
-    for case, ((alone, alone_dtype), (packed, packed_dtype)), ours in zip(CASES, theirs, timings, strict=True):
-        rows.append(
-            (
-                case.optim,
-                f"{ours.rate:,.0f} ({ours.path})",
-                f"{alone.rate:,.0f} ({alone_dtype})",
-                f"**{ours.rate / alone.rate:.1f}×**",
-                f"{packed.rate:,.0f} ({packed.processes} in {packed_dtype})",
-                f"**{ours.rate / packed.rate:.1f}×**",
-            )
-        )
-    heading = ("Optimizer", "Our tokens/s", "One stock process", "Target 5×", "Stock's best packing", "Target 3×")
-    yield table(heading, rows)
-    yield _projection(timings)
+def _seeds(final_seeds: int) -> list[str]:
+    return ["seeds=[1]", "final_seeds=1"] if final_seeds == 1 else [f"final_seeds={final_seeds}"]
 
 
 def run(folder: Path) -> Iterator[str]:
     if not ON_GPU:
         yield "There is no GPU here, so nothing was measured."
         return
-    yield from training(folder)
-    yield "Decoding (target 1.5×):"
-    yield from decoding.run(folder)
-    yield "Quality (the two means of BLEU should differ by less than the seeds do):"
-    yield from quality.run(folder)
+    by_optimizer = {}
+    for case in (BILSTM, TRANSFORMER):
+        race = Race(case, folder)
+        alone, packed, dtype = _stock(race)
+        ours = _ours(race)
+        stock = f"{alone.rate:,.0f}", f"{packed.rate:,.0f} ({packed.processes} processes)"
+        own = f"{ours.alone.rate:,.0f}", f"{ours.shared.rate:,.0f}"
+        ratios = f"**{ours.alone.rate / alone.rate:.1f}×**", f"**{ours.shared.rate / packed.rate:.1f}×**"
+        rows = zip(("One run", "The whole card"), stock, own, ratios, strict=True)
+        yield f"{case.name} on {ours.device}, where one of our runs takes {ours.gigabytes:.1f} GB:"
+        yield table(("Work", f"Stock tokens/s in {dtype}", "Ours", "Ratio"), rows)
+        if case == BILSTM:
+            by_optimizer[case.optim] = ours
+
+    by_optimizer |= {optim: _ours(Race(replace(BILSTM, optim=optim), folder)) for optim in ("sgd", "adadelta")}
+    steps = [
+        (optim, *(f"{1000 * timing.step:.1f} ms" for timing in (each.alone, each.shared)), f"{each.shared.start:.1f} s")
+        for optim, each in by_optimizer.items()
+    ]
+    yield table(("Optimizer", "A step alone", "On a shared card", "A job's start there"), steps)
+    shared = [each.shared for each in by_optimizer.values()]
+    heading = ("Final seeds", "Steps", "Training jobs", "Projected for the steps", "For the jobs' starts")
+    yield table(heading, [_projection(shared, final_seeds) for final_seeds in (1, 10)])

@@ -16,6 +16,7 @@ import tagbench.engine  # noqa: F401 - It sets the environment, which NumPy and 
 # isort: split
 import torch
 
+from speed.processes import WARM_UP_LINES
 from tagbench.data.text.vocabulary import Sequences
 from tagbench.engine.checkpoint import Checkpoint
 from tagbench.engine.device import DTYPES, claim_device, keep_freed_memory
@@ -29,7 +30,6 @@ from tagpool.blobs import Blobs
 
 MATRIX_SIZE = 2048
 MATRIX_REPEATS = 5
-WARM_UP_LENGTH = 3  # Of the translations that are made before the clock starts.
 
 
 class GoodEnough(Exception):
@@ -84,11 +84,11 @@ def _train(job: Train, blobs: Blobs, device: torch.device) -> object:
 
 
 def _decode(job: Decode, blobs: Blobs, device: torch.device) -> object:
-    """The translations, and the seconds that they took once the model was loaded and had made a first one."""
+    """The translations, and the seconds that they took once the model was loaded and warmed up."""
     searcher = Searcher(load_architecture(job.network, job.weights, blobs, device))
     source = Sequences.from_bytes(blobs.read(job.source))
-    first = Sequences(source.ids[: source.lengths[0]], source.lengths[:1])
-    searcher.translate(first, job.beam_size, WARM_UP_LENGTH)
+    lengths = source.lengths[:WARM_UP_LINES]
+    searcher.translate(Sequences(source.ids[: lengths.sum()], lengths), job.beam_size, job.max_length)
     began = time.perf_counter()
     translations = searcher.translate(source, job.beam_size, job.max_length)
     return {"seconds": time.perf_counter() - began, "lines": [" ".join(each.tokens) for each in translations]}

@@ -20,8 +20,9 @@ from tagpool.devices import slots
 ENVIRONMENT = dict(os.environ)  # Before the engine, if it is loaded here, adds settings that a peer should not get.
 CORES = len(os.sched_getaffinity(0))
 ON_GPU = slots()[0].gpu is not None  # Then both tools use the first one.
+WARM_UP_LINES = 64  # Every tool translates so many before its clock starts.
 # Processes, and threads in each.
-LAYOUTS = ((1, 1), (2, 1), (4, 1)) if ON_GPU else tuple(dict.fromkeys([(1, CORES), (CORES, 1)]))
+LAYOUTS = ((1, 1),) if ON_GPU else tuple(dict.fromkeys([(1, CORES), (CORES, 1)]))
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,7 +51,7 @@ def measure(program: str, *arguments: object, threads: int | None = None, **vari
     return Measured(output, seconds, usage.ru_maxrss / 1024)
 
 
-def together(work: Callable[[Item], Result], items: Iterable[Item], at_once: int = max(LAYOUTS)[0]) -> list[Result]:
+def together(work: Callable[[Item], Result], items: Iterable[Item], at_once: int = CORES) -> list[Result]:
     with ThreadPoolExecutor(at_once) as pool:
         return list(pool.map(work, items))
 

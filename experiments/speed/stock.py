@@ -5,14 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
-from speed.processes import ON_GPU, Measured, measure
-from tagbench.common.lines import as_bytes
+from speed.processes import ON_GPU, WARM_UP_LINES, Measured, measure
+from tagbench.common.lines import as_bytes, as_lines
 from tagbench.data.encoding import Encoding
 from tagbench.data.examples import Examples
 from tagbench.data.prepared import PairData
@@ -81,8 +80,8 @@ class Stock:
             "bucket_size": size,
             "num_workers": 0,  # Loader processes only take cores and memory from training here.
         }
-        if ON_GPU:  # There loaders keep the GPU busy. Each reads half of the text.
-            config |= {"gpu_ranks": [0], "model_dtype": self.dtype, "num_workers": 2, "bucket_size": size // 2}
+        if ON_GPU:  # There a loader process prepares the next batches meanwhile.
+            config |= {"gpu_ranks": [0], "model_dtype": self.dtype, "num_workers": 1}
         if train.early_stopping:
             config |= {"early_stopping": train.early_stopping, "early_stopping_criteria": ["ppl"]}
         if cell.model.is_transformer:
@@ -93,23 +92,26 @@ class Stock:
         (self.folder / "train.yaml").write_text(yaml.safe_dump(config))
         return measure("onmt_train", "-config", self.folder / "train.yaml", threads=threads, **self.variables)
 
-    def translate(self, model: Path, source: Path | str, max_length: int, threads: int, batch: int = 64) -> Measured:
-        """Beam-5 decoding into `output` in the folder. On a GPU the time is fp16's if that is less."""
+    def translate(self, model: Path, source: Path | str, max_length: int, threads: int) -> float:
+        """The seconds of beam-5 decoding into `output` in the folder. On a GPU they are fp16's if that is faster."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        translate = partial(
-            measure,
-            "onmt_translate",
-            *("-model", model, "-src", source, "-output", self.folder / "output", "-report_time"),
-            *("-beam_size", 5, "-batch_size", batch, "-ban_unk_token"),
-            *("-max_length", max_length, "-max_length_ratio", 0),
-            threads=threads,
-            TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1",
-            **self.variables,
-        )
-        if not ON_GPU:
-            return translate()
-        runs = [translate("-gpu", 0, "-precision", precision) for precision in ("fp16", "fp32")]
-        return min(runs, key=lambda run: float(re.findall(r"translation time \(s\): (\S+)", run.output)[0]))
+        warm_up = self.folder / "warm-up"
+        warm_up.write_bytes(as_bytes(as_lines(Path(source).read_bytes())[:WARM_UP_LINES]))
+
+        def seconds(*options: object) -> float:
+            run = measure(
+                *("python", "-m", "speed.onmt_translating", warm_up),
+                *("-model", model, "-src", source, "-output", self.folder / "output", "-report_time"),
+                *("-beam_size", 5, "-ban_unk_token", "-max_length", max_length, "-max_length_ratio", 0, *options),
+                threads=threads,
+                TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1",
+                **self.variables,
+            )
+            return float(re.findall(r"Total translation time \(s\): (\S+)", run.output)[-1])
+
+        if not ON_GPU:  # On both, a batch has as many sentences as tagbench's.
+            return seconds("-batch_size", 64)
+        return min(seconds("-batch_size", 320, "-gpu", 0, "-precision", precision) for precision in ("fp16", "fp32"))
 
 
 def bleu_and_chrf(outputs: Sequence[str], references: Sequence[str]) -> tuple[float, float]:

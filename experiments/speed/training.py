@@ -28,13 +28,11 @@ HEADING = ("Model", "CPU", "Ours in", "Stock tokens/s", "Ours", "Ratio", "Of the
 LARGE = ("model={layers: 2, hidden_size: 500, word_vec_size: 500}", "train.batch_size=64")
 GRU = "model.rnn_type=GRU"
 MLP = "model.global_attention=mlp"
-REFERENCE = (
-    *("model={layers: 2, hidden_size: 1000, word_vec_size: 500}", "subwords.size=32000", "pairs=ru-en"),
-    *(
-        f"domains={{News: '{CORPORA}/ru-en/WMT-News.ru-en'}}",
-        "slice={train: 17000, valid: 200, test: 200, max_words: 50}",
-    ),
+NEWS = (
+    *("pairs=ru-en", "subwords.size=32000", f"domains={{News: '{CORPORA}/ru-en/WMT-News.ru-en'}}"),
+    "slice={train: 17000, valid: 200, test: 200, max_words: 50}",
 )
+REFERENCE = ("model={layers: 2, hidden_size: 1000, word_vec_size: 500}", *NEWS)
 
 Layouts = tuple[tuple[int, int], ...]
 
@@ -46,6 +44,7 @@ class Case:
     batches: int
     optim: str = "adam"
     passes: int = 2
+    is_one_bucket: bool = False  # The batches are those of a bucket in an epoch, with all of their padding.
 
 
 CASES = (
@@ -63,12 +62,15 @@ CASES = (
 )
 
 
-def _some_batches(text: Examples, blobs: Blobs, size: int, count: int) -> Examples:
-    """Whole batches spread evenly over the corpus sorted by length, so that both tools form just these."""
+def _some_batches(text: Examples, blobs: Blobs, size: int, case: Case) -> Examples:
+    """A random bucket, or whole batches spread evenly over the corpus sorted by length. Both tools form just these."""
     sources, targets = (as_lines(blobs.read(side)) for side in (text.source, text.target))
-    order = np.lexsort([[line.count(" ") for line in side] for side in (targets, sources)])
-    starts = ((np.arange(count) + 0.5) / count * (len(order) - size)).astype(int)
-    rows = order[(starts[:, None] + np.arange(size)).ravel()]
+    if case.is_one_bucket:
+        rows = np.random.default_rng(0).permutation(len(sources))[: size * case.batches]
+    else:
+        order = np.lexsort([[line.count(" ") for line in side] for side in (targets, sources)])
+        starts = ((np.arange(case.batches) + 0.5) / case.batches * (len(order) - size)).astype(int)
+        rows = order[(starts[:, None] + np.arange(size)).ravel()]
     source, target = (blobs.write(as_bytes(side[row] for row in rows)) for side in (sources, targets))
     return Examples(source=source, target=target)
 
@@ -92,20 +94,21 @@ def at_best(measure: Callable[[int, int], Pace], layouts: Layouts) -> Pace:
 
 
 class Race:
-    """Both tools, on the same few batches of a case. The last pass over them is timed."""
+    """Both tools, on the same few batches of a case. The second pass over them is timed."""
 
     def __init__(self, case: Case, folder: Path) -> None:
         study = sample(*case.overrides, f"grid={{optim: {case.optim}}}", f"train.epochs={case.passes}")
         self.study, (self.cell,), self.folder = study, study.cells, folder
-        self.data, self.blobs = prepared(study, folder / ("reference" if case.overrides == REFERENCE else "sample"))
+        self.data, self.blobs = prepared(study, folder / study.pairs[0])
         text = self.data.encoding(self.cell).corpora["clean"]["train"].text
-        self.text = _some_batches(text, self.blobs, self.cell.train.batch_size, case.batches)
+        self.text = _some_batches(text, self.blobs, self.cell.train.batch_size, case)
         self._vocabulary = Vocabulary.model_validate_json(self.blobs.read(self.data.encoding(self.cell).vocabulary))
 
     def stock(self, cpu: Cpu, threads: int, number: int, dtype: str = "fp32") -> Pace:
         tool = Stock(self.folder / f"stock-{number}", self.data, self.blobs, dtype=dtype, variables=cpu.variables)
         run = tool.train(self.cell, 1, threads, only=self.text)
-        return Pace(float(re.findall(r"\d+/\s*(\d+) tok/s", run.output)[-1]), run.megabytes)
+        rates = re.findall(r"\d+/\s*(\d+) tok/s", run.output)
+        return Pace(float(rates[1]), run.megabytes)
 
     def job(self, precision: Precision, seed: int) -> Train:
         blobs = self.blobs

@@ -5,7 +5,7 @@ import triton.language as tl
 from torch import Tensor
 
 from tagbench.engine.tuned.adadelta import EPSILON, RHO
-from tagbench.engine.tuned.cuda.arithmetic import Pointer, load
+from tagbench.engine.tuned.cuda.arithmetic import Pointer, jit, load
 
 NUMBERS = tl.constexpr(1024)  # For each program.
 
@@ -17,7 +17,7 @@ def adadelta_change(gradient: Tensor, gradient_mean_square: Tensor, change_mean_
     return gradient
 
 
-@triton.jit
+@jit
 def _change(
     gradients: Pointer,
     gradient_mean_squares: Pointer,

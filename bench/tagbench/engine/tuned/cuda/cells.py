@@ -5,7 +5,7 @@ import triton.language as tl
 from torch import Tensor
 
 from tagbench.engine.tuned.cells import CellGradients, CellStep
-from tagbench.engine.tuned.cuda.arithmetic import Block, Pointer, load, tanh
+from tagbench.engine.tuned.cuda.arithmetic import Block, Pointer, jit, load, tanh
 
 UNITS = tl.constexpr(256)
 
@@ -52,7 +52,7 @@ def gru_backward(d_output: Tensor, d_hidden: Tensor, d_memory: Tensor, step: Cel
     return gradients
 
 
-@triton.jit
+@jit
 def _places(width: tl.constexpr, gates: tl.constexpr) -> tuple[Block, Block, Block]:
     """This program's places in a state and in the first of the gates, and which of them are inside its row."""
     row = tl.program_id(0)
@@ -60,13 +60,13 @@ def _places(width: tl.constexpr, gates: tl.constexpr) -> tuple[Block, Block, Blo
     return row * width + units, row * gates * width + units, units < width
 
 
-@triton.jit
+@jit
 def _gate(input_gates: Pointer, hidden_gates: Pointer, at: Block, inside: Block) -> Block:
     """A gate before its activation."""
     return load(input_gates + at, inside) + load(hidden_gates + at, inside)
 
 
-@triton.jit
+@jit
 def _lstm_forward(
     input_gates: Pointer,
     hidden_gates: Pointer,
@@ -91,7 +91,7 @@ def _lstm_forward(
     tl.store(hidden + state, output_gate * tanh(new_memory), inside)
 
 
-@triton.jit
+@jit
 def _lstm_backward(
     d_output: Pointer,
     d_hidden: Pointer,
@@ -120,7 +120,7 @@ def _lstm_backward(
     tl.store(d_previous_memory + state, d_new_memory * forget_gate, inside)
 
 
-@triton.jit
+@jit
 def _gru_forward(
     input_gates: Pointer,
     hidden_gates: Pointer,
@@ -144,7 +144,7 @@ def _gru_forward(
     tl.store(hidden + state, new_memory, inside)
 
 
-@triton.jit
+@jit
 def _gru_backward(
     d_output: Pointer,
     d_hidden: Pointer,

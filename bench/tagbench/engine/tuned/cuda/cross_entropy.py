@@ -1,12 +1,11 @@
 """Cross-entropy. A program reads one token's logits twice: for their softmax, and to overwrite them."""
 
 import torch
-import triton
 import triton.language as tl
 from torch import Tensor
 
 from tagbench.engine.tuned.cross_entropy import TokenLosses
-from tagbench.engine.tuned.cuda.arithmetic import Pointer
+from tagbench.engine.tuned.cuda.arithmetic import Pointer, jit
 
 COLUMNS = tl.constexpr(2048)  # The logits that a program holds at a time.
 
@@ -20,7 +19,7 @@ def token_losses(logits: Tensor, targets: Tensor, weights: Tensor, smoothing: fl
     return losses
 
 
-@triton.jit
+@jit
 def _token_losses(
     logits: Pointer,
     targets: Pointer,

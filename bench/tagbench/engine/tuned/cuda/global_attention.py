@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from tagbench.engine.tuned.cuda.arithmetic import Block, Pointer, load, tanh
+from tagbench.engine.tuned.cuda.arithmetic import Block, Compiler, Pointer, jit, load, tanh
 from tagbench.engine.tuned.global_attention import Source
 
 MIN_POSITIONS = 64  # Shorter sources share one compiled kernel.
@@ -15,7 +15,7 @@ TILE = 2**14  # The numbers in a tile.
 WARPS = 8
 
 # Triton would otherwise compile again for a beam of 1, and for lengths that are multiples of 16.
-_kernel = triton.jit(do_not_specialize=["beam", "length"])
+_kernel: Compiler = triton.jit(do_not_specialize=["beam", "length"])
 
 
 def _sizes(rows: int, source: Source) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def attend_backward(
     return d_scores, d_offsets
 
 
-@triton.jit
+@jit
 def _tile(matrices: Pointer, sentence: int, positions: Block, columns: Block, length: int, width: int) -> Block:
     """[positions, columns] of a sentence's keys or values."""
     places = (sentence * length + positions[:, None]) * width + columns[None, :]
