@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tagbench.cli.demo import demo_study as demo_study
+    from tagbench.cli.doctor import doctor as doctor
     from tagbench.cli.init import init as init
     from tagbench.common.errors import UsageError as UsageError
     from tagbench.evaluation.files import score as score
@@ -37,6 +38,7 @@ _MODULES = {
     "cancel": "runner.steering",
     "compare": "report.evidence",
     "demo_study": "cli.demo",
+    "doctor": "cli.doctor",
     "forecast": "sweep.forecast",
     "init": "cli.init",
     "load_results": "store.opening",

@@ -25,6 +25,7 @@ def build_parser() -> ArgumentParser:
     _add_result_commands(commands)
     _add_score_command(commands)
     _add_model_commands(commands)
+    _add_command(commands, "doctor", "machine", "check this machine and measure its speed, in under two minutes")
     return parser
 
 

@@ -10,6 +10,7 @@ import psutil
 import torch
 
 from tagbench.engine.checkpoint import Machine
+from tagbench.engine.gpu.start_check import require_working_gpu
 from tagbench.engine.recipe import Network
 from tagbench.study.options import Precision
 
@@ -18,11 +19,18 @@ DTYPES: dict[Precision, torch.dtype] = {"bf16": torch.bfloat16, "fp32": torch.fl
 
 
 def claim_device(threads: int | None = None) -> torch.device:
-    """Set this process up for computing, and give its device: the first visible GPU, or else the CPU."""
+    """Set this process up for computing, and give its device: the first visible GPU, or else the CPU.
+
+    A GPU on which torch cannot compute raises `OSError`.
+    """
     if threads:
         torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # Saturated gates make denormals, which some CPUs are very slow at.
-    return torch.device("cuda", 0) if torch.cuda.is_available() else CPU
+    if not torch.cuda.is_available():
+        return CPU
+    device = torch.device("cuda", 0)
+    require_working_gpu(device)
+    return device
 
 
 def keep_freed_memory() -> None:

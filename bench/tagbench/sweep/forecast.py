@@ -42,6 +42,7 @@ class Forecast:
     steps: int = 0
     steps_unshared: int = 0  # If each of those runs were trained alone, from its start to its last epoch.
     flops: int = 0
+    tokens: float = 0  # In a sentence, as the flops assume.
     disk: int = 0  # The most further bytes of weights and optimizer states at the end.
     peak_disk: int = 0  # The same on the way, with the snapshots of the workers that were assumed.
     retrained_runs: int = 0  # Those that are known to need weights that were removed. Their training is counted.
@@ -135,4 +136,5 @@ def _forecast_of(
         work.update(sweep.work())
     has_verdicts = study.contrasts and len(study.all_seeds) > 1
     counts = {**work, "flops": round(work["flops"] * tokens)}
-    return Forecast(**counts, disk=disk.end, peak_disk=disk.peak, widths=widths if has_verdicts else {})
+    widths = widths if has_verdicts else {}
+    return Forecast(**counts, tokens=tokens, disk=disk.end, peak_disk=disk.peak, widths=widths)

@@ -9,23 +9,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import platformdirs
 import requests
 from filelock import FileLock
 
 from tagbench.common.errors import UsageError
 from tagbench.common.languages import read_language, script_of
 from tagbench.common.progress import Progress
+from tagbench.common.user_cache import cache_folder
 
 OPUS = "https://object.pouta.csc.fi"
 PAUSES = (0, 1, 4)  # Seconds before each try.
-
-
-def cache_folder() -> Path:
-    """Where downloads are kept: `TAGBENCH_CACHE`, or else the user's cache folder."""
-    if folder := os.environ.get("TAGBENCH_CACHE"):
-        return Path(folder)
-    return platformdirs.user_cache_path("tagbench")
 
 
 class _NotOnOpus(UsageError):
