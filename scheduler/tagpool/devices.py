@@ -93,7 +93,7 @@ def installed_gpus() -> list[Gpu]:
 
 
 def driver_version() -> str | None:
-    """The driver and the latest CUDA that it runs, as in `580.65.06, for CUDA up to 13.0`, if it is in use and tells."""
+    """The driver and the latest CUDA that it runs, as in `580.65.06, for CUDA up to 13.0`, if it is in use."""
     if _hides_all(os.environ.get("CUDA_VISIBLE_DEVICES")):
         return None
     with suppress(pynvml.NVMLError):
