@@ -25,9 +25,9 @@ def plan(options: Namespace) -> None:
     """`tagbench plan`: print the work, disk and time that a study would take, and the likely width of its intervals."""
     directory = options.directory
     has_begun = directory is not None and directory.exists()
-    worker_slots = slots(options.workers)
-    workers = len(worker_slots)
-    gpus = [gpu for gpu in usable_gpus() if any(slot.uuid == gpu.uuid for slot in worker_slots)]
+    hardware = slots(options.workers)
+    workers = len(hardware)
+    gpus = [gpu for gpu in usable_gpus() if any(slot.uuid == gpu.uuid for slot in hardware)]
     speeds = _saved_speeds(gpus)
     has_demo = has_begun and (directory / "demo").exists()
     with (
