@@ -3,7 +3,7 @@
 import os
 import platform
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -259,17 +259,20 @@ def cores() -> int:
     return min(usable, physical)
 
 
-def slots(workers: int | None = None, chosen: Sequence[int] | None = None) -> list[Slot]:
-    """A slot for each of `workers`, on the `chosen` GPUs.
+def slots(
+    workers: int | None = None, chosen: Sequence[int] | None = None, room_on: Callable[[Gpu], int] = lambda gpu: 1
+) -> list[Slot]:
+    """A slot for each of `workers`, on the `chosen` GPUs in turn.
 
-    By default there is one worker for each GPU, or for each core on a machine without GPUs.
+    By default a GPU gets as many workers as there is `room_on` it, and a machine without GPUs one for each core.
     """
     gpus = usable_gpus(chosen)
-    if not workers:
-        workers = len(gpus) if gpus else cores()
     if not gpus:
-        threads = max(1, cores() // workers)
-        return [Slot(threads=threads)] * workers
+        workers = workers if workers else cores()
+        return [Slot(threads=max(1, cores() // workers))] * workers
     gpus.sort(key=lambda gpu: gpu.free, reverse=True)
-    in_turn = [gpus[number % len(gpus)] for number in range(workers)]
+    if workers:
+        in_turn = [gpus[number % len(gpus)] for number in range(workers)]
+    else:
+        in_turn = [gpu for gpu in gpus for _ in range(room_on(gpu))]
     return [Slot(gpu=gpu.number, uuid=gpu.uuid) for gpu in in_turn]

@@ -144,7 +144,12 @@ class WorkerProcesses(closing["WorkerProcesses"]):
         """The UUIDs of the GPUs on which no worker should start. A GPU that has one of our workers is ours."""
         if not any(slot.uuid for slot in self.waiting):
             return set()  # No slot waits for a GPU, so the driver need not be asked.
-        filled = {gpu.uuid for gpu in installed_gpus() if gpu.free < MIN_FREE}
+        try:
+            filled = {gpu.uuid for gpu in installed_gpus() if gpu.free < MIN_FREE}
+        except PoolError:
+            if not self._workers:
+                raise
+            return {slot.uuid for slot in self.waiting}  # The workers of the other GPUs go on.
         ours = {self.slots[number].uuid for number in self._workers}
         return filled - ours
 
