@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import tagbench
 from speed.cpus import cpus
+from speed.eole_training import HAS_EOLE, eole_rate
 from speed.processes import ON_GPU, measure, table
 from speed.setting import EXPERIMENTS
 from speed.training import NEWS, REFERENCE, Case, Pace, Race, at_best
@@ -87,6 +88,9 @@ def run(folder: Path) -> Iterator[str]:
         yield table(("Work", f"Stock tokens/s in {dtype}", "Ours", "Ratio"), rows)
         if case == BILSTM:
             by_optimizer[case.optim] = ours
+        elif HAS_EOLE:
+            rate = eole_rate(race, folder / "stock-0" / "train.yaml")
+            yield f"Eole in bf16: {rate:,.0f} tokens a second, and one of our runs **{ours.alone.rate / rate:.1f}×**."
 
     by_optimizer |= {optim: _ours(Race(replace(BILSTM, optim=optim), folder)) for optim in ("sgd", "adadelta")}
     steps = [

@@ -93,6 +93,11 @@ def at_best(measure: Callable[[int, int], Pace], layouts: Layouts) -> Pace:
     return max(paces)
 
 
+def second_pass_rate(log: str) -> float:
+    """The target tokens a second in the second report of a log of OpenNMT-py's or Eole's."""
+    return float(re.findall(r"\d+/\s*(\d+) tok/s", log)[1])
+
+
 class Race:
     """Both tools, on the same few batches of a case. The second pass over them is timed."""
 
@@ -107,8 +112,7 @@ class Race:
     def stock(self, cpu: Cpu, threads: int, number: int, dtype: str = "fp32") -> Pace:
         tool = Stock(self.folder / f"stock-{number}", self.data, self.blobs, dtype=dtype, variables=cpu.variables)
         run = tool.train(self.cell, 1, threads, only=self.text)
-        rates = re.findall(r"\d+/\s*(\d+) tok/s", run.output)
-        return Pace(float(rates[1]), run.megabytes)
+        return Pace(second_pass_rate(run.output), run.megabytes)
 
     def job(self, precision: Precision, seed: int) -> Train:
         blobs = self.blobs
