@@ -15,8 +15,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from tagpool.devices import Slot, installed_gpus
+from tagpool.devices import Slot
 from tagpool.errors import PoolError
+from tagpool.gpus import installed_gpus
 from tagpool.link import BrokerAccess
 from tagpool.protocol import Json, Value
 from tagpool.worker import Pace

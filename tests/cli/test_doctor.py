@@ -24,9 +24,9 @@ from tagbench.engine.workloads import BILSTM, REFERENCE, Timing, Workload
 from tagbench.study.options import ModelOptions
 from tagbench.sweep import speed
 from tagbench.sweep.speed import Speed, fitted_speed, save_speed, saved_speed
-from tagpool import devices
-from tagpool.devices import Gpu, Processor
+from tagpool.devices import Processor
 from tagpool.errors import PoolError
+from tagpool.gpus import Gpu
 
 doctoring = import_module("tagbench.cli.doctor")
 
@@ -220,7 +220,7 @@ def test_two_sizes_of_model_tell_the_cost_of_a_step_from_that_of_its_operations(
 def test_plan_counts_cards_and_not_workers(tmp_path, monkeypatch, capsys):
     gpus = [H100, H100._replace(number=1, uuid="GPU-bb"), H100._replace(number=2, uuid="GPU-cc", name="GTX 1080")]
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    monkeypatch.setattr(devices, "installed_gpus", lambda: gpus)
+    monkeypatch.setattr("tagpool.gpus.installed_gpus", lambda: gpus)
     save_speed(SPEED, H100)
     study = write_study(tmp_path)
     hours = planning.duration(SPEED.seconds(tagbench.forecast(tagbench.load_study(study))) / 2)

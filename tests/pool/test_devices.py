@@ -6,8 +6,9 @@ import pynvml
 import pytest
 
 from tagpool import devices
-from tagpool.devices import Gpu, Processor, usable_gpus
+from tagpool.devices import Processor
 from tagpool.errors import PoolError
+from tagpool.gpus import Gpu, driver_version, usable_gpus
 
 
 def card(uuid, **changes):
@@ -31,7 +32,7 @@ def answer(value):
 def driver(monkeypatch, tmp_path):
     """Gives a function that installs a driver with some cards, or one that fails to start."""
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    monkeypatch.setattr(devices, "PCI_DEVICES", tmp_path)
+    monkeypatch.setattr("tagpool.gpus.PCI_DEVICES", tmp_path)
 
     def install(*cards, start=None):
         functions = {
@@ -57,13 +58,13 @@ def driver(monkeypatch, tmp_path):
 def test_a_card_and_its_driver_are_described(driver):
     driver(card("GPU-a"))
     assert usable_gpus() == [Gpu(0, "GPU-a", free=0.25, memory=80, name="H100", capability=(9, 0))]
-    assert devices.driver_version() == "560.35.03, for CUDA up to 12.6"
+    assert driver_version() == "560.35.03, for CUDA up to 12.6"
 
 
 @pytest.mark.parametrize("code", [pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED])
 def test_without_a_driver_or_a_card_there_are_no_gpus(driver, code):
     driver(start=code)
-    assert (usable_gpus(), devices.driver_version()) == ([], None)
+    assert (usable_gpus(), driver_version()) == ([], None)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_the_driver_is_not_asked_if_all_gpus_are_hidden(monkeypatch, visible):
     monkeypatch.setattr(pynvml, "nvmlInit", lambda: pytest.fail("it was asked"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert {slot.gpu for slot in devices.slots()} == {None}
-    assert devices.driver_version() is None
+    assert driver_version() is None
 
 
 def test_a_card_that_does_not_tell_its_memory_is_usable(driver):

@@ -4,8 +4,9 @@ import pytest
 
 from tagpool import devices, processes
 from tagpool.blobs import Blobs
-from tagpool.devices import Gpu, Slot, allowed_gpus
+from tagpool.devices import Slot
 from tagpool.errors import BlobError, PoolError
+from tagpool.gpus import Gpu, allowed_gpus
 from tagpool.hosting import init_pool
 from tagpool.joining import read_join
 from tagpool.link import BrokerAccess
@@ -72,7 +73,7 @@ def test_a_hidden_gpu_cannot_be_chosen():
 
 
 def test_there_is_a_worker_for_each_gpu_or_else_each_core(monkeypatch):
-    monkeypatch.setattr(devices, "installed_gpus", lambda: GPUS)
+    monkeypatch.setattr("tagpool.gpus.installed_gpus", lambda: GPUS)
     assert devices.slots() == [Slot()] * devices.cores()
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     assert sorted(slot.uuid for slot in devices.slots()) == ["GPU-aa", "GPU-bb", "GPU-cc"]

@@ -9,7 +9,8 @@ import tagbench
 from support import TINY, fingerprint, jobs, small_study
 from tagbench.runner import slots as runner_slots
 from tagpool import devices, processes
-from tagpool.devices import Gpu, Slot
+from tagpool.devices import Slot
+from tagpool.gpus import Gpu
 from tagpool.link import BrokerAccess
 from tagpool.worker import Pace
 

@@ -17,7 +17,8 @@ from tagbench.runner.slots import worker_slots
 from tagbench.study.schema import Study
 from tagbench.sweep.forecast import Forecast, Width
 from tagbench.sweep.speed import Speed, saved_speed
-from tagpool.devices import Gpu, cores, usable_gpus
+from tagpool.devices import cores
+from tagpool.gpus import Gpu, usable_gpus
 
 Row = tuple[str, str]  # A heading, and what it says.
 

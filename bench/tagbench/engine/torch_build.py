@@ -3,7 +3,7 @@
 import re
 
 from tagbench.common.values import Frozen
-from tagpool.devices import USE_THE_CPU
+from tagpool.gpus import USE_THE_CPU
 
 Capability = tuple[int, int]  # A GPU's compute capability, such as (6, 1) for a GTX 1080.
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tagpool.devices import Gpu, Slot, slots
+from tagpool.devices import Slot, slots
+from tagpool.gpus import Gpu
 
 MEMORY_FOR_A_WORKER = 10 * 2**30  # Bytes. That leaves room for a base Transformer with long sentences.
 MAX_WORKERS_ON_A_GPU = 4

@@ -14,7 +14,8 @@ from tagbench.study.options import Precision
 from tagbench.sweep.assumed_sweep import OVERHEAD
 from tagbench.sweep.forecast import Forecast
 from tagbench.sweep.sizes import source_side_weights, target_side_weights
-from tagpool.devices import Gpu, processor
+from tagpool.devices import processor
+from tagpool.gpus import Gpu
 
 
 class Speed(Frozen):

@@ -21,8 +21,9 @@ from tagbench.cli.doctor.privacy import anonymous
 from tagbench.common.progress import Progress, silent
 from tagbench.engine.workloads import ON_A_CPU, ON_A_GPU, Workload
 from tagbench.sweep.speed import fitted_speed, installed_version, save_speed
-from tagpool.devices import USE_THE_CPU, Gpu, cores, driver_version, processor, usable_gpus
+from tagpool.devices import cores, processor
 from tagpool.errors import PoolError
+from tagpool.gpus import USE_THE_CPU, Gpu, driver_version, usable_gpus
 from tagpool.processes import MIN_FREE
 
 TIME_LIMIT = 110  # Seconds.

@@ -8,7 +8,7 @@ from tagbench.common.values import Frozen
 from tagbench.engine.torch_build import TorchBuild
 from tagbench.engine.workloads import Timing, Workload
 from tagbench.study.options import Precision
-from tagpool.devices import Gpu
+from tagpool.gpus import Gpu
 
 Row = tuple[str, str]  # A heading, and what it says.
 

@@ -10,7 +10,7 @@ from tagbench.cli.doctor.diagnosis import Findings, Outcome, Request
 from tagbench.cli.doctor.privacy import anonymous
 from tagbench.engine.torch_build import TURING, TorchBuild, build_to_install
 from tagpool.blobs import Blobs
-from tagpool.devices import USE_THE_CPU, Gpu
+from tagpool.gpus import USE_THE_CPU, Gpu
 
 
 def examine(request: Request) -> Iterator[Findings]:

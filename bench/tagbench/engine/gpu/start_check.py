@@ -3,7 +3,7 @@
 import torch
 
 from tagbench.engine.torch_build import TorchBuild, gpu_failure
-from tagpool.devices import USE_THE_CPU
+from tagpool.gpus import USE_THE_CPU
 
 
 def require_working_gpu(device: torch.device) -> None:
