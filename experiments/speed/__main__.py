@@ -10,6 +10,7 @@ from speed.setting import CORPORA
 
 BENCHMARKS = (
     "training",
+    "marian",
     "quality",
     "decoding",
     "convergence",

@@ -107,7 +107,7 @@ class Race:
         self.data, self.blobs = prepared(study, folder / study.pairs[0])
         text = self.data.encoding(self.cell).corpora["clean"]["train"].text
         self.text = _some_batches(text, self.blobs, self.cell.train.batch_size, case)
-        self._vocabulary = Vocabulary.model_validate_json(self.blobs.read(self.data.encoding(self.cell).vocabulary))
+        self.vocabulary = Vocabulary.model_validate_json(self.blobs.read(self.data.encoding(self.cell).vocabulary))
 
     def stock(self, cpu: Cpu, threads: int, number: int, dtype: str = "fp32") -> Pace:
         tool = Stock(self.folder / f"stock-{number}", self.data, self.blobs, dtype=dtype, variables=cpu.variables)
@@ -116,7 +116,7 @@ class Race:
 
     def job(self, precision: Precision, seed: int) -> Train:
         blobs = self.blobs
-        vocabulary = self._vocabulary
+        vocabulary = self.vocabulary
         source, target = (
             blobs.write(Sequences.encode([line.split(" ") for line in as_lines(blobs.read(side))], tokens).to_bytes())
             for side, tokens in ((self.text.source, vocabulary.source), (self.text.target, vocabulary.target))
@@ -134,7 +134,7 @@ class Race:
         last_pass = Epoch.model_validate(answer["curve"][-1]).train
         ids = job.recipe.train
         source, target = (Sequences.from_bytes(self.blobs.read(side)) for side in (ids.source, ids.target))
-        flops = training_flops(self.cell.model, len(self._vocabulary.target), source.lengths, target.lengths + 1)
+        flops = training_flops(self.cell.model, len(self.vocabulary.target), source.lengths, target.lengths + 1)
         share = flops / last_pass.seconds / answer["matrix_rate"]
         return Pace(last_pass.tokens / last_pass.seconds, answer["megabytes"], share)
 
