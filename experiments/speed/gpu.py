@@ -78,13 +78,13 @@ def run(folder: Path) -> Iterator[str]:
     by_optimizer = {}
     for case in (BILSTM, TRANSFORMER):
         race = Race(case, folder)
-        alone, packed, dtype = _stock(race)
         ours = _ours(race)
+        yield f"{case.name} on {ours.device}, where one of our runs takes {ours.gigabytes:.1f} GB:"
+        alone, packed, dtype = _stock(race)
         stock = f"{alone.rate:,.0f}", f"{packed.rate:,.0f} ({packed.processes} processes)"
         own = f"{ours.alone.rate:,.0f}", f"{ours.shared.rate:,.0f}"
         ratios = f"**{ours.alone.rate / alone.rate:.1f}×**", f"**{ours.shared.rate / packed.rate:.1f}×**"
         rows = zip(("One run", "The whole card"), stock, own, ratios, strict=True)
-        yield f"{case.name} on {ours.device}, where one of our runs takes {ours.gigabytes:.1f} GB:"
         yield table(("Work", f"Stock tokens/s in {dtype}", "Ours", "Ratio"), rows)
         if case == BILSTM:
             by_optimizer[case.optim] = ours

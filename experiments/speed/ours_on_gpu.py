@@ -3,9 +3,9 @@
 import gc
 import json
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import tagbench.engine  # noqa: F401 - It sets the environment, which NumPy and torch read as they load.
@@ -13,40 +13,43 @@ import tagbench.engine  # noqa: F401 - It sets the environment, which NumPy and 
 # isort: split
 import torch
 
+from tagbench.data.text.vocabulary import Integers
 from tagbench.engine.device import claim_device, device_name
-from tagbench.engine.gpu.streams import use_own_stream
 from tagbench.engine.training_step import Trainer
 from tagbench.jobs.train import Train
 from tagbench.runner.worker_process import THREAD_SWITCH_SECONDS
 from tagpool.blobs import Blobs
 
 TIMED_PASSES = 3
-WAIT_SECONDS = 300  # For the other workers, one of which may have failed.
+WARM_UP_PASSES = 2  # A shape's second step is captured.
 
 
 def _timing(job: Train, blobs: Blobs, device: torch.device, workers: int) -> dict[str, float]:
-    """Each worker has a model of its own. Its first two passes capture the graphs, and the clock runs after them."""
-    moments = [time.perf_counter()]
-    all_workers = threading.Barrier(workers, lambda: moments.append(time.perf_counter()), WAIT_SECONDS)
+    """Each worker has a model of its own. The clock runs once all have captured their graphs."""
 
-    def work(seed: int) -> tuple[int, int]:
-        use_own_stream(device)
+    def captured(seed: int) -> tuple[Trainer, list[Integers]]:
         trainer = Trainer(job.recipe.model_copy(update={"seed": seed}), None, blobs, device)
         if not trainer.graphs:
             raise RuntimeError("the tuned step failed its check")
         batches = trainer.begin_epoch(0)
-        trainer.update(batches * 2, 0, job.rates[0])
-        all_workers.wait()
-        tally = trainer.update(batches * TIMED_PASSES, 0, job.rates[0])
-        all_workers.wait()
-        return tally.tokens, len(batches) * TIMED_PASSES
+        trainer.update(batches * WARM_UP_PASSES, 0, job.rates[0])
+        return trainer, batches * TIMED_PASSES
 
-    with ThreadPoolExecutor(workers) as threads:
-        tokens, steps = map(sum, zip(*threads.map(work, range(workers)), strict=True))
-    began, captured, ended = moments
-    seconds = ended - captured
-    start = (captured - began - 2 * seconds / TIMED_PASSES) / workers
-    return {"rate": tokens / seconds, "step": seconds / steps, "start": start}
+    with ExitStack() as stack:
+        threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in range(workers)]  # A run stays in its thread.
+        began = time.perf_counter()
+        starting = [thread.submit(captured, seed) for seed, thread in enumerate(threads)]
+        runs = [each.result() for each in starting]
+        warm = time.perf_counter()
+        training = [
+            thread.submit(trainer.update, batches, 0, job.rates[0])
+            for thread, (trainer, batches) in zip(threads, runs, strict=True)
+        ]
+        tokens = sum(each.result().tokens for each in training)
+        seconds = time.perf_counter() - warm
+    steps = sum(len(batches) for _, batches in runs)
+    beyond_replays = warm - began - seconds * WARM_UP_PASSES / TIMED_PASSES
+    return {"rate": tokens / seconds, "step": seconds / steps, "start": beyond_replays / workers}
 
 
 def main(payload: str, folder: str, workers: str) -> object:

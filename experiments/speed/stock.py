@@ -82,6 +82,7 @@ class Stock:
         }
         if ON_GPU:  # There a loader process prepares the next batches meanwhile.
             config |= {"gpu_ranks": [0], "model_dtype": self.dtype, "num_workers": 1}
+            config["self_attn_type"] = "scaled-dot-flash"  # Its default, which has fused kernels there.
         if train.early_stopping:
             config |= {"early_stopping": train.early_stopping, "early_stopping_criteria": ["ppl"]}
         if cell.model.is_transformer:

@@ -16,7 +16,7 @@ from tagbench.data.text.vocabulary import Sequences
 from tagbench.engine import training_loop
 from tagbench.engine.batches import padded_length
 from tagbench.engine.device import CPU, has_bf16
-from tagbench.engine.gpu import capture, graphs, streams
+from tagbench.engine.gpu import capture, graphs
 from tagbench.engine.gpu.comparison import require_near
 from tagbench.engine.loading import load_architecture
 from tagbench.engine.model import save_weights
@@ -43,6 +43,7 @@ def gpu(request, monkeypatch):
     if request.param == "cuda-no-triton":
         monkeypatch.setattr(dispatch, "uses_gpu_kernels", lambda tensor: False)
     if request.param != "imitated":
+        monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)  # The stock pass is compared with the CPU's.
         return torch.device("cuda", 0)
     monkeypatch.setitem(capture.RECORDERS, "cpu", imitation.Recorder)
     monkeypatch.setattr(dispatch, "uses_cpu_kernels", lambda tensor: False)
@@ -143,13 +144,17 @@ def test_the_rate_decays_under_capture(graphed):
 
 
 def test_shapes_past_the_bound_on_graphs_train_alike(graphed, monkeypatch):
-    many, few = graphed(), graphed()
-    many.update([ROWS[:1], ROWS] * 2, 0, 0.1)
+    def trained():
+        trainer = graphed()
+        trainer.graphs._replays.clear()
+        trainer.update([ROWS[:1], ROWS] * 2, 0, 0.1)
+        return weights(trainer), len(trainer.graphs._replays)
+
+    wanted, replayed = trained()
     monkeypatch.setattr(graphs, "MAX_GRAPHS", 0)
-    few.graphs._replays.clear()
-    few.update([ROWS[:1], ROWS] * 2, 0, 0.1)
-    assert not few.graphs._replays
-    torch.testing.assert_close(weights(few), weights(many))
+    got, not_replayed = trained()
+    assert replayed and not not_replayed
+    torch.testing.assert_close(got, wanted)
 
 
 def assert_same_state(blobs, got, wanted):
@@ -237,15 +242,16 @@ def test_a_failed_capture_fails_the_job_and_names_the_way_out(recipe, train, gpu
 
 @needs_gpu
 @pytest.mark.parametrize("gpu", ["cuda"], indirect=True)
-def test_runs_that_share_the_gpu_learn_what_each_learns_alone(recipe, train, gpu):
-    """With dropout, and while the others check, capture, replay or take the stock pass."""
+def test_runs_that_share_the_gpu_learn_what_each_learns_alone(recipe, train, blobs, gpu):
+    """With dropout, and while the others check, capture, replay, translate or take the stock pass."""
     kinds = [MODELS[0], MODELS[0], MODELS[3], MODELS[5], {"tuned": False, "layers": 1}]
     recipes = [recipe(seed=seed, dropout=0.3, **kind) for seed, kind in enumerate(kinds)]
 
     def losses(recipe):
-        streams.use_own_stream(gpu)
         result = train(recipe=recipe, rates=(0.1,) * 12, device=gpu)
-        assert not result.fallback_steps
+        searcher = Searcher(load_architecture(recipe.network, result.best, blobs, gpu))
+        searcher.translate(Sequences.from_bytes(blobs.read(recipe.train.source)), 3, 6)
+        assert not result.fallback_steps and not searcher.fell_back
         return [point.train.nats for point in result.curve]
 
     with ThreadPoolExecutor(len(recipes)) as threads:

@@ -99,6 +99,8 @@ class Searcher:
         if architecture.network.tuned and can_capture(self._device):
             try:
                 check_decoding(architecture)
+            except torch.cuda.OutOfMemoryError:  # That says nothing about the decoder.
+                raise
             except Exception as error:  # The tuned step rests on private parts of torch, which may fail in any way.
                 log.warning("Translating by OpenNMT's own decoder, which is slower: %s", error_text(error))
                 architecture = stock_in_fp32(architecture)

@@ -16,7 +16,7 @@ from tagbench.engine.device import CPU
 from tagbench.engine.gpu.capture import can_capture
 from tagbench.engine.gpu.comparison import error_text
 from tagbench.engine.gpu.graphs import CaptureFailed, Graphs
-from tagbench.engine.gpu.streams import own_turn
+from tagbench.engine.gpu.streams import exclusive_launching, use_own_stream
 from tagbench.engine.gpu.training_check import TrainingCheck
 from tagbench.engine.loading import build_architecture
 from tagbench.engine.loss import Counts
@@ -40,6 +40,7 @@ class Trainer:
     """
 
     def __init__(self, recipe: Recipe, state: State | None, blobs: Blobs, device: torch.device) -> None:
+        use_own_stream(device)
         self.recipe = recipe
         self.device = device
         self.architecture = build_architecture(recipe.network, blobs, device)
@@ -76,7 +77,7 @@ class Trainer:
     def update(self, batches: Sequence[Integers], first_step: int, rate: float) -> Tally:
         """Take a training step for each `accum_count` batches, at the epoch's `rate` as the schedule scales it.
 
-        Dropout is seeded by the step, so a resumed run draws the same.
+        Dropout is seeded by the step, so a resumed run draws the same. Only cuDNN, in the stock pass, has its own seed.
         """
         self.model.train()
         began = time.perf_counter()
@@ -111,7 +112,7 @@ class Trainer:
         """Check the tuned step and its graphs on this device, and fall back if they fail."""
         dataset, _ = self._data.epoch(0)  # If subwords are sampled, only an epoch's sentences are token ids.
         try:
-            with own_turn(self.device):
+            with exclusive_launching(self.device):
                 self.graphs = TrainingCheck(self.architecture, self.recipe, dataset).checked_graphs()
         except (CaptureFailed, torch.cuda.OutOfMemoryError):  # Another process may succeed with the tuned step.
             raise
@@ -144,7 +145,7 @@ class Trainer:
         if self.graphs:
             return self.graphs.step(batch, rate)
         on_device = batch.to(self.device)
-        with own_turn(self.device):
+        with exclusive_launching(self.device):
             return take_step(self.architecture, self.optimizer, on_device, rate, self.recipe.label_smoothing)
 
 

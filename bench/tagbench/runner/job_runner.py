@@ -48,6 +48,7 @@ class JobRunner:
             return self._run(job, attempt, Blobs(self._folder))
         except RuntimeError:
             if self._device.type == "cuda":  # After some errors CUDA fails everything, until the process is new.
+                attempt.check()  # If another job of this process has met the error first, this one is handed back.
                 attempt.make_last_job()
             raise
 

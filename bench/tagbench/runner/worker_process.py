@@ -25,19 +25,19 @@ THREAD_SWITCH_SECONDS = 0.0002
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     workers: list[Worker] = []
+    leaving = threading.Event()  # What makes one worker leave, such as an error in CUDA, concerns its whole process.
 
     def leave() -> None:
         # SIGTERM can come while the engine still loads. There is then no job to hand back.
         if not workers:
             os._exit(0)
-        for worker in workers:
-            worker.leaving.set()
+        leaving.set()
 
     def serve(worker: Worker) -> None:
         try:
             worker.serve()
         finally:
-            leave()  # What made one worker leave, such as an error in CUDA, concerns its whole process.
+            leaving.set()
 
     configs = read_configs(leave)
     try:
@@ -45,7 +45,7 @@ def main() -> None:
     except Exception:
         logging.exception("The worker cannot start")
         sys.exit(CANNOT_START)
-    workers += [_connect(config, *runner) for config, runner in zip(configs, runners, strict=True)]
+    workers += [_connect(config, *runner, leaving) for config, runner in zip(configs, runners, strict=True)]
     threads = [threading.Thread(target=serve, args=[worker]) for worker in workers[1:]]
     if threads:
         sys.setswitchinterval(THREAD_SWITCH_SECONDS)
@@ -69,11 +69,11 @@ def _load_engine(configs: list[WorkerConfig]) -> list[tuple[Profile, Handler]]:
     return [(runner.profile, runner.run) for runner in runners]
 
 
-def _connect(config: WorkerConfig, profile: Profile, handler: Handler) -> Worker:
+def _connect(config: WorkerConfig, profile: Profile, handler: Handler, leaving: threading.Event) -> Worker:
     """A worker that is connected to the broker, however long that takes."""
     while True:
         try:
-            return Worker(config.access, profile, handler, config.pace)
+            return Worker(config.access, profile, handler, config.pace, leaving)
         except PoolError as error:  # The parent process has reached this broker before, so it is only down for now.
             logging.warning("Waiting: %s", error)
             time.sleep(RETRY_SECONDS)

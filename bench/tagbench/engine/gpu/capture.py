@@ -6,17 +6,20 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from tagbench.engine.gpu.streams import own_turn, use_own_stream
+from tagbench.engine.gpu.streams import exclusive_launching
 
 Work = Callable[[], None]
 
 
 class Recorder:
-    """Captures CUDA graphs. They share one pool of memory, so none may keep anything there between replays."""
+    """Captures CUDA graphs, on a thread that has a stream of its own.
+
+    They share one pool of memory, so none may keep anything there between replays.
+    """
 
     def __init__(self, device: torch.device) -> None:
-        gc.collect()  # This frees the graphs of earlier runs.
-        use_own_stream(device)
+        # Earlier runs' graphs must go first. In some versions of torch, each takes its stream's cuBLAS memory with it.
+        gc.collect()
         self._device = device
         self._memory_pool = torch.cuda.graph_pool_handle()
 
@@ -26,7 +29,7 @@ class Recorder:
 
     def run_uncaptured(self, work: Work) -> None:
         """Do the work kernel by kernel. Before a capture, this lets libraries set up what they cannot during one."""
-        with own_turn(self._device):
+        with exclusive_launching(self._device):
             work()
 
     def record(self, work: Work) -> Work:
@@ -35,7 +38,7 @@ class Recorder:
         Each replay draws its random numbers from this thread's generator as it is at that time.
         """
         graph = torch.cuda.CUDAGraph()
-        with own_turn(self._device):
+        with exclusive_launching(self._device):
             self._make_room()
             # In the stricter modes, what other runs do meanwhile would break the capture.
             graph.capture_begin(self._memory_pool, capture_error_mode="relaxed")

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import torch
 
 _own = threading.local()
-_default_generator_lock = threading.RLock()
+_launching_lock = threading.RLock()
 
 
 def use_own_stream(device: torch.device) -> None:
@@ -26,7 +26,7 @@ def use_own_stream(device: torch.device) -> None:
 
 
 def dropout_generator(device: torch.device) -> torch.Generator:
-    """The generator from which this thread draws within `own_turn`, and from which its graphs draw."""
+    """The generator from which this thread draws within `exclusive_launching`, and from which its graphs draw."""
     if device.type != "cuda":
         return torch.default_generator
     default: torch.Generator = torch.cuda.default_generators[device.index]
@@ -39,11 +39,12 @@ def dropout_generator(device: torch.device) -> torch.Generator:
 
 
 @contextmanager
-def own_turn(device: torch.device) -> Iterator[None]:
+def exclusive_launching(device: torch.device) -> Iterator[None]:
     """The context for a step that is captured, or launched kernel by kernel. One thread at a time can be in it.
 
     torch's dropout draws from the GPU's one default generator, which here shares the state of this thread's. A graph
-    keeps the state that it was captured with, so a replay needs no turn.
+    keeps the state that it was captured with, so a replay needs no such context. Whatever else concerns the whole
+    process, such as cuDNN's flags and emptying torch's cache, is done in here too.
     """
     if device.type != "cuda":
         yield
@@ -51,7 +52,7 @@ def own_turn(device: torch.device) -> Iterator[None]:
     default = torch.cuda.default_generators[device.index]
     generator = dropout_generator(device)
     # Autograd's own thread would serve the backward passes of all runs, with one cuBLAS handle.
-    with _default_generator_lock, torch.autograd.set_multithreading_enabled(False):
+    with _launching_lock, torch.autograd.set_multithreading_enabled(False):
         if generator is not default:
             default.graphsafe_set_state(generator)
         yield

@@ -46,7 +46,9 @@ class TrainingCheck:
         self._model = architecture.model
         self._device = architecture.device
         self._recipe = recipe
-        self._tolerance = TOLERANCE[architecture.network.precision]
+        network = architecture.network
+        self._tolerance = TOLERANCE[network.precision]
+        self._has_rounded_relus = network.options.is_transformer and network.precision == "bf16"
         self._batches = _test_batches(dataset, recipe)
 
     def checked_graphs(self) -> Graphs:
@@ -55,7 +57,8 @@ class TrainingCheck:
         wanted = self._updates_without_graphs()
         graphs = Graphs(self._architecture, self._recipe)
         got = self._updates(graphs.step)
-        self._compare("a replay differs from the step it recorded", got, wanted, UPDATE_TOLERANCE)
+        tolerance = RELU_TOLERANCE if self._has_rounded_relus else UPDATE_TOLERANCE
+        self._compare("a replay differs from the step it recorded", got, wanted, tolerance)
         graphs.optimizer.reset()
         return graphs
 
@@ -66,9 +69,7 @@ class TrainingCheck:
             wanted = self._gradients(stock_in_fp32(self._architecture), batch)
         self._model.decoder.state.clear()  # It holds autograd's nodes, which would tie a capture to this stream.
         got = self._gradients(self._architecture, in_graph_shape(batch, self._recipe))
-        network = self._architecture.network
-        has_rounded_relus = network.options.is_transformer and network.precision == "bf16"
-        tolerance = RELU_TOLERANCE if has_rounded_relus else self._tolerance
+        tolerance = RELU_TOLERANCE if self._has_rounded_relus else self._tolerance
         self._compare("the tuned pass differs from OpenNMT's", got, wanted, tolerance)
 
     def _compare(self, what: str, got: _Outcome, wanted: _Outcome, change_tolerance: float) -> None:

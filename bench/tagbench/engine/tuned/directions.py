@@ -52,15 +52,17 @@ def _run_together(cell: Cell, parameters: Sequence[Parameters], inputs: Sequence
         hidden_weights.append(_widen(hidden_weight.to(dtype), units))
         hidden_biases.append(hidden_bias)
     biases = None if has_one_bias else torch.stack([_widen(bias, units) for bias in hidden_biases])
-    recurrent = StackedStepLinear(pad(torch.stack(hidden_weights), (0, added)), biases, dtype)
+    weights = pad(torch.stack(hidden_weights), (0, added))  # [directions, gates, units + added]
+    recurrent = StackedStepLinear(weights, biases, dtype)
 
     rows = directions * batch
     zeros = torch.zeros(rows, units + added, device=inputs[0].device)
     loop = _TimeSteps(RecurrentLayer(cell, recurrent, State(zeros.to(dtype), zeros)), rows)
+    all_gates = torch.cat(gates, 1).flatten(0, 1)  # [source * directions * batch, gates]
     by_direction = []
-    for states in loop(torch.cat(gates, 1).flatten(0, 1)):
+    for states in loop(all_gates):  # The hidden states, and then the memories.
         by_step = states.view(-1, directions, batch, units + added)[..., :units]
-        by_direction.append([own.flatten(0, 1) for own in by_step.unbind(1)])
+        by_direction.append([own.flatten(0, 1) for own in by_step.unbind(1)])  # Each is [tokens, units].
     return [State(hidden, memory) for hidden, memory in zip(*by_direction, strict=True)]
 
 
@@ -69,7 +71,7 @@ def _widen(parameter: Tensor, units: int) -> Tensor:
     added = padding_for(units)
     if not added:
         return parameter
-    by_gate = parameter.view(len(parameter) // units, units, -1)
+    by_gate = parameter.view(len(parameter) // units, units, -1)  # [gates, units, inputs or 1]
     return pad(by_gate, (0, 0, 0, added)).view(-1, *parameter.shape[1:])
 
 

@@ -37,6 +37,8 @@ def _runs_triton(device: torch.device) -> bool:
 
         gates = torch.zeros(1, 4, device=device)
         lstm_forward(gates, gates, torch.zeros(1, 1, device=device))
+    except torch.cuda.OutOfMemoryError:  # That says nothing about Triton.
+        raise
     except Exception as error:
         log.warning("Computing without Triton's kernels, which is slower: %s", error)
         return False
