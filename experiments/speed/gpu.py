@@ -1,4 +1,4 @@
-"""Training on one GPU beside `onmt_train` at its best: one run alone, and as many runs as fill the card."""
+"""Training on one GPU beside `onmt_train` at its best: one process of it, and as many as fill the card."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,6 @@ from speed.eole_training import HAS_EOLE, eole_rate
 from speed.processes import ON_GPU, measure, table
 from speed.setting import EXPERIMENTS
 from speed.training import NEWS, REFERENCE, Case, Pace, Race, at_best
-from tagbench.runner.slots import worker_slots
 from tagbench.sweep.forecast import forecast
 
 BILSTM = Case("BiLSTM 2 × 1,000", REFERENCE, batches=100, is_one_bucket=True)
@@ -25,25 +24,19 @@ PACKINGS = ((3, 1), (6, 1))  # Stock's processes, and the threads of each.
 
 
 class Timing(NamedTuple):
-    """Of all runs on the card together."""
+    """Of one run of ours."""
 
     rate: float  # Target tokens a second.
     step: float  # Seconds.
-    start: float  # Seconds that a job spends on building its model, checking it and capturing.
-
-
-class Ours(NamedTuple):
-    alone: Timing
-    shared: Timing
-    gigabytes: float  # For one run.
+    start: float  # Seconds that a job spends on building its model, compiling, checking and capturing.
+    gigabytes: float
     device: str
 
 
-def _ours(race: Race) -> Ours:
+def _ours(race: Race) -> Timing:
     job = race.job(cpus()[0].precisions[0], seed=1)
-    arguments = job.model_dump_json(), race.blobs.root, len(worker_slots(gpus=[worker_slots()[0].gpu or 0]))
-    answer = json.loads(measure("python", "-m", "speed.ours_on_gpu", *arguments).output.splitlines()[-1])
-    return Ours(Timing(**answer["alone"]), Timing(**answer["shared"]), answer["gigabytes"], answer["device"])
+    output = measure("python", "-m", "speed.ours_on_gpu", job.model_dump_json(), race.blobs.root).output
+    return Timing(**json.loads(output.splitlines()[-1]))
 
 
 def _stock(race: Race) -> tuple[Pace, Pace, str]:
@@ -79,25 +72,18 @@ def run(folder: Path) -> Iterator[str]:
     for case in (BILSTM, TRANSFORMER):
         race = Race(case, folder)
         ours = _ours(race)
-        yield f"{case.name} on {ours.device}, where one of our runs takes {ours.gigabytes:.1f} GB:"
+        yield f"{case.name} on {ours.device}: we train {ours.rate:,.0f} tokens a second, in {ours.gigabytes:.1f} GB."
         alone, packed, dtype = _stock(race)
-        stock = f"{alone.rate:,.0f}", f"{packed.rate:,.0f} ({packed.processes} processes)"
-        own = f"{ours.alone.rate:,.0f}", f"{ours.shared.rate:,.0f}"
-        ratios = f"**{ours.alone.rate / alone.rate:.1f}×**", f"**{ours.shared.rate / packed.rate:.1f}×**"
-        rows = zip(("One run", "The whole card"), stock, own, ratios, strict=True)
-        yield table(("Work", f"Stock tokens/s in {dtype}", "Ours", "Ratio"), rows)
+        rows = [(pace.processes, f"{pace.rate:,.0f}", f"**{ours.rate / pace.rate:.1f}×**") for pace in (alone, packed)]
+        yield table(("Stock's processes", f"Their tokens/s in {dtype}", "Ours over that"), rows)
         if case == BILSTM:
             by_optimizer[case.optim] = ours
         elif HAS_EOLE:
             rate = eole_rate(race, folder / "stock-0" / "train.yaml")
-            yield f"Eole in bf16: {rate:,.0f} tokens a second, and one of our runs **{ours.alone.rate / rate:.1f}×**."
+            yield f"Eole in bf16: {rate:,.0f} tokens a second, and one of our runs **{ours.rate / rate:.1f}×**."
 
     by_optimizer |= {optim: _ours(Race(replace(BILSTM, optim=optim), folder)) for optim in ("sgd", "adadelta")}
-    steps = [
-        (optim, *(f"{1000 * timing.step:.1f} ms" for timing in (each.alone, each.shared)), f"{each.shared.start:.1f} s")
-        for optim, each in by_optimizer.items()
-    ]
-    yield table(("Optimizer", "A step alone", "On a shared card", "A job's start there"), steps)
-    shared = [each.shared for each in by_optimizer.values()]
+    steps = [(optim, f"{1000 * each.step:.1f} ms", f"{each.start:.1f} s") for optim, each in by_optimizer.items()]
+    yield table(("Optimizer", "A step", "A job's start"), steps)
     heading = ("Final seeds", "Steps", "Training jobs", "Projected for the steps", "For the jobs' starts")
-    yield table(heading, [_projection(shared, final_seeds) for final_seeds in (1, 10)])
+    yield table(heading, [_projection(list(by_optimizer.values()), final_seeds) for final_seeds in (1, 10)])

@@ -3,14 +3,14 @@
 import os
 import platform
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from tagpool.gpus import Gpu, usable_gpus
+from tagpool.gpus import usable_gpus
 from tagpool.protocol import Value
 
 CPU_INFO = Path("/proc/cpuinfo")
@@ -55,20 +55,17 @@ def cores() -> int:
     return min(usable, physical)
 
 
-def slots(
-    workers: int | None = None, chosen: Sequence[int] | None = None, room_on: Callable[[Gpu], int] = lambda gpu: 1
-) -> list[Slot]:
-    """A slot for each of `workers`, on the `chosen` GPUs in turn.
+def slots(workers: int | None = None, chosen: Sequence[int] | None = None) -> list[Slot]:
+    """A slot for each of `workers`, on the `chosen` GPUs.
 
-    By default a GPU gets as many workers as there is `room_on` it, and a machine without GPUs one for each core.
+    By default there is one worker for each GPU, or for each core on a machine without GPUs.
     """
     gpus = usable_gpus(chosen)
+    if not workers:
+        workers = len(gpus) if gpus else cores()
     if not gpus:
-        workers = workers if workers else cores()
-        return [Slot(threads=max(1, cores() // workers))] * workers
+        threads = max(1, cores() // workers)
+        return [Slot(threads=threads)] * workers
     gpus.sort(key=lambda gpu: gpu.free, reverse=True)
-    if workers:
-        in_turn = [gpus[number % len(gpus)] for number in range(workers)]
-    else:
-        in_turn = [gpu for gpu in gpus for _ in range(room_on(gpu))]
+    in_turn = [gpus[number % len(gpus)] for number in range(workers)]
     return [Slot(gpu=gpu.number, uuid=gpu.uuid) for gpu in in_turn]

@@ -13,8 +13,6 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from tagpool.devices import Slot
 from tagpool.errors import PoolError
 from tagpool.gpus import installed_gpus
@@ -28,9 +26,9 @@ CANNOT_START = 3  # The exit status of a worker that never got as far as serving
 
 
 class WorkerConfig(Value):
-    """The settings of one worker.
+    """The settings of one worker process.
 
-    They hold passwords, so they go through standard input: other users can see arguments and environments.
+    They hold passwords, so they go through its standard input: other users can see arguments and environments.
     """
 
     number: int  # Of its slot, from 0. A process that replaces it gets the same.
@@ -42,12 +40,9 @@ class WorkerConfig(Value):
     settings: Json  # For the code that runs the jobs. The pool does not read them.
 
 
-_CONFIGS = TypeAdapter(list[WorkerConfig])
-
-
-def read_configs(leave: Callable[[], None]) -> list[WorkerConfig]:
-    """In a worker process: read its workers' configs, and have `leave` called on SIGTERM or when the parent ends."""
-    configs = _CONFIGS.validate_json(sys.stdin.readline())
+def read_config(leave: Callable[[], None]) -> WorkerConfig:
+    """In a worker process: read its config, and arrange that `leave` is called on SIGTERM or when the parent ends."""
+    config = WorkerConfig.model_validate_json(sys.stdin.readline())
 
     def leave_with_parent() -> None:
         # The parent writes nothing more, so this returns when the pipe closes. That happens however the parent ends.
@@ -58,21 +53,20 @@ def read_configs(leave: Callable[[], None]) -> list[WorkerConfig]:
 
     threading.Thread(target=leave_with_parent, name="parent", daemon=True).start()
     signal.signal(signal.SIGTERM, lambda *_: leave())
-    return configs
+    return config
 
 
 @dataclass
 class _WorkerProcess:
-    names: list[str]  # Of its workers.
+    name: str
     process: subprocess.Popen[bytes]
 
 
 class WorkerProcesses(closing["WorkerProcesses"]):
     """Keeps a process of `python -m module` running in each slot, for as long as `replace_ended` is called.
 
-    With `shares_gpus`, all slots of a GPU have one process. A process gets a `WorkerConfig` for each of its slots, and
-    inherits the open file `descriptors`. Its output goes to a file in the folder `logs`, or to this process's output
-    if that is None. Leaving a `with` block kills the processes.
+    Each process gets a `WorkerConfig`, and inherits the open file `descriptors`. Its output goes to a file in the
+    folder `logs`, or to this process's output if that is None. Leaving a `with` block kills the processes.
     """
 
     def __init__(
@@ -84,7 +78,6 @@ class WorkerProcesses(closing["WorkerProcesses"]):
         settings: Json,
         logs: Path | None,
         descriptors: Sequence[int] = (),
-        shares_gpus: bool = False,
     ) -> None:
         super().__init__(self)
         self.slots = slots
@@ -94,18 +87,17 @@ class WorkerProcesses(closing["WorkerProcesses"]):
         self._settings = settings
         self._logs = logs
         self._descriptors = descriptors
-        self._groups = _slots_by_process(slots, shares_gpus)
-        self._workers: dict[int, _WorkerProcess] = {}  # By the number of its first slot.
+        self._workers: dict[int, _WorkerProcess] = {}  # By the number of the slot.
 
     @property
     def names(self) -> list[str]:
         """The names by which coordinators know these workers."""
-        return [name for worker in self._workers.values() for name in worker.names]
+        return [worker.name for worker in self._workers.values()]
 
     @property
     def waiting(self) -> list[Slot]:
-        """A slot for each missing process. After `replace_ended`, those whose GPU someone else has filled."""
-        return [self.slots[number] for number in self._groups if number not in self._workers]
+        """The slots that have no process. After `replace_ended`, those whose GPU someone else has filled."""
+        return [slot for number, slot in enumerate(self.slots) if number not in self._workers]
 
     def replace_ended(self) -> list[tuple[str, str | None]]:
         """Start a process in each empty slot.
@@ -114,9 +106,9 @@ class WorkerProcesses(closing["WorkerProcesses"]):
         """
         ended = self._remove_ended()
         busy_gpus = self._gpus_filled_by_others()
-        for number, group in self._groups.items():
-            if number not in self._workers and self.slots[number].uuid not in busy_gpus:
-                self._workers[number] = self._start(group)
+        for number, slot in enumerate(self.slots):
+            if number not in self._workers and slot.uuid not in busy_gpus:
+                self._workers[number] = self._start(number, slot)
         return ended
 
     def stop(self, meanwhile: Callable[[float], object] = time.sleep) -> None:
@@ -164,7 +156,7 @@ class WorkerProcesses(closing["WorkerProcesses"]):
             worker.process.communicate()  # This closes its pipe.
             if status == CANNOT_START:  # Another process would fare no better.
                 raise PoolError(f"a worker could not start: {self._last_logged(number)}")
-            ended += [(name, _exit_error(status)) for name in worker.names]
+            ended.append((worker.name, _exit_error(status)))
         return ended
 
     def _log_path(self, number: int) -> Path | None:
@@ -181,27 +173,22 @@ class WorkerProcesses(closing["WorkerProcesses"]):
         last_line = text.split("\n")[-1]
         return f"{last_line} (more in {log})"
 
-    def _start(self, group: list[int]) -> _WorkerProcess:
-        """One process for the slots of these numbers, which are alike."""
-        slot = self.slots[group[0]]
-        process = self._spawn(slot, self._log_path(group[0]))
+    def _start(self, number: int, slot: Slot) -> _WorkerProcess:
+        process = self._spawn(slot, self._log_path(number))
         host = socket.gethostname()
-        configs = [
-            WorkerConfig(
-                number=number,
-                name=f"w-{process.pid}-{secrets.token_hex(6)}",
-                machine=host if slot.gpu is None else f"{host} GPU {slot.gpu}",
-                slot=slot,
-                access=self._access,
-                pace=self._pace,
-                settings=self._settings,
-            )
-            for number in group
-        ]
+        config = WorkerConfig(
+            number=number,
+            name=f"w-{process.pid}-{secrets.token_hex(6)}",
+            machine=host if slot.gpu is None else f"{host} GPU {slot.gpu}",
+            slot=slot,
+            access=self._access,
+            pace=self._pace,
+            settings=self._settings,
+        )
         assert process.stdin
         # The pipe stays open after this: its end is how the worker learns that this process is gone.
-        process.stdin.write(_CONFIGS.dump_json(configs) + b"\n")
-        return _WorkerProcess([config.name for config in configs], process)
+        process.stdin.write(config.model_dump_json().encode() + b"\n")
+        return _WorkerProcess(config.name, process)
 
     def _spawn(self, slot: Slot, log: Path | None) -> subprocess.Popen[bytes]:
         with ExitStack() as files:
@@ -219,15 +206,6 @@ class WorkerProcesses(closing["WorkerProcesses"]):
                 env=os.environ | {"CUDA_VISIBLE_DEVICES": slot.uuid, "OMP_NUM_THREADS": str(slot.threads)},
                 start_new_session=True,  # Ctrl-C reaches only the parent, which then stops the workers cleanly.
             )
-
-
-def _slots_by_process(slots: Sequence[Slot], shares_gpus: bool) -> dict[int, list[int]]:
-    """The numbers of each process's slots, under the first of them."""
-    groups: dict[int, list[int]] = {}
-    for number, slot in enumerate(slots):
-        first = slots.index(slot) if shares_gpus and slot.uuid else number
-        groups.setdefault(first, []).append(number)
-    return groups
 
 
 def _exit_error(status: int) -> str | None:

@@ -51,7 +51,7 @@ class Job(Value):
 class Profile(Value):
     """How a worker describes itself to coordinators."""
 
-    name: Name  # New for each worker that starts.
+    name: Name  # New for each process.
     machine: Label  # What is to blame if all jobs crash there: a host, or one of its GPUs.
     version: Label  # A coordinator gives work only to workers of its own version.
     device: Label = ""

@@ -116,9 +116,9 @@ Handler = Callable[[Job, Attempt], Json]
 class WorkerState:
     """A worker's side of the protocol: which offers it takes, and what it reports. It has no socket or thread."""
 
-    def __init__(self, profile: Profile, pace: Pace, leaving: threading.Event | None = None) -> None:
+    def __init__(self, profile: Profile, pace: Pace) -> None:
         self.profile = profile
-        self.leaving = threading.Event() if leaving is None else leaving
+        self.leaving = threading.Event()
         self.attempt: Attempt | None = None  # The one that is running, or is about to.
         self.unacknowledged: dict[Lease, Outcome] = {}  # The outcomes that no release has answered yet.
         self._pace = pace
@@ -176,18 +176,11 @@ class WorkerState:
 class Worker:
     """Connects to a broker, and runs the jobs that it is offered with `handler`.
 
-    Setting the event `leaving` makes it save and hand back its job, and return from `serve`. Workers can share it.
+    Setting the event `leaving` makes it save and hand back its job, and return from `serve`.
     """
 
-    def __init__(
-        self,
-        access: BrokerAccess,
-        profile: Profile,
-        handler: Handler,
-        pace: Pace,
-        leaving: threading.Event | None = None,
-    ) -> None:
-        self._state = WorkerState(profile, pace, leaving)
+    def __init__(self, access: BrokerAccess, profile: Profile, handler: Handler, pace: Pace) -> None:
+        self._state = WorkerState(profile, pace)
         self.leaving = self._state.leaving
         self._handler = handler
         self._pace = pace

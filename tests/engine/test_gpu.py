@@ -4,7 +4,6 @@ On a bare host: pytest --confcutdir=tests/engine tests/engine/test_gpu.py
 """
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -233,7 +232,7 @@ def test_a_faulty_fast_path_says_so_and_gives_way_to_the_stock_pass(
     assert got.curve[0].valid.nats == pytest.approx(wanted.curve[0].valid.nats, rel=1e-5)
 
 
-@pytest.mark.parametrize("gpu", ["imitated"], indirect=True)  # On a card, it could break the tests after it.
+@pytest.mark.parametrize("gpu", ["imitated"], indirect=True)
 def test_a_failed_capture_fails_the_job_and_names_the_way_out(recipe, train, gpu, monkeypatch):
     _before_each_update_in_a_graph(monkeypatch, lambda rate: rate.item())
     with pytest.raises(graphs.CaptureFailed, match=r"step: stock.*cannot be captured"):
@@ -242,22 +241,10 @@ def test_a_failed_capture_fails_the_job_and_names_the_way_out(recipe, train, gpu
 
 @needs_gpu
 @pytest.mark.parametrize("gpu", ["cuda"], indirect=True)
-def test_runs_that_share_the_gpu_learn_what_each_learns_alone(recipe, train, blobs, gpu):
-    """With dropout, and while the others check, capture, replay, translate or take the stock pass."""
-    kinds = [MODELS[0], MODELS[0], MODELS[3], MODELS[5], {"tuned": False, "layers": 1}]
-    recipes = [recipe(seed=seed, dropout=0.3, **kind) for seed, kind in enumerate(kinds)]
-
-    def losses(recipe):
-        result = train(recipe=recipe, rates=(0.1,) * 12, device=gpu)
-        searcher = Searcher(load_architecture(recipe.network, result.best, blobs, gpu))
-        searcher.translate(Sequences.from_bytes(blobs.read(recipe.train.source)), 3, 6)
-        assert not result.fallback_steps and not searcher.fell_back
-        return [point.train.nats for point in result.curve]
-
-    with ThreadPoolExecutor(len(recipes)) as threads:
-        together = list(threads.map(losses, recipes * 2))
-    alone = list(map(losses, recipes))
-    np.testing.assert_allclose(together, alone * 2, rtol=1e-4)
+def test_a_step_that_waits_for_the_gpu_is_found_before_it_can_break_a_capture(recipe, train, gpu, monkeypatch, caplog):
+    _before_each_update_in_a_graph(monkeypatch, lambda rate: rate.item())
+    assert train(recipe=recipe(), rates=(0.1,), device=gpu).machine.step == "stock"
+    assert "synchroniz" in caplog.text
 
 
 @pytest.mark.parametrize("options", MODELS, ids=str)

@@ -200,9 +200,7 @@ def _add_retraining(command: ArgumentParser) -> None:
 
 
 def _add_workers(command: ArgumentParser) -> None:
-    command.add_argument(
-        "--workers", type=_count, metavar="N", help="default: up to four on each GPU, or one on each core"
-    )
+    command.add_argument("--workers", type=_count, metavar="N", help="default: one for each GPU, or else each core")
 
 
 def _add_pool_folder(command: ArgumentParser) -> None:

@@ -13,11 +13,10 @@ from tagbench.common.progress import duration
 from tagbench.evaluation.metrics.names import TITLES
 from tagbench.report.widths import remedy
 from tagbench.report.wording import counted, series
-from tagbench.runner.slots import worker_slots
 from tagbench.study.schema import Study
 from tagbench.sweep.forecast import Forecast, Width
 from tagbench.sweep.speed import Speed, saved_speed
-from tagpool.devices import cores
+from tagpool.devices import cores, slots
 from tagpool.gpus import Gpu, usable_gpus
 
 Row = tuple[str, str]  # A heading, and what it says.
@@ -27,7 +26,7 @@ def plan(options: Namespace) -> None:
     """`tagbench plan`: print the work, disk and time that a study would take, and the likely width of its intervals."""
     directory = options.directory
     has_begun = directory is not None and directory.exists()
-    hardware = worker_slots(options.workers)
+    hardware = slots(options.workers)
     workers = len(hardware)
     gpus = [gpu for gpu in usable_gpus() if any(slot.uuid == gpu.uuid for slot in hardware)]
     speeds = _saved_speeds(gpus)

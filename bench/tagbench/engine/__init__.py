@@ -24,10 +24,9 @@ if not any(name in os.environ for name in ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", 
 # The threads of NumPy's and SciPy's OpenBLAS spin likewise, for two to this power of cycles.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
-# The streams of a process share so many queues to a GPU, and two streams in one queue wait for each other.
-os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
 os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")  # Triton warns unless this is chosen.
 
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"onmt\.")
 warnings.filterwarnings("ignore", "The value of the smallest subnormal")  # NumPy notices that they are flushed.
+warnings.filterwarnings("ignore", "Synchronization debug mode is a prototype")
 warnings.filterwarnings("ignore", "dropout option adds dropout after all but last")

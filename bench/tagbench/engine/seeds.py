@@ -4,11 +4,10 @@ That is why a checkpoint needs no generator's state, and a resumed run draws wha
 """
 
 import hashlib
+from functools import cache
 
 import numpy as np
 import torch
-
-from tagbench.engine.gpu.streams import dropout_generator
 
 
 def derive_seed(seed: int, *purpose: object) -> int:
@@ -23,5 +22,18 @@ def random_stream(seed: int, *purpose: object) -> np.random.RandomState:
 
 
 def seed_dropout(device: torch.device, seed: int) -> None:
-    """Seed the generator from which this thread's dropout draws on this device."""
-    dropout_generator(device).manual_seed(seed)
+    """Seed the state of torch's default generator for this device, from which dropout draws."""
+    generator = _gpu_generator(device.index) if device.type == "cuda" else torch.default_generator
+    generator.manual_seed(seed)
+
+
+@cache
+def _gpu_generator(index: int) -> torch.Generator:
+    """A generator that shares its state with a GPU's default one.
+
+    Seeding the default one itself would make cuDNN build its dropout's state again at every step.
+    """
+    default: torch.Generator = torch.cuda.default_generators[index]
+    if not hasattr(default, "graphsafe_get_state"):  # torch 2.2 cannot share a state.
+        return default
+    return default.graphsafe_get_state()

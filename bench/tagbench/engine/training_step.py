@@ -16,7 +16,6 @@ from tagbench.engine.device import CPU
 from tagbench.engine.gpu.capture import can_capture
 from tagbench.engine.gpu.comparison import error_text
 from tagbench.engine.gpu.graphs import CaptureFailed, Graphs
-from tagbench.engine.gpu.streams import exclusive_launching, use_own_stream
 from tagbench.engine.gpu.training_check import TrainingCheck
 from tagbench.engine.loading import build_architecture
 from tagbench.engine.loss import Counts
@@ -40,7 +39,6 @@ class Trainer:
     """
 
     def __init__(self, recipe: Recipe, state: State | None, blobs: Blobs, device: torch.device) -> None:
-        use_own_stream(device)
         self.recipe = recipe
         self.device = device
         self.architecture = build_architecture(recipe.network, blobs, device)
@@ -112,8 +110,7 @@ class Trainer:
         """Check the tuned step and its graphs on this device, and fall back if they fail."""
         dataset, _ = self._data.epoch(0)  # If subwords are sampled, only an epoch's sentences are token ids.
         try:
-            with exclusive_launching(self.device):
-                self.graphs = TrainingCheck(self.architecture, self.recipe, dataset).checked_graphs()
+            self.graphs = TrainingCheck(self.architecture, self.recipe, dataset).checked_graphs()
         except (CaptureFailed, torch.cuda.OutOfMemoryError):  # Another process may succeed with the tuned step.
             raise
         except Exception as error:  # The tuned step rests on private parts of torch, which may fail in any way.
@@ -144,9 +141,7 @@ class Trainer:
         """`take_step` on a batch in the host's memory."""
         if self.graphs:
             return self.graphs.step(batch, rate)
-        on_device = batch.to(self.device)
-        with exclusive_launching(self.device):
-            return take_step(self.architecture, self.optimizer, on_device, rate, self.recipe.label_smoothing)
+        return take_step(self.architecture, self.optimizer, batch.to(self.device), rate, self.recipe.label_smoothing)
 
 
 def _tally(counts: list[Counts], tokens: int, began: float) -> Tally:

@@ -5,7 +5,6 @@ from pathlib import Path
 import tagbench.engine.search  # A worker loads the engine before it asks for work, so that no job waits for that.
 import tagbench.engine.training_loop  # noqa: F401
 from tagbench.engine.device import claim_device, device_memory, device_name, has_bf16, keep_freed_memory, memory_errors
-from tagbench.engine.gpu.streams import use_own_stream
 from tagbench.jobs.registry import ENGINE, KINDS
 from tagbench.jobs.spec import Context
 from tagpool.blobs import Blobs, digests_in
@@ -42,13 +41,11 @@ class JobRunner:
     def run(self, job: Job, attempt: Attempt) -> Json:
         """The job's result, with its files in the study's store."""
         try:
-            use_own_stream(self._device)
             if self._server:
                 return self._run_for_server(job, attempt, self._server)
             return self._run(job, attempt, Blobs(self._folder))
         except RuntimeError:
             if self._device.type == "cuda":  # After some errors CUDA fails everything, until the process is new.
-                attempt.check()  # If another job of this process has met the error first, this one is handed back.
                 attempt.make_last_job()
             raise
 

@@ -7,12 +7,12 @@ from tagbench.common.errors import UsageError
 from tagbench.jobs.registry import ENGINE
 from tagbench.runner import worker_process
 from tagbench.runner.pool import Pool, check_result
-from tagbench.runner.slots import can_share_gpus, worker_slots
 from tagbench.store.layout import Layout
 from tagbench.store.upkeep import clear_scratch
 from tagpool.blobs import Blobs
 from tagpool.broker import embedded_broker
 from tagpool.coordinator import Coordinator
+from tagpool.devices import slots
 from tagpool.dispatcher import MAX_TRIES
 from tagpool.errors import PoolError
 from tagpool.ledger import Ledger
@@ -54,13 +54,10 @@ def local_pool(layout: Layout, ledger: Ledger, workers: int | None) -> Iterator[
     clear_scratch(layout)
     ledger.move(ledger.ids("running"), "unwanted")  # Their workers went with the last run.
     settings, pace = {"blobs": str(layout.blobs.absolute())}, Pace()
-    slots = worker_slots(workers)
     with (
         embedded_broker() as access,
         Coordinator(access, ledger, layout.identity, ENGINE, pace.lease, check_result) as coordinator,
-        WorkerProcesses(
-            worker_process.__name__, slots, access, pace, settings, layout.logs, shares_gpus=can_share_gpus()
-        ) as processes,
+        WorkerProcesses(worker_process.__name__, slots(workers), access, pace, settings, layout.logs) as processes,
     ):
         processes.replace_ended()  # They load torch while the data is prepared.
         try:

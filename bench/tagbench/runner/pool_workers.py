@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from tagbench.runner import worker_process
-from tagbench.runner.slots import can_share_gpus, worker_slots
+from tagpool.devices import slots
 from tagpool.joining import JoinFile
 from tagpool.lifetime import temporary_folder
 from tagpool.processes import WorkerProcesses
@@ -13,24 +13,23 @@ from tagpool.processes import WorkerProcesses
 def run_workers(join: JoinFile, workers: int | None, gpus: Sequence[int] | None, say: Callable[[str], None]) -> None:
     """Keep worker processes running until this one is interrupted, and then have them hand their jobs back.
 
-    By default there are as many as `worker_slots` finds room for. `say` shows a line to the user.
+    By default there is a worker for each GPU, or for each core if there is no GPU. `say` shows a line to the user.
     """
-    slots = worker_slots(workers, gpus)
+    worker_slots = slots(workers, gpus)
     join.check()
     with temporary_folder(prefix="tagbench-") as cache:
         settings = {"blobs": str(cache.path), "server": join.mlflow.model_dump()}
         processes = WorkerProcesses(
             worker_process.__name__,
-            slots,
+            worker_slots,
             join.broker,
             join.pace,
             settings,
             logs=None,
             descriptors=cache.descriptors,  # If this process is killed, the cache stays until the workers have saved.
-            shares_gpus=can_share_gpus(),
         )
         with processes:
-            say(f"Starting {len(slots)} workers for the pool at {join.broker.host}")
+            say(f"Starting {len(worker_slots)} workers for the pool at {join.broker.host}")
             try:
                 _keep_running(processes, say)
             finally:

@@ -36,7 +36,7 @@ def hubness(queries: Floats, items: Floats, tick: Tick) -> Floats:
     return np.asarray(similarities.mean(axis=1) / 2)
 
 
-@njit(nogil=True, cache=True)
+@njit(cache=True)
 def _keep_best(similarities: Floats, indices: Ids, scores: Floats) -> None:
     """Fill each row of `scores` with that row's highest similarities, and `indices` with their columns.
 

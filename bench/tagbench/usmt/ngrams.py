@@ -153,7 +153,7 @@ def _interpolate(
     return probabilities, np.asarray(backoff_weights, dtype=np.float64)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(cache=True, inline="always")
 def advance(model: LanguageModel, state: int, word: int) -> tuple[float, int]:
     """The log probability of a word in a state, and the state after it."""
     score = 0.0
@@ -181,7 +181,7 @@ def advance(model: LanguageModel, state: int, word: int) -> tuple[float, int]:
     return score, ngram
 
 
-@njit(nogil=True, cache=True)
+@njit(cache=True)
 def score_without_context(model: LanguageModel, phrases: Ids) -> Floats:
     """[phrases]: the log probability of each row of words, with nothing before it. EDGE is padding."""
     scores = np.empty(len(phrases), dtype=np.float32)

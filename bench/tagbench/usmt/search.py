@@ -102,7 +102,7 @@ def _collect_options(text: Ids, copies: Ids, table: PhraseTable, model: Language
     return _Options(ranges, targets, scores, score_without_context(model, targets))
 
 
-@njit(nogil=True, cache=True)
+@njit(cache=True)
 def _search(options: _Options, model: LanguageModel, first: int, last: int, window: int, paths: Ids) -> None:
     """Translate the sentence from position `first` up to `last`, and write its segments to those rows of `paths`."""
     size = last - first
@@ -151,7 +151,7 @@ def _search(options: _Options, model: LanguageModel, first: int, last: int, wind
     _write_best_path(stacks, first, size, paths)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(cache=True, inline="always")
 def _initial_stacks(first: int, size: int) -> tuple[Indices, Floats]:
     """The stacks [size + 1, BEAM, fields] for a sentence, and their scores [size + 1, BEAM].
 
@@ -170,7 +170,7 @@ def _initial_stacks(first: int, size: int) -> tuple[Indices, Floats]:
     return stacks, scores
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(cache=True, inline="always")
 def _next_gap(gap: int, covered: int) -> tuple[int, int]:
     """Move the gap past the words that are translated. Gives the new gap, and the bit mask from there."""
     while covered & 1:
@@ -179,7 +179,7 @@ def _next_gap(gap: int, covered: int) -> tuple[int, int]:
     return gap, covered
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(cache=True, inline="always")
 def _context_gain(
     options: _Options, model: LanguageModel, state: int, option: int, ends_sentence: bool
 ) -> tuple[float, int]:
@@ -197,7 +197,7 @@ def _context_gain(
     return gain, state
 
 
-@njit(nogil=True, cache=True)
+@njit(cache=True)
 def _push(stacks: Indices, scores: Floats, stack: int, score: float, hypothesis: tuple[Any, ...]) -> None:
     """Put a hypothesis into a stack, which stays sorted with the best first.
 
@@ -224,7 +224,7 @@ def _push(stacks: Indices, scores: Floats, stack: int, score: float, hypothesis:
         stacks[stack, slot, field] = hypothesis[field]
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(cache=True, inline="always")
 def _write_best_path(stacks: Indices, first: int, size: int, paths: Ids) -> None:
     """Follow the best complete hypothesis back through its parents, and write each one's segment to `paths`.
 
