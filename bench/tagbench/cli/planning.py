@@ -99,7 +99,7 @@ def _time(work: Forecast, speeds: list[Speed], gpus: list[Gpu], cpu_cores: int) 
 def _time_notes(study: Study, speeds: list[Speed], gpus: list[Gpu]) -> Iterator[str]:
     if not speeds:
         hardware = "GPU" if gpus else "CPU"
-        yield f"The time is that of a typical CPU. Run `tagbench doctor` once for an estimate on this {hardware}."
+        yield f"The time is that of a fast CPU. Run `tagbench doctor` once for an estimate on this {hardware}."
         return
     yield "The time is scaled from a BiLSTM's training steps, and leaves out starting jobs and saving weights."
     if len(speeds) < len(gpus):

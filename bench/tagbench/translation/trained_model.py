@@ -50,5 +50,6 @@ def _refuse_removed_weights(results: Results, run: Run) -> None:
     if absent and not absent.isdisjoint(read_removed(results.layout)):
         raise UsageError(
             f"the weights of {run.name} were removed by `keep_weights: chosen`. To train it again, "
-            f"give the study's `run` command with --restore {shlex.quote(run.name)}"
+            "repeat the `run` or `demo` command that made it, with the same --set options, "
+            f"and add --restore {shlex.quote(run.name)}"
         )
