@@ -44,7 +44,8 @@ def test_a_transformers_record_has_its_effective_settings_and_none_of_a_recurren
     assert listed["model"] == TRANSFORMER | unshared | {"layers": 2, "dropout": 0.3, "heads": 4, "transformer_ff": 256}
     expected = {"optim": "adam", "learning_rate": 0.001, "warmup_steps": 26, "label_smoothing": 0.1}
     assert expected.items() <= listed["train"].items()
-    assert not {"param_init", "step", "learning_rate_decay"} & set(listed["train"])
+    assert "step" in listed["train"]  # A Transformer has a tuned step too.
+    assert not {"param_init", "learning_rate_decay"} & set(listed["train"])
     assert not {"finetune", "trials", "grid"} & set(listed)
     assert listed["precision"] == "bf16"
     assert "Glorot" in text_of(provenance.blocks(results))
