@@ -79,15 +79,11 @@ def with_zero_rows(gradient: Tensor, rows: int) -> Tensor:
     return pad(gradient, (0, 0, 0, missing)) if missing else gradient
 
 
-class StepLinear(Part):
-    """`rows @ weight.T + bias` at every time step, with products in `dtype` on at most about so many `rows`."""
+class _LinearPart(Part):
+    """A weight and perhaps a bias, with each time step's inputs and output gradients, from which theirs follow."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, rows: int) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self._parameters = [weight] if bias is None else [weight, bias]
-        self._weight = weight.detach().to(dtype).contiguous()
-        self._packed = pack(self._weight, rows)
-        self._bias = None if bias is None else bias.detach().to(dtype)
-        self._rows = rows
         self._keeps_steps = torch.is_grad_enabled()
         self._step_inputs: list[Tensor] = []
         self._d_step_outputs: list[Tensor] = []
@@ -95,6 +91,17 @@ class StepLinear(Part):
     @property
     def inputs(self) -> Sequence[Tensor]:
         return self._parameters
+
+
+class StepLinear(_LinearPart):
+    """`rows @ weight.T + bias` at every time step, with products in `dtype` on at most about so many `rows`."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, rows: int) -> None:
+        super().__init__(weight, bias)
+        self._weight = weight.detach().to(dtype).contiguous()
+        self._packed = pack(self._weight, rows)
+        self._bias = None if bias is None else bias.detach().to(dtype)
+        self._rows = rows
 
     @cached_property
     def _transposed(self) -> Tensor:
@@ -124,20 +131,13 @@ class StepLinear(Part):
         return [d_weight] if self._bias is None else [d_weight, d_outputs.sum(0)]
 
 
-class StackedStepLinear(Part):
+class StackedStepLinear(_LinearPart):
     """Several `StepLinear`s as one product. The weights are [stack, out, in], and the rows have an equal part each."""
 
     def __init__(self, weights: Tensor, biases: Tensor | None, dtype: torch.dtype) -> None:
-        self._parameters = [weights] if biases is None else [weights, biases]
+        super().__init__(weights, biases)
         self._weights = weights.detach().to(dtype)
         self._biases = None if biases is None else biases.detach().to(dtype)[:, None]
-        self._keeps_steps = torch.is_grad_enabled()
-        self._step_inputs: list[Tensor] = []
-        self._d_step_outputs: list[Tensor] = []
-
-    @property
-    def inputs(self) -> Sequence[Tensor]:
-        return self._parameters
 
     def forward(self, rows: Tensor) -> Tensor:
         stacked = rows.unflatten(0, (len(self._weights), -1))
